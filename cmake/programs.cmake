@@ -1,0 +1,19 @@
+# Settings for qk's own programs. None of this reaches users of the library.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+find_package(Threads REQUIRED)
+
+# Link to this for the library, threads and warnings.
+add_library(qk_program INTERFACE)
+target_link_libraries(qk_program INTERFACE qk::qk Threads::Threads)
+if(MSVC)
+  target_compile_options(qk_program INTERFACE /W4 $<$<BOOL:${QK_WERROR}>:/WX>)
+else()
+  target_compile_options(qk_program INTERFACE -Wall -Wextra -Wpedantic -Wshadow
+                                              $<$<BOOL:${QK_WERROR}>:-Werror>)
+endif()

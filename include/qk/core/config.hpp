@@ -1,0 +1,80 @@
+// Compiler and architecture macros.
+#pragma once
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#define QK_INLINE __forceinline
+#define QK_NOINLINE __declspec(noinline) inline
+#define QK_UNROLL
+#else
+#define QK_INLINE inline __attribute__((always_inline))
+#define QK_NOINLINE inline __attribute__((noinline))
+// For loops over registers, which GCC otherwise leaves rolled, and so in memory, at -O2.
+#define QK_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define QK_X86_64 1
+#else
+#define QK_X86_64 0
+#endif
+
+// The linker keeps one copy of each inline function, and may take it from a file built for a newer
+// CPU. So functions live in `inline namespace QK_BUILD`, which is named after the file's flags.
+// Data types stay outside it, to pass between such files, and their members are QK_INLINE.
+#if defined(__AVX512FP16__)
+#define QK_BUILD_VECTOR avx512fp16
+#elif defined(__AVX512VBMI__) || defined(__AVX512VBMI2__)
+#define QK_BUILD_VECTOR avx512vbmi
+#elif defined(__AVX512BW__) || defined(__AVX512VL__) || defined(__AVX512DQ__)
+#define QK_BUILD_VECTOR avx512bw
+#elif defined(__AVX512F__)
+#define QK_BUILD_VECTOR avx512f
+#elif defined(__AVX2__)
+#define QK_BUILD_VECTOR avx2
+#elif defined(__AVX__)
+#define QK_BUILD_VECTOR avx
+#elif defined(__SSE4_2__)
+#define QK_BUILD_VECTOR sse42
+#elif defined(__SSE4_1__)
+#define QK_BUILD_VECTOR sse41
+#elif defined(__SSSE3__)
+#define QK_BUILD_VECTOR ssse3
+#elif defined(__SSE3__)
+#define QK_BUILD_VECTOR sse3
+#elif defined(__ARM_FEATURE_SVE2)
+#define QK_BUILD_VECTOR sve2
+#elif defined(__ARM_FEATURE_SVE)
+#define QK_BUILD_VECTOR sve
+#else
+#define QK_BUILD_VECTOR base
+#endif
+
+#if defined(__AVX512VNNI__)
+#define QK_BUILD_DOT _vnni512
+#elif defined(__AVXVNNI__)
+#define QK_BUILD_DOT _vnni
+#elif defined(__ARM_FEATURE_MATMUL_INT8)
+#define QK_BUILD_DOT _i8mm
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define QK_BUILD_DOT _dot
+#else
+#define QK_BUILD_DOT
+#endif
+
+#if defined(__FMA__)
+#define QK_BUILD_FMA _fma
+#else
+#define QK_BUILD_FMA
+#endif
+
+#if defined(__BMI__) || defined(__BMI2__) || defined(__LZCNT__)
+#define QK_BUILD_SCALAR _bmi
+#elif defined(__ARM_FEATURE_ATOMICS)
+#define QK_BUILD_SCALAR _lse
+#else
+#define QK_BUILD_SCALAR
+#endif
+
+#define QK_PASTE_BUILD(vector, dot, fma, scalar) built_for_##vector##dot##fma##scalar
+#define QK_NAME_BUILD(vector, dot, fma, scalar) QK_PASTE_BUILD(vector, dot, fma, scalar)
+#define QK_BUILD QK_NAME_BUILD(QK_BUILD_VECTOR, QK_BUILD_DOT, QK_BUILD_FMA, QK_BUILD_SCALAR)

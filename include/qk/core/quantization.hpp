@@ -1,0 +1,72 @@
+// What integer codes mean: real = scale * (code - zero_point).
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "qk/core/config.hpp"
+
+namespace qk {
+
+// Whose arithmetic to reproduce, bit for bit.
+enum class Rounding { ort };
+
+struct Quantization {
+  float scale = 1.0F;
+  std::int32_t zero_point = 0;
+};
+
+namespace detail {
+template <class Container, class T>
+using IfContainerOf = std::enable_if_t<
+    std::is_convertible_v<decltype(std::declval<const Container&>().data()), const T*>>;
+}
+
+// One value for all channels, or a view of one value for each. An array of one serves all channels.
+// Arrays are read during the call that takes them, and never kept.
+template <class T>
+class PerChannel {
+ public:
+  QK_INLINE PerChannel(T value) : value_(value) {}
+  QK_INLINE PerChannel(const T* values, std::size_t count)
+      : values_(values), size_(values != nullptr ? count : 0) {}
+  template <std::size_t count>
+  QK_INLINE PerChannel(const T (&values)[count]) : PerChannel(values, count) {}
+  template <class Container, class = detail::IfContainerOf<Container, T>>
+  QK_INLINE PerChannel(const Container& values) : PerChannel(values.data(), values.size()) {}
+
+  [[nodiscard]] QK_INLINE std::size_t size() const { return size_; }
+  [[nodiscard]] QK_INLINE const T* data() const { return values_ != nullptr ? values_ : &value_; }
+  QK_INLINE T operator[](std::size_t channel) const { return data()[size_ > 1 ? channel : 0]; }
+
+ private:
+  const T* values_ = nullptr;
+  std::size_t size_ = 1;
+  T value_{};
+};
+
+// Scales and zero points, each per tensor or per channel.
+struct ChannelQuantization {
+  PerChannel<float> scale;
+  PerChannel<std::int32_t> zero_point;
+
+  QK_INLINE ChannelQuantization() : scale(1.0F), zero_point(0) {}
+  QK_INLINE ChannelQuantization(Quantization all) : scale(all.scale), zero_point(all.zero_point) {}
+  QK_INLINE ChannelQuantization(PerChannel<float> scales, PerChannel<std::int32_t> zero_points = 0)
+      : scale(scales), zero_point(zero_points) {}
+};
+
+// A fused ReLU, ReLU6 or Clip, in real units. An 8-bit result is clamped to the codes that the
+// bounds quantize to, so ReLU's lower bound is the output's zero point. Bounds may be infinite, and
+// the defaults, the largest finite floats, mean no bound too.
+struct Activation {
+  float min = -(std::numeric_limits<float>::max)();
+  float max = (std::numeric_limits<float>::max)();
+};
+inline constexpr Activation relu{0.0F};
+inline constexpr Activation relu6{0.0F, 6.0F};
+
+}  // namespace qk

@@ -1,0 +1,126 @@
+// Views of the caller's tensors. They own nothing, and all strides count elements.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <type_traits>
+
+#include "qk/core/config.hpp"
+
+namespace qk {
+
+enum class Type { uint8, int8, int32, float32 };
+
+namespace detail {
+template <class T>
+struct TypeOf;
+template <>
+struct TypeOf<std::uint8_t> : std::integral_constant<Type, Type::uint8> {};
+template <>
+struct TypeOf<std::int8_t> : std::integral_constant<Type, Type::int8> {};
+template <>
+struct TypeOf<std::int32_t> : std::integral_constant<Type, Type::int32> {};
+template <>
+struct TypeOf<float> : std::integral_constant<Type, Type::float32> {};
+}  // namespace detail
+
+template <class T>
+inline constexpr Type type_of = detail::TypeOf<std::remove_const_t<T>>::value;
+
+// An address and its element type. A typed pointer converts to it, and an engine that knows types
+// only at run time passes {address, type}.
+template <class Void>
+struct BasicPointer {
+  Void* address = nullptr;
+  Type type = Type::uint8;
+
+  QK_INLINE BasicPointer() = default;
+  QK_INLINE BasicPointer(Void* untyped, Type element) : address(untyped), type(element) {}
+  template <class T, class = std::enable_if_t<std::is_convertible_v<T*, Void*>>>
+  QK_INLINE BasicPointer(T* typed) : address(typed), type(type_of<T>) {}
+  template <class Other, class = std::enable_if_t<std::is_convertible_v<Other*, Void*>>>
+  QK_INLINE BasicPointer(BasicPointer<Other> other) : address(other.address), type(other.type) {}
+};
+using Pointer = BasicPointer<void>;
+using ConstPointer = BasicPointer<const void>;
+
+// A row-major matrix.
+template <class Void>
+struct BasicMatrix {
+  BasicPointer<Void> data{};
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::size_t row_stride = 0;  // 0 means `columns`.
+
+  template <class Other, class = std::enable_if_t<std::is_convertible_v<Void*, Other*>>>
+  QK_INLINE operator BasicMatrix<Other>() const {
+    return {data, rows, columns, row_stride};
+  }
+};
+using Matrix = BasicMatrix<void>;
+using ConstMatrix = BasicMatrix<const void>;
+
+// A batch of NHWC images. A 1-D signal has height 1.
+template <class Void>
+struct BasicImage {
+  BasicPointer<Void> data{};
+  std::size_t batch = 0;
+  std::size_t height = 0;
+  std::size_t width = 0;
+  std::size_t channels = 0;
+  std::size_t pixel_stride = 0;  // 0 means `channels`.
+  std::size_t row_stride = 0;    // 0 means width * pixel stride.
+  std::size_t batch_stride = 0;  // 0 means height * row stride.
+
+  template <class Other, class = std::enable_if_t<std::is_convertible_v<Void*, Other*>>>
+  QK_INLINE operator BasicImage<Other>() const {
+    return {data, batch, height, width, channels, pixel_stride, row_stride, batch_stride};
+  }
+};
+using Image = BasicImage<void>;
+using ConstImage = BasicImage<const void>;
+
+inline constexpr std::size_t max_rank = 8;
+
+// A shape or its strides, from {2, 3, 4} or from any container of integers. More than max_rank
+// values make the call that takes them fail.
+class Dims {
+ public:
+  QK_INLINE Dims() = default;
+  QK_INLINE Dims(std::initializer_list<std::size_t> values) {
+    for (const std::size_t value : values) push_back(value);
+  }
+  template <class Container, class = typename Container::value_type>
+  QK_INLINE Dims(const Container& values) {
+    for (const auto value : values) push_back(static_cast<std::size_t>(value));
+  }
+
+  QK_INLINE void push_back(std::size_t value) {
+    if (size_ < max_rank) values_[size_] = value;
+    ++size_;
+  }
+  [[nodiscard]] QK_INLINE std::size_t size() const { return size_; }
+  QK_INLINE std::size_t operator[](std::size_t axis) const { return values_[axis]; }
+
+ private:
+  std::size_t size_ = 0;
+  std::size_t values_[max_rank] = {};
+};
+
+// A tensor of any rank up to max_rank. An empty shape is a scalar.
+template <class Void>
+struct BasicTensor {
+  BasicPointer<Void> data{};
+  Dims shape{};
+  Dims strides{};  // Empty means packed, last axis fastest. Inputs may have strides of 0.
+
+  template <class Other, class = std::enable_if_t<std::is_convertible_v<Void*, Other*>>>
+  QK_INLINE operator BasicTensor<Other>() const {
+    return {data, shape, strides};
+  }
+};
+using Tensor = BasicTensor<void>;
+using ConstTensor = BasicTensor<const void>;
+
+}  // namespace qk

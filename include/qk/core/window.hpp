@@ -1,0 +1,35 @@
+// The sliding window of a convolution or a pool.
+#pragma once
+
+#include <cstddef>
+
+namespace qk {
+
+struct Size2 {
+  std::size_t height = 0;
+  std::size_t width = 0;
+};
+
+// In the order of ONNX's `pads`.
+struct Padding {
+  std::size_t top = 0;
+  std::size_t left = 0;
+  std::size_t bottom = 0;
+  std::size_t right = 0;
+};
+
+enum class PadMode {
+  given,       // Window::padding.
+  same_upper,  // Enough for ceil(input / stride) outputs; an odd pixel goes at the end.
+  same_lower,  // Likewise, but an odd pixel goes at the start.
+};
+
+struct Window {
+  Size2 kernel{1, 1};
+  Size2 stride{1, 1};
+  Size2 dilation{1, 1};
+  Padding padding{};  // Padding holds real zero, and never wins a max pool.
+  PadMode pad_mode = PadMode::given;
+};
+
+}  // namespace qk
