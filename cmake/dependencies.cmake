@@ -22,10 +22,17 @@ macro(qk_require_xsimd)
   endif()
 endmacro()
 
-# Never fetched: the library is complete without it.
+# Never fetched: the library is complete without it. Found by its files, because loading Debian 12's
+# package configuration is a fatal error.
 macro(qk_link_cpuinfo_if_found target)
   if(NOT TARGET cpuinfo::cpuinfo)
-    find_package(cpuinfo CONFIG QUIET)
+    find_path(QK_CPUINFO_INCLUDE_DIR cpuinfo.h)
+    find_library(QK_CPUINFO_LIBRARY cpuinfo)
+    if(QK_CPUINFO_INCLUDE_DIR AND QK_CPUINFO_LIBRARY)
+      add_library(cpuinfo::cpuinfo UNKNOWN IMPORTED)
+      set_target_properties(cpuinfo::cpuinfo PROPERTIES IMPORTED_LOCATION ${QK_CPUINFO_LIBRARY}
+                            INTERFACE_INCLUDE_DIRECTORIES ${QK_CPUINFO_INCLUDE_DIR})
+    endif()
   endif()
   if(TARGET cpuinfo::cpuinfo)
     target_link_libraries(${target} INTERFACE cpuinfo::cpuinfo)
