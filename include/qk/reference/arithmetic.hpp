@@ -1,0 +1,79 @@
+// Single roundings, and the steps between real values and codes.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "qk/core/quantization.hpp"
+#include "qk/core/views.hpp"
+
+namespace qk::detail::reference {
+
+inline constexpr float largest_float = (std::numeric_limits<float>::max)();
+
+// Rounds to float32 here and now: the compiler cannot fuse what passes through a volatile.
+inline float f32(float value) {
+  const volatile float rounded = value;
+  return rounded;
+}
+
+inline float limited(float value, float bound = largest_float) {
+  return std::clamp(f32(value), -bound, bound);
+}
+
+inline float weight_scale(float scale) {
+  return scale < (std::numeric_limits<float>::min)() ? 0.0F : scale;
+}
+
+struct CodeRange {
+  std::int32_t lowest;
+  std::int32_t highest;
+};
+
+inline CodeRange codes_of(Type type) {
+  return type == Type::int8 ? CodeRange{-128, 127} : CodeRange{0, 255};
+}
+
+// sat(even(value) + zero_point). NaN gives the lowest code.
+inline std::int32_t round_to_code(float value, std::int32_t zero_point, CodeRange range) {
+  if (std::isnan(value)) return range.lowest;
+  const auto nearest = static_cast<std::int32_t>(std::nearbyint(limited(value, 1024.0F)));
+  return std::clamp(nearest + zero_point, range.lowest, range.highest);
+}
+
+inline std::int32_t quantize_value(float real, Quantization y, CodeRange range) {
+  return round_to_code(real / y.scale, y.zero_point, range);
+}
+
+inline float dequantize_value(std::int32_t code, Quantization x) {
+  return f32(static_cast<float>(code - x.zero_point) * x.scale);
+}
+
+inline std::int32_t requantize_value(std::int32_t code, Quantization x, Quantization y,
+                                     CodeRange range) {
+  const float ratio = limited(x.scale / y.scale);
+  return round_to_code(static_cast<float>(code - x.zero_point) * ratio, y.zero_point, range);
+}
+
+inline bool has_min(Activation activation) { return activation.min > -largest_float; }
+inline bool has_max(Activation activation) { return activation.max < largest_float; }
+
+inline CodeRange allowed_codes(Type type, Quantization y, Activation activation) {
+  const CodeRange all = codes_of(type);
+  return {has_min(activation) ? quantize_value(activation.min, y, all) : all.lowest,
+          has_max(activation) ? quantize_value(activation.max, y, all) : all.highest};
+}
+
+inline float clamp_real(float value, Activation activation) {
+  if (has_min(activation) && value < activation.min) return activation.min;
+  if (has_max(activation) && value > activation.max) return activation.max;
+  return value;
+}
+
+inline Quantization of_channel(const ChannelQuantization& quantization, std::size_t channel) {
+  return {quantization.scale[channel], quantization.zero_point[channel]};
+}
+
+}  // namespace qk::detail::reference

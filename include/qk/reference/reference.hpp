@@ -1,0 +1,12 @@
+// The specification of qk's arithmetic, in plain scalar code that shares nothing with the kernels.
+// Each function takes the arguments of the public one of its name, with unpacked weights, and
+// assumes that they are valid. Contraction into FMA changes nothing here; -ffast-math would.
+#pragma once
+
+#include "qk/reference/binary.hpp"
+#include "qk/reference/conv.hpp"
+#include "qk/reference/convert.hpp"
+#include "qk/reference/dense.hpp"
+#include "qk/reference/lookup.hpp"
+#include "qk/reference/pool.hpp"
+#include "qk/reference/softmax.hpp"

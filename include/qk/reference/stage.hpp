@@ -1,0 +1,84 @@
+// The output stage: from a layer's integer sum to an element of its output.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "qk/output_stage.hpp"
+#include "qk/reference/arithmetic.hpp"
+#include "qk/reference/binary.hpp"
+#include "qk/reference/elements.hpp"
+
+namespace qk::detail::reference {
+
+// The arguments of qk::output_stage. The type is y's.
+struct Stage {
+  ChannelQuantization input{};
+  Quantization output{};
+  Bias bias{};
+  Activation activation{};
+  StageOptions options{};
+};
+
+// The stage of one output channel, for one input scale.
+class ChannelStage {
+ public:
+  ChannelStage(const Stage& stage, Type type, std::size_t channel, float input_scale, float scale)
+      : stage_(&stage), slope_(stage.options.slope[channel]) {
+    float real_bias = 0.0F;
+    if (stage.bias.size != 0 && stage.bias.data.type == Type::int32) {
+      integer_bias_ = read_code(stage.bias.data, channel);
+    } else if (stage.bias.size != 0) {
+      real_bias = read_as<float>(stage.bias.data.address, channel);
+    }
+    const float gain = stage.options.gain[channel];
+    // A gain of zero wins over a product of scales that overflows.
+    const float product = f32(input_scale * weight_scale(scale));
+    multiplier_ = gain == 0.0F ? gain : limited(product * gain);
+    offset_ = limited(f32(real_bias * gain) + stage.options.shift[channel]);
+    if (type == Type::int8 || type == Type::uint8) {
+      multiplier_ = limited(multiplier_ / stage.output.scale);
+      offset_ = limited(offset_ / stage.output.scale);
+      range_ = allowed_codes(type, stage.output, stage.activation);
+    }
+  }
+
+  // `residual` is the code to add, if the stage adds one.
+  void write(std::int32_t sum, std::int32_t residual, Pointer y, std::size_t offset) const {
+    using Limits = std::numeric_limits<std::int32_t>;
+    const auto acc = static_cast<std::int32_t>(std::clamp<std::int64_t>(
+        std::int64_t{sum} + integer_bias_, (Limits::min)(), (Limits::max)()));
+    if (y.type == Type::int32) return write_code(y, offset, acc);
+
+    float value = f32(f32(static_cast<float>(acc) * multiplier_) + offset_);
+    if (value < 0.0F) value = f32(value * slope_);
+    if (y.type == Type::float32) {
+      return write_as(y.address, offset, clamp_real(value, stage_->activation));
+    }
+
+    std::int32_t code = round_to_code(value, stage_->output.zero_point, range_);
+    if (const LookupTable* table = stage_->options.table) {
+      code = read_code({table->bytes, y.type}, static_cast<std::uint8_t>(code));
+    }
+    if (const ResidualAdd* add = stage_->options.residual) {
+      Addend first{code, stage_->output};
+      Addend second{residual, add->residual};
+      if (add->residual_first) std::swap(first, second);
+      code = add_codes(first, second, add->sum, allowed_codes(y.type, add->sum, add->activation));
+    }
+    write_code(y, offset, code);
+  }
+
+ private:
+  const Stage* stage_;
+  float slope_;
+  float multiplier_ = 0.0F;
+  float offset_ = 0.0F;
+  std::int32_t integer_bias_ = 0;
+  CodeRange range_{};
+};
+
+}  // namespace qk::detail::reference
