@@ -1,0 +1,1 @@
+"""Builds quantized models the way their users do."""

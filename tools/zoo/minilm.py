@@ -1,0 +1,59 @@
+"""A sentence encoder, quantized dynamically or statically."""
+
+import numpy as np
+import onnx
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+
+from zoo.export import Built, Feeds, quantize_dynamic, quantize_static
+from zoo.smoothing import smooth
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+TEXTS = {
+    "paragraph": "The ferry left the harbour an hour before dawn, and by the time the sun was up "
+    "the coast had sunk out of sight. Most of the passengers slept on the benches, while a few "
+    "stood at the rail and watched the gulls that followed the wake. At noon the wind turned, the "
+    "sea grew rough, and the captain announced that they would reach the island two hours late. "
+    "Nobody seemed to mind, for the cook had just opened the galley and the smell of fish soup "
+    "filled the lower deck. When the lighthouse came into view at last, the children ran to the "
+    "bow and began to wave at the people on the pier.",
+    "question": "How many integers fit in one vector register?",
+    "recipe": "Whisk 3 eggs with 200 g of sugar, fold in the flour, and bake for 25 minutes.",
+    "word": "Hello",
+}
+
+
+def tokenized() -> dict[str, Feeds]:
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
+    samples = {}
+    for name, text in TEXTS.items():
+        tokens = tokenizer.encode(text)
+        fields = {
+            "input_ids": tokens.ids,
+            "attention_mask": tokens.attention_mask,
+            "token_type_ids": tokens.type_ids,
+        }
+        # The tokenizer pads to 128. Keep a little of that, so that the mask has work to do.
+        length = sum(tokens.attention_mask) + 2
+        samples[name] = {key: np.array([row[:length]], np.int64) for key, row in fields.items()}
+    return samples
+
+
+def quantize_products(model: onnx.ModelProto, samples: dict[str, Feeds]) -> onnx.ModelProto:
+    """Smooths, and then quantizes the matrix products' operands and nothing else. Otherwise a few
+    outliers take up the 8-bit range, and one rounding that goes the other way changes the whole
+    result: ONNX Runtime's own optimized and literal runs then disagree."""
+    model = onnx.version_converter.convert_version(model, 13)  # The first with per-channel QDQ.
+    smooth(model, samples.values())
+    return quantize_static(
+        model,
+        samples.values(),
+        op_types_to_quantize=["MatMul"],
+        extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul"]},
+    )
+
+
+def build_minilm(static: bool) -> Built:
+    model, samples = onnx.load(hf_hub_download(REPOSITORY, "onnx/model.onnx")), tokenized()
+    quantized = quantize_products(model, samples) if static else quantize_dynamic(model)
+    return Built(quantized, f"`{REPOSITORY}`", samples)
