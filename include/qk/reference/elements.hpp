@@ -1,6 +1,7 @@
 // Finding, reading and writing one element of a view.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -72,10 +73,11 @@ inline std::size_t count_of(const Dims& shape) {
 
 template <class Visit>
 void visit_indices(const Dims& shape, Visit visit) {
-  Index index{shape.size()};
+  const std::size_t rank = (std::min)(shape.size(), max_rank);
+  Index index{rank};
   for (std::size_t left = count_of(shape); left > 0; --left) {
     visit(index);
-    for (std::size_t axis = index.rank; axis-- > 0;) {
+    for (std::size_t axis = rank; axis-- > 0;) {
       if (++index.at[axis] < shape[axis]) break;
       index.at[axis] = 0;
     }

@@ -50,6 +50,7 @@ inline WindowAxes given_axes(const Window& window, Size2 input) {
 }
 
 inline WindowAxis slide(WindowAxis axis, PadMode mode, bool ceil_mode) {
+  if (axis.input == 0) return axis;
   if (mode != PadMode::given) {
     axis.output = (axis.input + axis.stride - 1) / axis.stride;
     axis.share_padding((axis.output - 1) * axis.stride + axis.span() - axis.input, mode);
@@ -62,6 +63,7 @@ inline WindowAxis slide(WindowAxis axis, PadMode mode, bool ceil_mode) {
 }
 
 inline WindowAxis spread(WindowAxis axis, PadMode mode, std::size_t output_padding) {
+  if (axis.input == 0) return axis;
   const std::int64_t full =
       (axis.input - 1) * axis.stride + axis.span() + static_cast<std::int64_t>(output_padding);
   axis.transposed = true;

@@ -11,7 +11,7 @@ namespace qk::detail::reference {
 
 template <class Function>
 LookupTable lookup_table(Type x_type, Type y_type, const UnaryParams& params, Function function) {
-  LookupTable table{x_type, y_type, {}};
+  LookupTable table{x_type, y_type, {}, params.y};
   const CodeRange inputs = codes_of(x_type);
   const CodeRange range = allowed_codes(y_type, params.y, params.activation);
   for (std::int32_t code = inputs.lowest; code <= inputs.highest; ++code) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -35,9 +36,7 @@ class ChannelStage {
       real_bias = read_as<float>(stage.bias.data.address, channel);
     }
     const float gain = stage.options.gain[channel];
-    // A gain of zero wins over a product of scales that overflows.
-    const float product = f32(input_scale * weight_scale(scale));
-    multiplier_ = gain == 0.0F ? gain : limited(product * gain);
+    multiplier_ = limited(limited(input_scale * weight_scale(scale)) * gain);
     offset_ = limited(f32(real_bias * gain) + stage.options.shift[channel]);
     if (type == Type::int8 || type == Type::uint8) {
       multiplier_ = limited(multiplier_ / stage.output.scale);
@@ -54,17 +53,20 @@ class ChannelStage {
     if (y.type == Type::int32) return write_code(y, offset, acc);
 
     float value = f32(f32(static_cast<float>(acc) * multiplier_) + offset_);
+    if (std::isinf(value) && has_slopes()) value = limited(value);
     if (value < 0.0F) value = f32(value * slope_);
     if (y.type == Type::float32) {
       return write_as(y.address, offset, clamp_real(value, stage_->activation));
     }
 
     std::int32_t code = round_to_code(value, stage_->output.zero_point, range_);
+    Quantization meaning = stage_->output;
     if (const LookupTable* table = stage_->options.table) {
       code = read_code({table->bytes, y.type}, static_cast<std::uint8_t>(code));
+      meaning = table->y;
     }
     if (const ResidualAdd* add = stage_->options.residual) {
-      Addend first{code, stage_->output};
+      Addend first{code, meaning};
       Addend second{residual, add->residual};
       if (add->residual_first) std::swap(first, second);
       code = add_codes(first, second, add->sum, allowed_codes(y.type, add->sum, add->activation));
@@ -73,6 +75,12 @@ class ChannelStage {
   }
 
  private:
+  [[nodiscard]] bool has_slopes() const {
+    const PerChannel<float>& slopes = stage_->options.slope;
+    return std::any_of(slopes.data(), slopes.data() + slopes.size(),
+                       [](float slope) { return slope != 1.0F; });
+  }
+
   const Stage* stage_;
   float slope_;
   float multiplier_ = 0.0F;
