@@ -1,0 +1,98 @@
+// What ordinary and transposed convolutions share: their description, and their size queries.
+#pragma once
+
+#include <cstddef>
+
+#include "qk/drivers/call.hpp"
+#include "qk/drivers/transposed.hpp"
+#include "qk/output_stage.hpp"
+#include "qk/weights.hpp"
+
+namespace qk {
+
+// With O output and I input channels over G groups, and a kernel of H by W:
+enum class ConvLayout {
+  oihw,  // [O][I/G][H][W], as in ONNX and PyTorch.
+  ohwi,  // [O][H][W][I/G], as in TFLite.
+  hwio,  // [H][W][I/G][O], which for a depthwise convolution is TFLite's 1HWC.
+  iohw,  // [I][O/G][H][W], as in ONNX's ConvTranspose.
+};
+
+struct ConvDesc {
+  std::size_t output_channels = 0;
+  std::size_t input_channels = 0;
+  Window window{};
+  ChannelQuantization quantization{};  // Of the weights, by output channel.
+  std::size_t groups = 1;              // input_channels for a depthwise convolution.
+  ConvLayout layout = ConvLayout::oihw;
+};
+
+struct ConvExtras {
+  // Replaces the stage's input quantization, per tensor. Not with an int32 bias.
+  const ChannelQuantization* input = nullptr;
+  ConstImage residual{};  // For a stage with a residual add. It may be y itself.
+};
+
+namespace detail {
+inline namespace QK_BUILD {
+
+inline Fault conv_shape(Operator op, const ConvDesc& desc, LayerShape& shape) {
+  if (desc.layout < ConvLayout::oihw || desc.layout > ConvLayout::iohw) {
+    return invalid("layout", "is unknown");
+  }
+  return make_shape(op, desc.output_channels, desc.input_channels, desc.groups, desc.window, shape);
+}
+
+inline WeightSource conv_source(ConstPointer weights, const LayerShape& shape, ConvLayout layout) {
+  const size_t taps = shape.window.kernel.height * shape.window.kernel.width;
+  const size_t group = shape.group_outputs * shape.depth;
+  if (layout == ConvLayout::oihw) return {weights, group, shape.depth, 1, taps};
+  if (layout == ConvLayout::ohwi) return {weights, group, shape.depth, shape.group_inputs, 1};
+  if (layout == ConvLayout::iohw) return {weights, group, taps, 1, shape.group_outputs * taps};
+  return {weights, shape.group_outputs, 1, shape.group_inputs * shape.outputs, shape.outputs};
+}
+
+inline Fault place_layer(const PackedLayer* layer, Size2 input, Placement& placement) {
+  QK_TRY(check_packed(layer));
+  if (layer->shape.op == Operator::conv_transpose) {
+    return place_transposed(layer->shape, input, placement);
+  }
+  QK_TRY(check_packed_for(layer, Operator::conv));
+  return place(layer->shape.window, input, false, placement);
+}
+
+inline Fault begin_conv(Operator op, const ConstImage& x, const PackedWeights& weights,
+                        const OutputStage& stage, const Image& y, const Context& context,
+                        const ConvExtras& extras, LayerCall& call, Block& workspace) {
+  call.layer = weights.detail_layer();
+  call.stage = stage.detail_stage();
+  call.dynamic_input = extras.input;
+  call.context = &context;
+  QK_TRY(check_packed_for(call.layer, op));
+  QK_TRY(place_layer(call.layer, {x.height, x.width}, call.placement));
+  return begin_call(x, y, extras.residual, call, workspace);
+}
+
+}  // namespace QK_BUILD
+}  // namespace detail
+
+inline namespace QK_BUILD {
+
+inline Result<Size2> conv_output_size(const PackedWeights& weights, Size2 input) {
+  detail::Placement placement;
+  QK_TRY(detail::place_layer(weights.detail_layer(), input, placement));
+  return detail::output_size(placement);
+}
+
+// Also enough for smaller images, smaller batches and fewer workers.
+inline Result<std::size_t> conv_workspace_size(const PackedWeights& weights, std::size_t /*batch*/,
+                                               Size2 input, std::size_t concurrency = 1) {
+  detail::Placement placement;
+  QK_TRY(detail::place_layer(weights.detail_layer(), input, placement));
+  std::size_t size = 0;
+  QK_TRY(detail::workspace_size(weights.detail_layer()->plan.scratch_bytes, concurrency, size));
+  return size;
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk

@@ -1,0 +1,103 @@
+// Checks of types and quantization parameters.
+#pragma once
+
+#include "qk/core/exact_float.hpp"
+#include "qk/core/params.hpp"
+#include "qk/core/status.hpp"
+
+namespace qk::detail {
+
+enum class ZeroScale { refused, allowed };
+
+inline namespace QK_BUILD {
+
+QK_INLINE bool is_8_bit(Type type) { return type == Type::uint8 || type == Type::int8; }
+
+QK_INLINE Fault check_8_bit(const char* name, Type type) {
+  return is_8_bit(type) ? Fault{} : invalid(name, "type must be int8 or uint8");
+}
+
+inline Fault check_scale(const char* name, float scale, ZeroScale zero = ZeroScale::refused) {
+  if (!is_finite(scale)) return invalid(name, "scale is NaN or infinite");
+  if (is_negative(scale)) return invalid(name, "scale is negative");
+  if (is_zero(scale) && zero == ZeroScale::refused) return invalid(name, "scale is zero");
+  return {};
+}
+
+inline Fault check_zero_point(const char* name, std::int32_t zero_point, Type type) {
+  if (type == Type::uint8 && (zero_point < 0 || zero_point > 255)) {
+    return invalid(name, "zero point does not fit uint8");
+  }
+  if (type == Type::int8 && (zero_point < -128 || zero_point > 127)) {
+    return invalid(name, "zero point does not fit int8");
+  }
+  if (type == Type::int32 && zero_point != 0) return invalid(name, "zero point of int32 must be 0");
+  return {};
+}
+
+// For a tensor that must be 8-bit.
+inline Fault check_quantization(const char* name, Quantization quantization, Type type) {
+  QK_TRY(check_8_bit(name, type));
+  QK_TRY(check_scale(name, quantization.scale));
+  return check_zero_point(name, quantization.zero_point, type);
+}
+
+inline Fault check_scales(const char* name, const PerChannel<float>& scales, size_t channels,
+                          ZeroScale zero = ZeroScale::refused) {
+  if (scales.size() != 1 && scales.size() != channels) {
+    return invalid(name, "the number of scales is neither 1 nor the length of their axis");
+  }
+  for (size_t i = 0; i < scales.size(); ++i) QK_TRY(check_scale(name, scales[i], zero));
+  return {};
+}
+
+inline Fault check_zero_point_count(const char* name, size_t count, size_t channels) {
+  if (count == 1 || count == channels) return {};
+  return invalid(name, "the number of zero points is neither 1 nor the length of their axis");
+}
+
+inline Fault check_channels(const char* name, const ChannelQuantization& quantization, Type type,
+                            size_t channels, ZeroScale zero = ZeroScale::refused) {
+  QK_TRY(check_scales(name, quantization.scale, channels, zero));
+  QK_TRY(check_zero_point_count(name, quantization.zero_point.size(), channels));
+  for (size_t i = 0; i < quantization.zero_point.size(); ++i) {
+    QK_TRY(check_zero_point(name, quantization.zero_point[i], type));
+  }
+  return {};
+}
+
+QK_INLINE bool is_per_tensor(const ChannelQuantization& quantization) {
+  return quantization.scale.size() == 1 && quantization.zero_point.size() == 1;
+}
+
+inline Fault check_activation(Activation activation) {
+  if (is_nan(activation.min) || is_nan(activation.max)) {
+    return invalid("activation", "a bound is NaN");
+  }
+  if (limit_magnitude(activation.min) > limit_magnitude(activation.max)) {
+    return invalid("activation", "min is above max");
+  }
+  return {};
+}
+
+inline Fault check_rounding(Rounding rounding) {
+  return rounding == Rounding::ort ? Fault{} : invalid("rounding", "unknown convention");
+}
+
+inline Fault check_unary(const UnaryParams& params, Type x, Type y) {
+  QK_TRY(check_quantization("x", params.x, x));
+  QK_TRY(check_quantization("y", params.y, y));
+  QK_TRY(check_activation(params.activation));
+  return check_rounding(params.rounding);
+}
+
+// A negative axis counts from the end.
+inline Fault resolve_axis(int axis, size_t rank, size_t& resolved) {
+  const ptrdiff_t index = axis < 0 ? axis + signed_size(rank) : axis;
+  if (index < 0 || index >= signed_size(rank)) return invalid("axis", "is outside the rank");
+  resolved = static_cast<size_t>(index);
+  return {};
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

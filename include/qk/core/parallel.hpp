@@ -1,0 +1,89 @@
+// Splitting work into tasks for the host's parallel-for.
+#pragma once
+
+#include "qk/core/context.hpp"
+#include "qk/core/sizes.hpp"
+#include "qk/core/status.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+QK_INLINE size_t concurrency_of(const Context& context) {
+  return context.parallel.run != nullptr ? greater<size_t>(context.parallel.concurrency, 1) : 1;
+}
+
+// Handing work to another core costs a few microseconds, so each must get several times that.
+QK_INLINE size_t useful_workers(const Context& context, size_t cycles) {
+  constexpr size_t least_cycles = 32768;
+  return clamped<size_t>(cycles / least_cycles, 1, concurrency_of(context));
+}
+
+// Part `index` of `count` things in `parts` nearly equal parts.
+QK_INLINE Range share_of(size_t count, size_t parts, size_t index) {
+  if (parts == 1) return {0, count};
+  const size_t begin = index * (count / parts) + lesser(index, count % parts);
+  return {begin, begin + count / parts + (index < count % parts ? 1 : 0)};
+}
+
+// Calls body(index, worker) for each index below `count`.
+template <class Body>
+void run_tasks(const Context& context, size_t workers, size_t count, const Body& body) {
+  if (workers <= 1 || count <= 1) {
+    for (size_t index = 0; index < count; ++index) body(index, size_t{0});
+    return;
+  }
+  const auto call = [](const void* state, size_t index, size_t worker) {
+    (*static_cast<const Body*>(state))(index, worker);
+  };
+  context.parallel.run(context.parallel.host, count, Task{call, &body});
+}
+
+// Calls body(range, worker) over ranges that cover `count` items, which take `cycles` in all.
+template <class Body>
+void run_ranges(const Context& context, size_t count, size_t cycles, const Body& body) {
+  const size_t workers = useful_workers(context, cycles);
+  const size_t parts = lesser(count, workers == 1 ? 1 : 4 * workers);
+  run_tasks(context, workers, parts,
+            [&](size_t index, size_t worker) { body(share_of(count, parts, index), worker); });
+}
+
+// A matrix product to split. Each task prepares its own rows and streams its own weights.
+struct GridCosts {
+  size_t rows;
+  size_t most_rows;  // That fit one task's scratch.
+  size_t columns;
+  size_t row_setup;     // Preparing a row costs as much as this many columns of it.
+  size_t column_setup;  // Fetching a column costs as much as this many rows of it.
+};
+
+struct Grid {
+  size_t row_parts;
+  size_t column_parts;
+
+  [[nodiscard]] QK_INLINE size_t tasks() const { return row_parts * column_parts; }
+};
+
+// The split that would finish first. `most_column_parts` is the number of column panels.
+inline Grid split_grid(const GridCosts& costs, size_t most_column_parts, size_t workers) {
+  const size_t fewest = costs.rows <= costs.most_rows ? 1 : divide_up(costs.rows, costs.most_rows);
+  Grid best{fewest, 1};
+  if (workers == 1) return best;
+  size_t best_time = ~size_t{0};
+  for (size_t columns = 1; columns <= lesser(workers, most_column_parts); ++columns) {
+    const size_t rows = lesser(costs.rows, round_up(fewest * columns, workers) / columns);
+    const size_t task_rows = divide_up(costs.rows, rows);
+    const size_t task_columns =
+        divide_up(most_column_parts, columns) * divide_up(costs.columns, most_column_parts);
+    const size_t time =
+        divide_up(rows * columns, workers) *
+        (task_rows * (task_columns + costs.row_setup) + task_columns * costs.column_setup);
+    if (time < best_time) {
+      best_time = time;
+      best = {rows, columns};
+    }
+  }
+  return best;
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

@@ -1,0 +1,200 @@
+// Any dense layer or convolution as a matrix product: each task widens the windows of a few
+// pixels to 16 bits, and multiplies them by panels of weights.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "qk/core/parallel.hpp"
+#include "qk/cpu/caches.hpp"
+#include "qk/drivers/pack.hpp"
+#include "qk/drivers/windows.hpp"
+#include "qk/kernels/gemm.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+// Values in one panel.
+QK_INLINE size_t panel_size(size_t depth) { return round_up(depth, 2) * panel_width; }
+
+QK_INLINE size_t panel_count(const LayerShape& shape) {
+  return shape.groups * divide_up(shape.group_outputs, panel_width);
+}
+
+struct PanelChannels {
+  size_t group;
+  size_t first;
+  size_t width;
+};
+
+// No panel crosses from one group to the next.
+QK_INLINE PanelChannels channels_of_panel(const LayerShape& shape, size_t panel) {
+  const size_t group_panels = divide_up(shape.group_outputs, panel_width);
+  const size_t group = shape.groups == 1 ? 0 : panel / group_panels;
+  const size_t within = (panel - group * group_panels) * panel_width;
+  return {group, group * shape.group_outputs + within,
+          lesser(panel_width, shape.group_outputs - within)};
+}
+
+// One worker's scratch.
+struct GemmScratch {
+  size_t row_stride;
+  size_t rows;
+  size_t sums;
+  size_t row_sums;
+  size_t total;
+};
+
+QK_INLINE GemmScratch gemm_scratch(size_t depth, size_t most_rows) {
+  const size_t stride = spread_stride(depth + widen_slack, 2);
+  Carver carver;
+  return {stride, carver.take<std::int16_t>(capped_product(most_rows, stride)),
+          carver.take<std::int32_t>(tile_values(most_rows)), carver.take<std::int32_t>(most_rows),
+          carver.size};
+}
+
+// Half of the cache holds the rows, while the weights stream through the rest.
+inline size_t most_gemm_rows(size_t depth, size_t cache_bytes) {
+  constexpr size_t unit = 6;
+  return clamped<size_t>(cache_bytes / 2 / (2 * depth + 1) / unit, 2, 16) * unit;
+}
+
+// These write `depth` weights of one channel into its place in a panel.
+
+inline void place_bytes(const std::int8_t* weights, size_t depth, Byte* column) {
+  size_t i = 0;
+  for (; i + 2 <= depth; i += 2) std::memcpy(column + i * panel_width, weights + i, 2);
+  if (i < depth) std::memcpy(column + i * panel_width, weights + i, 1);
+}
+
+inline void place_words(const std::int8_t* weights, size_t depth, std::int32_t zero_point,
+                        std::int16_t* column) {
+  for (size_t i = 0; i < depth; ++i) {
+    column[i / 2 * 2 * panel_width + i % 2] = static_cast<std::int16_t>(weights[i] - zero_point);
+  }
+}
+
+// `weights_of(channel)` points to a channel's `depth` weights.
+template <class WeightsOf>
+void pack_panels(const PackedLayer& layer, size_t depth, Byte* data, const WeightsOf& weights_of) {
+  const size_t panel_bytes = panel_size(depth) * (layer.plan.wide ? 2 : 1);
+  for (size_t panel = 0; panel < panel_count(layer.shape); ++panel, data += panel_bytes) {
+    const PanelChannels channels = channels_of_panel(layer.shape, panel);
+    std::memset(data, 0, panel_bytes);
+    for (size_t i = 0; i < channels.width; ++i) {
+      const size_t channel = channels.first + i;
+      if (layer.plan.wide) {
+        place_words(weights_of(channel), depth, layer.zero_points[channel],
+                    reinterpret_cast<std::int16_t*>(data) + 2 * i);
+      } else {
+        place_bytes(weights_of(channel), depth, data + 2 * i);
+      }
+    }
+  }
+}
+
+inline void pack_gemm(PackedLayer& layer, const std::int8_t* weights) {
+  const size_t depth = layer.shape.depth;
+  pack_panels(layer, depth, layer.data, [&](size_t channel) { return weights + channel * depth; });
+}
+
+inline Packer gemm_packer(const LayerShape& shape, bool compact) {
+  LayerPlan plan{};
+  plan.algorithm = Algorithm::gemm;
+  const size_t values = capped_product(panel_count(shape), panel_size(shape.depth));
+  // Widening as they are used costs a tenth of the speed, but is cheaper than missing the cache.
+  plan.wide = !compact && 2 * values <= l2_bytes() / 2;
+  plan.data_bytes = values * (plan.wide ? 2 : 1);
+  plan.most_rows = most_gemm_rows(shape.depth, l2_bytes());
+  plan.scratch_bytes = gemm_scratch(shape.depth, plan.most_rows).total;
+  return {plan, pack_gemm, any_magnitude};
+}
+
+// A WindowWalk's sink that widens to 16 bits.
+struct WideningSink {
+  const GemmKernels& kernels;
+  std::int16_t* rows;
+  size_t row_stride;
+  InputCodes codes;
+  const Byte* readable_end;
+
+  QK_INLINE void copy(const WindowPiece& piece, const Byte* from, size_t step) const {
+    kernels.widen({from, step, rows + piece.row * row_stride + piece.depth, row_stride, piece.count,
+                   piece.length, codes, readable_end});
+  }
+
+  QK_INLINE void pad(const WindowPiece& piece) const {
+    for (size_t row = piece.row; row < piece.row + piece.count; ++row) {
+      std::memset(rows + row * row_stride + piece.depth, 0, 2 * piece.length);
+    }
+  }
+};
+
+inline void widen_windows(const LayerCall& call, const PanelChannels& channels, Range pixels,
+                          size_t depth, WideningSink sink) {
+  if (call.dynamic_input != nullptr && call.dynamic_input->zero_point.size() > 1) {
+    for (size_t row = 0; row < pixels.size(); ++row) {
+      sink.codes = call.codes_for(0, pixels.begin + row);
+      sink.copy({row, 1, 0, depth}, address_in(call.x, {0, 0, pixels.begin + row}), 0);
+    }
+  } else {
+    sink.codes = call.codes_for(channels.first);
+    WindowWalk<WideningSink>(call, channels.group, sink).walk(pixels);
+  }
+  // Its weight is zero, but memory checkers would not know that.
+  for (size_t row = 0; row < pixels.size() && depth % 2 != 0; ++row) {
+    sink.rows[row * sink.row_stride + depth] = 0;
+  }
+}
+
+// The taps are the placement's, and `data` holds panels of that depth.
+inline void gemm_task(const LayerCall& call, const Byte* data, Range pixels, Range panels,
+                      Byte* scratch) {
+  const PackedLayer& layer = *call.layer;
+  const GemmKernels& kernels = QK_KERNELS_FOR(layer.isa, gemm_kernels);
+  const size_t depth =
+      call.placement.vertical.taps * call.placement.horizontal.taps * layer.shape.group_inputs;
+  const GemmScratch at = gemm_scratch(depth, layer.plan.most_rows);
+  auto* rows = reinterpret_cast<std::int16_t*>(scratch + at.rows);
+  auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.sums);
+  auto* row_sums = reinterpret_cast<std::int32_t*>(scratch + at.row_sums);
+  const bool zero_points_remain = layer.has_zero_points && !layer.plan.wide;
+  const size_t panel_bytes = panel_size(depth) * (layer.plan.wide ? 2 : 1);
+  const auto multiply = layer.plan.wide ? kernels.multiply_words : kernels.multiply_bytes;
+
+  size_t widened_group = layer.shape.groups;
+  for (size_t panel = panels.begin; panel < panels.end; ++panel) {
+    const PanelChannels channels = channels_of_panel(layer.shape, panel);
+    if (channels.group != widened_group) {
+      widened_group = channels.group;
+      widen_windows(call, channels, pixels, depth,
+                    {kernels, rows, at.row_stride, {}, readable_end_of(call.x)});
+      if (zero_points_remain) kernels.sum_rows(rows, at.row_stride, pixels.size(), depth, row_sums);
+    }
+    multiply({rows, at.row_stride, pixels.size(), data + panel * panel_bytes, divide_up(depth, 2),
+              channels.width, sums});
+    if (zero_points_remain) {
+      kernels.remove_zero_points(sums, pixels.size(), row_sums, layer.zero_points + channels.first);
+    }
+    finish_range(call, pixels, {sums, {}, 0, channels.first, channels.width});
+  }
+}
+
+inline void run_gemm(const LayerCall& call, const Byte* data) {
+  const PackedLayer& layer = *call.layer;
+  const size_t pixels = pixel_count(call.y);
+  const size_t panels = panel_count(layer.shape);
+  const size_t cycles = capped_product((pixels + 1) * panels, layer.shape.depth + 8) / 2;
+  const size_t workers = useful_workers(*call.context, cycles);
+  const size_t row_setup = layer.shape.groups == 1 ? 3 : 0;
+  const Grid grid = split_grid({pixels, layer.plan.most_rows, panels * panel_width, row_setup, 2},
+                               panels, workers);
+  run_tasks(*call.context, workers, grid.tasks(), [&](size_t task, size_t worker) {
+    gemm_task(call, data, share_of(pixels, grid.row_parts, task / grid.column_parts),
+              share_of(panels, grid.column_parts, task % grid.column_parts),
+              call.scratch_of(worker));
+  });
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

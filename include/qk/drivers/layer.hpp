@@ -1,0 +1,141 @@
+// What dense layers and convolutions share: their packed form, and one checked call.
+#pragma once
+
+#include <cstdint>
+
+#include "qk/core/block.hpp"
+#include "qk/core/placement.hpp"
+#include "qk/core/strided.hpp"
+#include "qk/cpu/isa_list.hpp"
+#include "qk/kernels/output.hpp"
+
+namespace qk::detail {
+
+enum class Operator { dense, conv, conv_transpose };
+
+enum class Algorithm { automatic, gemm, depthwise, winograd2, winograd4 };
+inline constexpr Algorithm all_algorithms[] = {Algorithm::gemm, Algorithm::depthwise,
+                                               Algorithm::winograd2, Algorithm::winograd4};
+inline constexpr const char* algorithm_names[] = {"automatic", "gemm", "depthwise", "winograd2",
+                                                  "winograd4"};
+
+// A dense layer is a 1x1 convolution.
+struct LayerShape {
+  Operator op;
+  size_t outputs;
+  size_t inputs;
+  size_t groups;
+  size_t group_outputs;
+  size_t group_inputs;
+  size_t depth;  // Weights per output channel.
+  Window window;
+  Size2 output_padding;
+};
+
+// An algorithm's decisions, which follow from the shape alone.
+struct LayerPlan {
+  Algorithm algorithm;
+  bool wide;         // The weights are stored as int16, less their zero points.
+  size_t most_rows;  // Pixels or tiles in one task.
+  size_t data_bytes;
+  size_t scratch_bytes;  // For each worker.
+};
+
+// Arrays have one value per output channel, and are readable for a panel past the last.
+struct PackedLayer {
+  LayerShape shape;
+  LayerPlan plan;
+  Isa isa;
+  size_t total_bytes;
+  std::uint64_t fingerprint;  // Of all that an output stage is derived from.
+  bool has_zero_points;
+  std::int64_t largest_sum;        // In magnitude, over all inputs and input zero points.
+  std::int64_t largest_magnitude;  // Of the channels' sums of |weight - zero point|.
+  float* scales;
+  std::int32_t* zero_points;  // As for int8 weights.
+  std::int32_t* weight_sums;  // Of weight - zero point.
+  Byte* data;
+};
+
+struct PreparedStage {
+  OutputRule rule;
+  std::uint64_t fingerprint;
+  bool has_int32_bias;
+  const std::int32_t* input_zero_points;  // By output channel.
+  std::int32_t lowest_input_zero_point;
+  std::int32_t highest_input_zero_point;
+  std::int32_t residual_zero_point;
+};
+
+inline namespace QK_BUILD {
+
+struct LayerCall {
+  const PackedLayer* layer;
+  const PreparedStage* stage;
+  const ChannelQuantization* dynamic_input;  // Or null.
+  const Context* context;
+  Strided x;
+  Strided y;
+  Strided residual;
+  Placement placement;
+  Byte* scratch;
+
+  [[nodiscard]] QK_INLINE Byte* scratch_of(size_t worker) const {
+    return scratch + worker * layer->plan.scratch_bytes;
+  }
+
+  [[nodiscard]] QK_INLINE InputCodes codes_for(size_t output_channel, size_t row = 0) const {
+    return input_codes(x.type, dynamic_input != nullptr ? dynamic_input->zero_point[row]
+                                                        : stage->input_zero_points[output_channel]);
+  }
+};
+
+QK_INLINE bool output_rows_are_joined(const LayerCall& call) {
+  return rows_are_joined(call.y) &&
+         (!call.stage->rule.has_residual || rows_are_joined(call.residual));
+}
+
+// The sums of some channels of pixels that lie `pixel_step` apart in y.
+struct PixelSums {
+  const std::int32_t* sums;
+  Pixel first;
+  size_t count;
+  size_t channel;
+  size_t width;
+  const std::int32_t* corrections = nullptr;
+  size_t pixel_step = 1;
+};
+
+QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
+  const OutputRule& rule = call.stage->rule;
+  Tile tile{};
+  tile.sums = part.sums;
+  tile.rows = part.count;
+  tile.channel = part.channel;
+  tile.width = part.width;
+  tile.corrections = part.corrections;
+  tile.y = address_in(call.y, part.first) + part.channel * size_of(rule.type);
+  tile.y_stride = part.pixel_step * call.y.strides[width_axis];
+  if (rule.has_residual) {
+    tile.residual = address_in(call.residual, part.first) + part.channel;
+    tile.residual_stride = part.pixel_step * call.residual.strides[width_axis];
+    tile.residual_signed = call.residual.type == Type::int8;
+  }
+  if (call.dynamic_input != nullptr) {
+    tile.input_scale_step = call.dynamic_input->scale.size() > 1 ? 1 : 0;
+    tile.input_scales =
+        call.dynamic_input->scale.data() + part.first.column * tile.input_scale_step;
+  }
+  QK_KERNELS_FOR(call.layer->isa, output_kernels).finish(rule, tile);
+}
+
+// The int32 values of a Tile of up to `rows` rows.
+QK_INLINE constexpr size_t tile_values(size_t rows) { return (rows + 3) * panel_width; }
+
+// An odd number of cache lines spreads rows that are read together over the cache's sets.
+QK_INLINE constexpr size_t spread_stride(size_t count, size_t element_size) {
+  return (divide_up(count * element_size, cache_line) | 1) * cache_line / element_size;
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

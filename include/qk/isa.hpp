@@ -1,0 +1,90 @@
+// Reading and capping the instruction set that qk uses.
+#pragma once
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+#include "qk/core/status.hpp"
+#include "qk/cpu/detect.hpp"
+#include "qk/cpu/isa_list.hpp"
+
+namespace qk {
+
+namespace detail {
+// Negative until first use. Outside QK_BUILD, so that all files of a program share it.
+inline std::atomic<int> chosen_isa{-1};
+}  // namespace detail
+
+inline namespace QK_BUILD {
+
+inline const char* isa_name(Isa isa) {
+  const bool known = isa >= Isa::portable && isa <= Isa::neon_i8mm;
+  return known ? detail::isa_names[static_cast<int>(isa)] : "unknown";
+}
+
+inline Result<Isa> parse_isa(const char* name) {
+  for (const Isa isa : all_isas) {
+    if (name != nullptr && std::strcmp(name, isa_name(isa)) == 0) return isa;
+  }
+  return detail::invalid("name",
+                         "not one of portable, avx2, avx_vnni, avx512, avx512_vnni, amx, neon, "
+                         "neon_dot, neon_i8mm");
+}
+
+// Whether qk has kernels for `isa` and this CPU runs them, whatever the cap.
+inline bool isa_available(Isa isa) {
+  return isa >= Isa::portable && isa <= Isa::neon_i8mm &&
+         (detail::available_isas() & detail::bit_of(isa)) != 0;
+}
+
+}  // namespace QK_BUILD
+
+namespace detail {
+inline namespace QK_BUILD {
+
+// A cap from another CPU family leaves only the portable path.
+inline Isa best_isa_within(Isa cap) {
+  Isa best = Isa::portable;
+  for (const Isa isa : all_isas) {
+    if (isa <= cap && (isa >= Isa::neon) == (cap >= Isa::neon) && isa_available(isa)) best = isa;
+  }
+  return best;
+}
+
+inline Isa initial_isa() {
+  const Result<Isa> cap = parse_isa(std::getenv("QK_MAX_ISA"));
+  return best_isa_within(cap.ok() ? *cap : QK_X86_64 ? Isa::amx : Isa::neon_i8mm);
+}
+
+}  // namespace QK_BUILD
+}  // namespace detail
+
+inline namespace QK_BUILD {
+
+// The best available instruction set within the cap, which starts as the environment variable
+// QK_MAX_ISA if that holds one of the names.
+inline Isa active_isa() {
+  int isa = detail::chosen_isa.load(std::memory_order_relaxed);
+  if (isa < 0) {
+    const int initial = static_cast<int>(detail::initial_isa());
+    if (detail::chosen_isa.compare_exchange_strong(isa, initial, std::memory_order_relaxed,
+                                                   std::memory_order_relaxed)) {
+      isa = initial;
+    }
+  }
+  return static_cast<Isa>(isa);
+}
+
+// Replaces the cap for the whole process. Weights that are already packed keep their kernels.
+inline Status set_max_isa(Isa cap) {
+  if (cap < Isa::portable || cap > Isa::neon_i8mm) {
+    return detail::invalid("cap", "unknown instruction set");
+  }
+  detail::chosen_isa.store(static_cast<int>(detail::best_isa_within(cap)),
+                           std::memory_order_relaxed);
+  return {};
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk

@@ -1,0 +1,57 @@
+inline constexpr size_t vector_bytes = 4 * lanes;
+inline constexpr size_t panel_vectors = panel_width / lanes;
+
+// Loads up to `count` bytes, and zeros after them.
+QK_INLINE Ints load_some(const void* from, size_t count) {
+  if (count >= vector_bytes) return load(from);
+  Byte bytes[vector_bytes] = {};
+  copy_short(bytes, static_cast<const Byte*>(from), count);
+  return load(bytes);
+}
+
+template <class Vector>
+QK_INLINE void store_some(void* to, Vector v, size_t count) {
+  if (count >= vector_bytes) return store(to, v);
+  Byte bytes[vector_bytes];
+  store(bytes, v);
+  copy_short(static_cast<Byte*>(to), bytes, count);
+}
+
+QK_INLINE Ints splat_from(const void* four_bytes) {
+  std::int32_t value;
+  std::memcpy(&value, four_bytes, sizeof value);
+  return splat32(value);
+}
+
+// The last few elements of an array, padded to a whole step of a loop.
+template <size_t capacity>
+struct Tail {
+  Byte bytes[capacity];
+
+  QK_INLINE Tail(const void* from, size_t count) : bytes{} { std::memcpy(bytes, from, count); }
+};
+
+// OutputCodes in registers.
+struct Encoder {
+  Ints zero;
+  Ints low;
+  Ints high;
+  Ints flip;
+};
+
+QK_INLINE Encoder encoder_for(const OutputCodes& codes) {
+  return {splat16(codes.zero), splat8(codes.low), splat8(codes.high), splat8(codes.flip)};
+}
+
+// Stored bytes for four registers of steps above the zero point, packed by halves.
+QK_INLINE Ints encode_by_halves(const Ints (&steps)[4], const Encoder& encoder) {
+  const Ints codes = pack_u8(add16_saturating(pack_s16(steps[0], steps[1]), encoder.zero),
+                             add16_saturating(pack_s16(steps[2], steps[3]), encoder.zero));
+  return bit_xor(min_u8(max_u8(codes, encoder.low), encoder.high), encoder.flip);
+}
+
+QK_INLINE Ints encode(const Ints (&steps)[4], const Encoder& encoder) {
+  return unscramble(encode_by_halves(steps, encoder));
+}
+
+QK_INLINE Floats finite(Floats v) { return clamp(v, splat(-FLT_MAX), splat(FLT_MAX)); }

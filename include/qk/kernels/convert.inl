@@ -1,0 +1,124 @@
+// Elements [i, i + lanes) of x, scaled. `x` points at the first of them.
+template <Type type, bool varies>
+QK_INLINE Floats scaled_vector(const Conversion& c, const Byte* x, size_t i) {
+  const Floats factor = varies ? load_floats(c.factors + i) : splat(*c.factors);
+  if (type == Type::float32) return div(load_floats(x), factor);
+  if (type == Type::int32) return mul(to_floats(load(x)), factor);
+  const Ints codes = type == Type::int8 ? load_s8_as32(x) : load_u8_as32(x);
+  return mul(to_floats(sub32(codes, varies ? load(c.x_zeros + i) : splat32(*c.x_zeros))), factor);
+}
+
+template <Type type, Varying varying>
+QK_INLINE Ints codes_vector(const Conversion& c, const Encoder& encoder, const Byte* x, size_t i) {
+  Ints steps[4];
+  QK_UNROLL
+  for (size_t v = 0; v < 4; ++v) {
+    const size_t at = i + v * lanes;
+    steps[v] = round_to_ints(
+        scaled_vector<type, varying != Varying::none>(c, x + v * lanes * size_of(type), at));
+    if (varying == Varying::all) {
+      steps[v] = min32(max32(steps[v], load(c.lows + at)), load(c.highs + at));
+      steps[v] = add32(steps[v], load(c.y_zeros + at));
+    }
+  }
+  return encode(steps, encoder);
+}
+
+template <Type type, Varying varying>
+inline void convert_to_codes(const Conversion& conversion, const Byte* x, Byte* y, size_t count) {
+  // Local copies, which stores to y cannot alias.
+  Conversion c = conversion;
+  const float factor = *c.factors;
+  const std::int32_t x_zero = *c.x_zeros;
+  if (varying == Varying::none) {
+    c.factors = &factor;
+    c.x_zeros = &x_zero;
+  }
+  const Encoder encoder = encoder_for(c.codes);
+  constexpr size_t size = size_of(type);
+  size_t i = 0;
+  for (; i + vector_bytes <= count; i += vector_bytes) {
+    store(y + i, codes_vector<type, varying>(c, encoder, x + i * size, i));
+  }
+  if (i == count) return;
+  const Tail<vector_bytes * size> tail(x + i * size, (count - i) * size);
+  store_some(y + i, codes_vector<type, varying>(c, encoder, tail.bytes, i), count - i);
+}
+
+template <Type type>
+inline void typed_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t count) {
+  if (c.varying == Varying::none) return convert_to_codes<type, Varying::none>(c, x, y, count);
+  if (c.varying == Varying::input) return convert_to_codes<type, Varying::input>(c, x, y, count);
+  convert_to_codes<type, Varying::all>(c, x, y, count);
+}
+
+inline void any_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t count) {
+  if (c.x_type == Type::uint8) return typed_to_codes<Type::uint8>(c, x, y, count);
+  if (c.x_type == Type::int8) return typed_to_codes<Type::int8>(c, x, y, count);
+  if (c.x_type == Type::int32) return typed_to_codes<Type::int32>(c, x, y, count);
+  typed_to_codes<Type::float32>(c, x, y, count);
+}
+
+template <Type type, bool varies>
+inline void convert_to_floats(const Conversion& conversion, const Byte* x, Byte* y, size_t count) {
+  const Conversion c = conversion;
+  const Floats low = splat(c.float_low);
+  const Floats high = splat(c.float_high);
+  constexpr size_t size = size_of(type);
+  size_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    store(y + 4 * i, clamp(scaled_vector<type, varies>(c, x + i * size, i), low, high));
+  }
+  if (i == count) return;
+  const Tail<lanes * size> tail(x + i * size, (count - i) * size);
+  store_some(y + 4 * i, clamp(scaled_vector<type, varies>(c, tail.bytes, i), low, high),
+             4 * (count - i));
+}
+
+template <Type type>
+inline void typed_to_floats(const Conversion& c, const Byte* x, Byte* y, size_t count) {
+  if (c.varying == Varying::none) return convert_to_floats<type, false>(c, x, y, count);
+  convert_to_floats<type, true>(c, x, y, count);
+}
+
+inline void any_to_floats(const Conversion& c, const Byte* x, Byte* y, size_t count) {
+  if (c.x_type == Type::uint8) return typed_to_floats<Type::uint8>(c, x, y, count);
+  if (c.x_type == Type::int8) return typed_to_floats<Type::int8>(c, x, y, count);
+  typed_to_floats<Type::int32>(c, x, y, count);
+}
+
+inline void scale_ratios(const float* a, const float* b, float* ratios, size_t count) {
+  for (size_t i = 0; i < count; i += lanes) {
+    store(ratios + i, finite(div(load_floats(a + i), load_floats(b + i))));
+  }
+}
+
+inline void steps_of_bound(float bound, const float* scales, std::int32_t* steps, size_t count) {
+  const bool unbounded = is_unbounded(bound);
+  const Ints far = splat32(is_negative(bound) ? -512 : 512);
+  for (size_t i = 0; i < count; i += lanes) {
+    const Ints exact = unbounded ? far : round_to_ints(div(splat(bound), load_floats(scales + i)));
+    store(steps + i, min32(max32(exact, splat32(-512)), splat32(512)));
+  }
+}
+
+inline void widen_float_range(const Byte* x, size_t count, FloatRange& range) {
+  // Read as int32, positive floats keep their order and negative ones fall below zero.
+  Ints positive = splat32(range.positive_bits);
+  Ints negative = splat32(range.negative_bits);
+  for (size_t i = 0; i < count; i += lanes) {
+    const Ints bits = load_some(x + 4 * i, 4 * (count - i));
+    positive = max32(positive, bits);
+    negative = max32(negative, bit_xor(bits, splat32(INT32_MIN)));
+  }
+  std::int32_t found[2][lanes];
+  store(found[0], negative);
+  store(found[1], positive);
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    range.negative_bits = greater(range.negative_bits, found[0][lane]);
+    range.positive_bits = greater(range.positive_bits, found[1][lane]);
+  }
+}
+
+inline constexpr ConvertKernels convert_kernels{any_to_codes, any_to_floats, scale_ratios,
+                                                steps_of_bound, widen_float_range};

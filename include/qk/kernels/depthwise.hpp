@@ -1,0 +1,49 @@
+// Depthwise convolution, two taps to a multiply.
+//
+// Each two neighbouring pixels of a row become one cell: a pair of 16-bit values for each of a
+// panel's channels. A window that starts on the second pixel of a cell uses weights shifted by one.
+#pragma once
+
+#include "qk/kernels/common.hpp"
+
+namespace qk::detail {
+
+inline constexpr size_t cell_words = 2 * panel_width;
+
+// Turns one row of pixels into cells. Pixels outside [first, end) are padding.
+struct CellRow {
+  const Byte* x;  // Pixel `first`.
+  size_t pixel_step;
+  size_t first;
+  size_t end;
+  size_t cell_count;
+  std::int16_t* cells;
+};
+
+struct CellCodes {
+  Byte padding[panel_width];  // Each channel's zero point, as stored.
+  Byte flip;
+};
+
+// One row of outputs, whose windows start `cell_step` cells apart.
+struct CellProduct {
+  const std::int16_t* cells;
+  size_t cells_per_row;
+  size_t cell_step;
+  const std::int16_t* weights;  // [window_rows][window_cells][cell_words]
+  size_t window_rows;
+  size_t window_cells;
+  size_t count;
+  std::int32_t* sums;
+  size_t sum_step;  // In rows of the tile.
+};
+
+struct DepthwiseKernels {
+  void (*make_cells)(const CellRow&, const CellCodes&);
+  void (*multiply)(const CellProduct&);
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/kernels/depthwise.inl"
+#include "qk/simd/each_isa.inl"

@@ -1,0 +1,24 @@
+// The product of two arrays of codes.
+#pragma once
+
+#include "qk/kernels/common.hpp"
+
+namespace qk::detail {
+
+// y = even(f32(f32((a - za) * (b - zb) * multiplier) + zero_point))
+struct MultiplyFactors {
+  InputCodes a;
+  InputCodes b;
+  float multiplier;
+  float zero_point;
+  OutputCodes codes;
+};
+
+struct MultiplyKernels {
+  void (*multiply)(const MultiplyFactors&, const Byte* a, const Byte* b, Byte* y, size_t count);
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/kernels/multiply.inl"
+#include "qk/simd/each_isa.inl"

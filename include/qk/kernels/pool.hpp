@@ -1,0 +1,42 @@
+// Pooling over runs of pixels whose windows have the same shape.
+#pragma once
+
+#include "qk/kernels/common.hpp"
+
+namespace qk::detail {
+
+// Steps are in bytes. Only taps that lie inside the image are counted here.
+struct PoolRun {
+  const Byte* x;
+  size_t rows;
+  size_t row_step;
+  size_t columns;
+  size_t column_step;
+  size_t pixels;
+  size_t x_pixel_step;
+  Byte* y;
+  size_t y_pixel_step;
+  size_t channels;
+};
+
+struct PoolFactors {
+  InputCodes x;
+  float x_scale;
+  float y_scale;
+  float multiplier;  // For the maximum, or for the integer sum of a global average.
+  float divisor;     // For the float sum of a windowed average.
+  OutputCodes codes;
+  bool same_steps;  // x and y differ at most in signedness, so a maximum needs no arithmetic.
+};
+
+struct PoolKernels {
+  using Kernel = void (*)(const PoolFactors&, const PoolRun&);
+  Kernel maximum;
+  Kernel average;
+  Kernel global_average;
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/kernels/pool.inl"
+#include "qk/simd/each_isa.inl"

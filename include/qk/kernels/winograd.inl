@@ -1,0 +1,111 @@
+QK_INLINE void transform_line(const Ints (&d)[4], Ints (&out)[4]) {
+  out[0] = sub16(d[0], d[2]);
+  out[1] = add16(d[1], d[2]);
+  out[2] = sub16(d[2], d[1]);
+  out[3] = sub16(d[1], d[3]);
+}
+
+QK_INLINE void transform_line(const Ints (&d)[6], Ints (&out)[6]) {
+  const Ints even = sub16(d[4], d[2]);
+  const Ints odd = sub16(d[3], d[1]);
+  const Ints even4 = sub16(d[4], shift_left16(d[2], 2));
+  const Ints odd4 = sub16(d[3], shift_left16(d[1], 2));
+  const Ints odd2 = add16(odd, odd);
+  out[0] = add16(shift_left16(sub16(d[0], d[2]), 2), even);
+  out[1] = add16(even4, odd4);
+  out[2] = sub16(even4, odd4);
+  out[3] = add16(even, odd2);
+  out[4] = sub16(even, odd2);
+  out[5] = sub16(sub16(d[5], d[3]), add16(odd2, odd2));
+}
+
+QK_INLINE void restore_line(const Ints (&m)[4], Ints (&out)[2]) {
+  out[0] = add32(add32(m[0], m[1]), m[2]);
+  out[1] = sub32(sub32(m[1], m[2]), m[3]);
+}
+
+// Positions 1 and 2 count twice and position 5 four times, to make up for their smaller weights.
+QK_INLINE void restore_line(const Ints (&m)[6], Ints (&out)[4]) {
+  const Ints near_sum = add32(m[1], m[2]);
+  const Ints near_difference = sub32(m[1], m[2]);
+  const Ints far_sum = add32(m[3], m[4]);
+  const Ints far_difference = sub32(m[3], m[4]);
+  const Ints near_sum2 = add32(near_sum, near_sum);
+  const Ints near_difference2 = add32(near_difference, near_difference);
+  const Ints far_difference2 = add32(far_difference, far_difference);
+  out[0] = add32(add32(m[0], far_sum), near_sum2);
+  out[1] = add32(near_difference2, far_difference2);
+  out[2] = add32(near_sum2, shift_left32(far_sum, 2));
+  out[3] = add32(near_difference2, shift_left32(add32(far_difference2, m[5]), 2));
+}
+
+template <size_t side>
+inline void transform_input(const InputTile& given) {
+  constexpr size_t span = side + 2;
+  const InputTile tile = given;  // Stores cannot alias a local copy.
+  const Ints flip = splat16(tile.flip);
+  // Subtracting 128 from every code changes position (1, 1) alone: the other lines sum to zero.
+  const Ints centre = splat16(side == 2 ? 4 * 128 : 36 * 128);
+  for (size_t next = 0; next < tile.channels; next += 2 * lanes) {
+    const size_t channel = lesser(next, tile.channels - 2 * lanes);
+    Ints columns[span][span];
+    Ints line[span];
+    Ints result[span];
+    for (size_t row = 0; row < span; ++row) {
+      QK_UNROLL
+      for (size_t i = 0; i < span; ++i) {
+        line[i] = bit_xor(load_u8_as16(tile.pixels[row * span + i] + channel), flip);
+      }
+      transform_line(line, result);
+      QK_UNROLL
+      for (size_t i = 0; i < span; ++i) columns[i][row] = result[i];
+    }
+    for (size_t column = 0; column < span; ++column) {
+      transform_line(columns[column], result);
+      if (column == 1) result[1] = sub16(result[1], centre);
+      QK_UNROLL
+      for (size_t i = 0; i < span; ++i) {
+        store(tile.rows + (i * span + column) * tile.position_stride + channel, result[i]);
+      }
+    }
+  }
+}
+
+template <size_t side>
+QK_INLINE Ints remove_factor(Ints scaled) {
+  constexpr std::int32_t inverse_of_9 = 954437177;  // Modulo 2^32.
+  return side == 2 ? shift_right32(scaled, 2)
+                   : shift_right32(mul32(scaled, splat32(inverse_of_9)), 6);
+}
+
+template <size_t side>
+inline void transform_output(const OutputTiles& given) {
+  constexpr size_t span = side + 2;
+  const OutputTiles tiles = given;
+  const size_t row_stride = tiles.count * side * panel_width;
+  for (size_t at = 0; at < tiles.count * panel_width; at += lanes) {
+    std::int32_t* out = tiles.pixels + at / panel_width * side * panel_width + at % panel_width;
+    Ints rows[side][span];
+    Ints line[span];
+    Ints result[side];
+    for (size_t column = 0; column < span; ++column) {
+      QK_UNROLL
+      for (size_t i = 0; i < span; ++i) {
+        line[i] = load(tiles.sums + (i * span + column) * tiles.position_stride + at);
+      }
+      restore_line(line, result);
+      QK_UNROLL
+      for (size_t i = 0; i < side; ++i) rows[i][column] = result[i];
+    }
+    for (size_t row = 0; row < side; ++row) {
+      restore_line(rows[row], result);
+      QK_UNROLL
+      for (size_t i = 0; i < side; ++i) {
+        store(out + row * row_stride + i * panel_width, remove_factor<side>(result[i]));
+      }
+    }
+  }
+}
+
+inline constexpr WinogradKernels winograd2_kernels{transform_input<2>, transform_output<2>};
+inline constexpr WinogradKernels winograd4_kernels{transform_input<4>, transform_output<4>};

@@ -1,0 +1,85 @@
+// Max, average and global average pooling of NHWC images, in any mix of int8 and uint8.
+#pragma once
+
+#include "qk/drivers/pool.hpp"
+#include "qk/isa.hpp"
+
+namespace qk {
+
+struct PoolParams {
+  Window window{};
+  Quantization x{};
+  Quantization y{};
+  Activation activation{};
+  bool ceil_mode = false;      // Keep a partial last window, unless it starts past the input.
+  bool count_padding = false;  // In an average's divisor.
+  Rounding rounding = Rounding::ort;
+};
+
+namespace detail {
+inline namespace QK_BUILD {
+
+inline Fault place_pool(const PoolParams& params, Size2 input, Placement& placement) {
+  QK_TRY(check_window(params.window));
+  return place(params.window, input, params.ceil_mode, placement);
+}
+
+inline Fault begin_window_pool(const ConstImage& x, const Image& y, const PoolParams& params,
+                               Placement& placement, PoolCall& call) {
+  QK_TRY(place_pool(params, {x.height, x.width}, placement));
+  return begin_pool(x, y, {params.x, params.y, params.activation, params.rounding},
+                    output_size(placement), call);
+}
+
+QK_INLINE bool covers_input(const Slide& slide, size_t input) {
+  return slide.taps == input && slide.reach() == input && slide.padded_size == input;
+}
+
+}  // namespace QK_BUILD
+}  // namespace detail
+
+inline namespace QK_BUILD {
+
+inline Result<Size2> pool_output_size(const PoolParams& params, Size2 input) {
+  detail::Placement placement;
+  QK_TRY(detail::place_pool(params, input, placement));
+  return detail::output_size(placement);
+}
+
+// A window that lies wholly in the padding gives the lowest code that the activation allows.
+inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& params,
+                       const Context& context = {}) {
+  using namespace detail;
+  Placement placement;
+  PoolCall call;
+  QK_TRY(begin_window_pool(x, y, params, placement, call));
+  pool_windows(call, placement, false, QK_KERNELS_FOR(active_isa(), pool_kernels).maximum, context);
+  return {};
+}
+
+// A window with nothing to count gives real zero.
+inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams& params,
+                           const Context& context = {}) {
+  using namespace detail;
+  Placement placement;
+  PoolCall call;
+  QK_TRY(begin_window_pool(x, y, params, placement, call));
+  const PoolKernels& kernels = QK_KERNELS_FOR(active_isa(), pool_kernels);
+  if (covers_input(placement.vertical, x.height) && covers_input(placement.horizontal, x.width)) {
+    return pool_globally(call, kernels.global_average, context);
+  }
+  pool_windows(call, placement, params.count_padding, kernels.average, context);
+  return {};
+}
+
+// y is [batch, 1, 1, channels]. Viewing x as [outer, n, 1, inner] gives the mean over any axis.
+inline Status global_average_pool(const ConstImage& x, const Image& y, const UnaryParams& params,
+                                  const Context& context = {}) {
+  using namespace detail;
+  PoolCall call;
+  QK_TRY(begin_pool(x, y, params, {1, 1}, call));
+  return pool_globally(call, QK_KERNELS_FOR(active_isa(), pool_kernels).global_average, context);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk

@@ -1,0 +1,53 @@
+// Sum and difference of two quantized tensors, with NumPy's broadcasting.
+#pragma once
+
+#include "qk/drivers/binary.hpp"
+#include "qk/isa.hpp"
+#include "qk/kernels/add.hpp"
+
+namespace qk {
+
+namespace detail {
+inline namespace QK_BUILD {
+
+inline Fault add_tensors(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
+                         const BinaryParams& params, bool subtract, const Context& context) {
+  BinaryViews views;
+  QK_TRY(resolve_binary(a, b, y, params, views));
+  // The convention puts a broadcast scalar second, and the order can decide a tie.
+  const bool swap = views.a.elements == 1 && views.b.elements > 1;
+  const Strided& first = swap ? views.b : views.a;
+  const Strided& second = swap ? views.a : views.b;
+  const AddFactors factors =
+      add_factors(swap ? params.b : params.a, swap ? params.a : params.b, subtract && swap,
+                  subtract && !swap, views.y.type, params.y, params.activation);
+  const AddKernels& kernels = QK_KERNELS_FOR(active_isa(), add_kernels);
+  map_binary(first, second, views.y, context,
+             [&](const Byte* from_first, const Byte* from_second, Byte* to, size_t count) {
+               kernels.add(
+                   factors,
+                   {from_first, from_second, first.type == Type::int8, second.type == Type::int8},
+                   to, count);
+             });
+  return {};
+}
+
+}  // namespace QK_BUILD
+}  // namespace detail
+
+inline namespace QK_BUILD {
+
+// y = a + b, in any mix of int8 and uint8. y has the broadcast shape, and may be a or b.
+inline Status qadd(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
+                   const BinaryParams& params, const Context& context = {}) {
+  return detail::add_tensors(a, b, y, params, false, context);
+}
+
+// y = a - b, likewise.
+inline Status qsub(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
+                   const BinaryParams& params, const Context& context = {}) {
+  return detail::add_tensors(a, b, y, params, true, context);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk

@@ -1,0 +1,32 @@
+// Element-wise product of two quantized tensors, with NumPy's broadcasting.
+#pragma once
+
+#include "qk/drivers/binary.hpp"
+#include "qk/isa.hpp"
+#include "qk/kernels/multiply.hpp"
+
+namespace qk {
+inline namespace QK_BUILD {
+
+// y = a * b, in any mix of int8 and uint8. y has the broadcast shape, and may be a or b.
+inline Status qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
+                   const BinaryParams& params, const Context& context = {}) {
+  using namespace detail;
+  BinaryViews views;
+  QK_TRY(resolve_binary(a, b, y, params, views));
+  MultiplyFactors factors{
+      input_codes(a.data.type, params.a.zero_point), input_codes(b.data.type, params.b.zero_point),
+      scale_ratio(exact_multiply(params.a.scale, params.b.scale), params.y.scale),
+      static_cast<float>(params.y.zero_point),
+      output_codes(y.data.type, params.y, params.activation)};
+  factors.codes.zero = factors.codes.flip;  // The zero point goes in before the rounding.
+  const MultiplyKernels& kernels = QK_KERNELS_FOR(active_isa(), multiply_kernels);
+  map_binary(views.a, views.b, views.y, context,
+             [&](const Byte* from_a, const Byte* from_b, Byte* to, size_t count) {
+               kernels.multiply(factors, from_a, from_b, to, count);
+             });
+  return {};
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk

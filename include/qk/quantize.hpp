@@ -1,0 +1,89 @@
+// Between floats and codes.
+#pragma once
+
+#include <cstdint>
+
+#include "qk/drivers/convert.hpp"
+#include "qk/drivers/dynamic.hpp"
+#include "qk/isa.hpp"
+
+namespace qk {
+
+struct QuantizeParams {
+  ChannelQuantization quantization{};  // Of the integer tensor.
+  Activation activation{};
+  int axis = -1;  // Of the channels. Negative counts from the end.
+  Rounding rounding = Rounding::ort;
+};
+
+namespace detail {
+inline namespace QK_BUILD {
+
+inline Fault check_quantize_types(Type x, Type y) {
+  return x == Type::float32 ? check_8_bit("y", y) : invalid("x", "type must be float32");
+}
+
+}  // namespace QK_BUILD
+}  // namespace detail
+
+inline namespace QK_BUILD {
+
+// From float32 to int8 or uint8. NaN gives the lowest code that the activation allows.
+inline Status quantize(const ConstTensor& x, const Tensor& y, const QuantizeParams& params,
+                       const Context& context = {}) {
+  QK_TRY(detail::check_quantize_types(x.data.type, y.data.type));
+  detail::ConvertRequest request{{}, {}, {}, params.quantization, params.activation, 0};
+  QK_TRY(detail::resolve_unary(x, y, request.x, request.y));
+  QK_TRY(detail::check_conversion(request, params.axis, params.rounding));
+  detail::convert(request, active_isa(), context);
+  return {};
+}
+
+// From int8, uint8 or int32 to float32. Scales may be zero, and int32's zero point must be.
+inline Status dequantize(const ConstTensor& x, const Tensor& y, const QuantizeParams& params,
+                         const Context& context = {}) {
+  if (x.data.type == Type::float32)
+    return detail::invalid("x", "type must be int32, int8 or uint8");
+  if (y.data.type != Type::float32) return detail::invalid("y", "type must be float32");
+  detail::ConvertRequest request{{}, {}, params.quantization, {}, params.activation, 0};
+  QK_TRY(detail::resolve_unary(x, y, request.x, request.y));
+  QK_TRY(detail::check_conversion(request, params.axis, params.rounding));
+  detail::convert(request, active_isa(), context);
+  return {};
+}
+
+// Quantizes to the range of x and zero, and returns the quantization. All zeros get scale 1.
+inline Result<Quantization> quantize_dynamic(const ConstTensor& x, const Tensor& y,
+                                             const Context& context = {}) {
+  using namespace detail;
+  QK_TRY(check_quantize_types(x.data.type, y.data.type));
+  ConvertRequest request{};
+  QK_TRY(resolve_unary(x, y, request.x, request.y));
+  const Isa isa = active_isa();
+  Quantization quantization;
+  QK_TRY(quantization_for(range_of(request.x, QK_KERNELS_FOR(isa, convert_kernels), context),
+                          y.data.type, quantization));
+  request.to = quantization;
+  convert(request, isa, context);
+  return quantization;
+}
+
+// The same for each row, with a value for each in `scales` and `zero_points`.
+inline Status quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float* scales,
+                                    std::int32_t* zero_points, const Context& context = {}) {
+  using namespace detail;
+  QK_TRY(check_quantize_types(x.data.type, y.data.type));
+  Strided in;
+  Strided out;
+  QK_TRY(resolve("x", as_image(x), in));
+  QK_TRY(resolve("y", as_image(y), out));
+  if (!same_shape(in, out)) return invalid("y", "shape differs from x's");
+  QK_TRY(check_apart(out, in));
+  if (x.rows != 0 && scales == nullptr) return invalid("scales", "is null");
+  if (x.rows != 0 && zero_points == nullptr) return invalid("zero_points", "is null");
+  return quantize_rows(in, out, scales, zero_points, QK_KERNELS_FOR(active_isa(), convert_kernels),
+                       context);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk

@@ -1,0 +1,183 @@
+// The primitives of portable.hpp for AVX2 with FMA.
+#pragma once
+
+#include "qk/core/config.hpp"
+
+#if QK_X86_64
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+#include "qk/core/sizes.hpp"
+
+#if defined(__clang__)
+#define QK_BEGIN_AVX2 \
+  _Pragma("clang attribute push(__attribute__((target(\"avx2,fma\"))), apply_to = function)")
+#define QK_END_AVX2 _Pragma("clang attribute pop")
+#elif defined(__GNUC__)
+#define QK_BEGIN_AVX2 _Pragma("GCC push_options") _Pragma("GCC target(\"avx2,fma\")")
+#define QK_END_AVX2 _Pragma("GCC pop_options")
+#else
+#define QK_BEGIN_AVX2
+#define QK_END_AVX2
+#endif
+
+QK_BEGIN_AVX2
+namespace qk::detail {
+inline namespace QK_BUILD {
+namespace avx2 {
+
+using Ints = __m256i;
+using Floats = __m256;
+
+inline constexpr size_t lanes = 8;
+
+QK_INLINE __m128i load64(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
+QK_INLINE __m128i load128(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
+QK_INLINE void store128(void* to, __m128i v) { _mm_storeu_si128(static_cast<__m128i*>(to), v); }
+
+QK_INLINE Ints load(const void* from) { return _mm256_loadu_si256(static_cast<const Ints*>(from)); }
+QK_INLINE void store(void* to, Ints v) { _mm256_storeu_si256(static_cast<Ints*>(to), v); }
+QK_INLINE Floats load_floats(const void* from) { return _mm256_castsi256_ps(load(from)); }
+QK_INLINE void store(void* to, Floats v) { store(to, _mm256_castps_si256(v)); }
+QK_INLINE void store_rows(Byte* to, size_t stride, Ints v) {
+  store128(to, _mm256_castsi256_si128(v));
+  store128(to + stride, _mm256_extracti128_si256(v, 1));
+}
+QK_INLINE Ints load_rows(const Byte* from, size_t stride) {
+  return _mm256_inserti128_si256(_mm256_castsi128_si256(load128(from)), load128(from + stride), 1);
+}
+
+QK_INLINE Ints splat32(std::int32_t value) { return _mm256_set1_epi32(value); }
+QK_INLINE Ints splat16(std::int32_t value) { return _mm256_set1_epi16(static_cast<short>(value)); }
+QK_INLINE Ints splat8(Byte value) { return _mm256_set1_epi8(static_cast<char>(value)); }
+QK_INLINE Floats splat(float value) { return _mm256_set1_ps(value); }
+QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
+  return _mm256_i32gather_epi32(table, index, 4);
+}
+
+QK_INLINE Ints add32(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
+QK_INLINE Ints sub32(Ints a, Ints b) { return _mm256_sub_epi32(a, b); }
+QK_INLINE Ints mul32(Ints a, Ints b) { return _mm256_mullo_epi32(a, b); }
+QK_INLINE Ints min32(Ints a, Ints b) { return _mm256_min_epi32(a, b); }
+QK_INLINE Ints max32(Ints a, Ints b) { return _mm256_max_epi32(a, b); }
+QK_INLINE Ints shift_left32(Ints v, int bits) { return _mm256_slli_epi32(v, bits); }
+QK_INLINE Ints shift_right32(Ints v, int bits) { return _mm256_srai_epi32(v, bits); }
+QK_INLINE Ints add16(Ints a, Ints b) { return _mm256_add_epi16(a, b); }
+QK_INLINE Ints sub16(Ints a, Ints b) { return _mm256_sub_epi16(a, b); }
+QK_INLINE Ints mul16(Ints a, Ints b) { return _mm256_mullo_epi16(a, b); }
+QK_INLINE Ints mul16_high(Ints a, Ints b) { return _mm256_mulhi_epi16(a, b); }
+QK_INLINE Ints shift_left16(Ints v, int bits) { return _mm256_slli_epi16(v, bits); }
+QK_INLINE Ints high_bytes(Ints v) { return _mm256_srli_epi16(v, 8); }
+QK_INLINE Ints add16_saturating(Ints a, Ints b) { return _mm256_adds_epi16(a, b); }
+QK_INLINE Ints min_u8(Ints a, Ints b) { return _mm256_min_epu8(a, b); }
+QK_INLINE Ints max_u8(Ints a, Ints b) { return _mm256_max_epu8(a, b); }
+QK_INLINE Ints bit_and(Ints a, Ints b) { return _mm256_and_si256(a, b); }
+QK_INLINE Ints bit_xor(Ints a, Ints b) { return _mm256_xor_si256(a, b); }
+QK_INLINE std::int32_t sum32(Ints v) {
+  __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
+  sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
+  return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_srli_epi64(sum, 32)));
+}
+
+QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm256_unpacklo_epi8(a, b); }
+QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm256_unpackhi_epi8(a, b); }
+QK_INLINE Ints zip_low16(Ints a, Ints b) { return _mm256_unpacklo_epi16(a, b); }
+QK_INLINE Ints zip_high16(Ints a, Ints b) { return _mm256_unpackhi_epi16(a, b); }
+
+QK_INLINE Ints load_u8_as16(const void* from) { return _mm256_cvtepu8_epi16(load128(from)); }
+QK_INLINE Ints load_s8_as16(const void* from) { return _mm256_cvtepi8_epi16(load128(from)); }
+QK_INLINE Ints load_u8_as32(const void* from) { return _mm256_cvtepu8_epi32(load64(from)); }
+QK_INLINE Ints load_s8_as32(const void* from) { return _mm256_cvtepi8_epi32(load64(from)); }
+QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
+  return _mm256_cvtepu8_epi16(_mm_unpacklo_epi8(load64(a), load64(b)));
+}
+
+QK_INLINE Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
+QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
+#if defined(__GNUC__)
+  // Left to themselves, compilers hoist the products of a tile and then spill its sums.
+  Ints product;
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=x"(product) : "x"(a), "x"(b));
+  return sum;
+#else
+  return add32(sum, dot16(a, b));
+#endif
+}
+
+QK_INLINE Ints pack_s16(Ints a, Ints b) { return _mm256_packs_epi32(a, b); }
+QK_INLINE Ints pack_u8(Ints a, Ints b) { return _mm256_packus_epi16(a, b); }
+QK_INLINE Ints unscramble(Ints v) {
+  return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+// A shuffle reads 16 entries, and gives 0 where the index has its top bit set. So each sixteenth
+// of the table's halves is tried with an index that saturates past 127 unless it falls inside.
+QK_INLINE Ints look_up(const Byte* table, Ints v) {
+  Ints halves[2] = {splat32(0), splat32(0)};
+  Ints index = bit_and(v, splat8(0x7F));
+  QK_UNROLL
+  for (size_t part = 0; part < 8; ++part) {
+    const Ints inside = _mm256_adds_epu8(index, splat8(0x70));
+    QK_UNROLL
+    for (size_t half = 0; half < 2; ++half) {
+      const Ints entries = _mm256_broadcastsi128_si256(load128(table + 128 * half + 16 * part));
+      halves[half] = bit_xor(halves[half], _mm256_shuffle_epi8(entries, inside));
+    }
+    index = _mm256_sub_epi8(index, splat8(16));
+  }
+  return _mm256_blendv_epi8(halves[0], halves[1], v);
+}
+
+// Float steps are assembly, which no compiler flag can fuse, reorder or approximate.
+#if defined(__GNUC__)
+#define QK_AVX2_FLOAT_STEP(name, instruction)                                  \
+  QK_INLINE Floats name(Floats a, Floats b) {                                  \
+    Floats result;                                                             \
+    __asm__("v" #instruction "ps %2, %1, %0" : "=x"(result) : "x"(a), "x"(b)); \
+    return result;                                                             \
+  }
+#else
+#define QK_AVX2_FLOAT_STEP(name, instruction) \
+  QK_INLINE Floats name(Floats a, Floats b) { return _mm256_##instruction##_ps(a, b); }
+#endif
+QK_AVX2_FLOAT_STEP(add, add)
+QK_AVX2_FLOAT_STEP(mul, mul)
+QK_AVX2_FLOAT_STEP(div, div)
+QK_AVX2_FLOAT_STEP(min_or_second, min)
+QK_AVX2_FLOAT_STEP(max_or_second, max)
+#undef QK_AVX2_FLOAT_STEP
+
+QK_INLINE Floats as_floats(Ints v) { return _mm256_castsi256_ps(v); }
+QK_INLINE Ints as_ints(Floats v) { return _mm256_castps_si256(v); }
+QK_INLINE Floats to_floats(Ints v) { return _mm256_cvtepi32_ps(v); }
+QK_INLINE Floats clamp(Floats v, Floats low, Floats high) {
+  return min_or_second(high, max_or_second(low, v));
+}
+QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
+  return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+
+inline constexpr bool has_true_fma = true;
+QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
+#if defined(__GNUC__)
+  __asm__("vfmadd213ps %2, %1, %0" : "+x"(a) : "x"(b), "x"(c));
+  return a;
+#else
+  return _mm256_fmadd_ps(a, b, c);
+#endif
+}
+
+// The conversion turns NaN and very negative values into INT32_MIN.
+QK_INLINE Ints round_to_ints(Floats v) {
+  return _mm256_cvtps_epi32(min_or_second(splat(32767.0F), v));
+}
+QK_INLINE Ints round_small_to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
+
+}  // namespace avx2
+}  // namespace QK_BUILD
+}  // namespace qk::detail
+QK_END_AVX2
+
+#endif

@@ -1,0 +1,265 @@
+// The primitives that kernels are written in, on xsimd's 128-bit batches for whatever the file is
+// compiled for. This file documents them; each tuned instruction set defines the same names.
+//
+// Ints is a register of integers, read as 8, 16 or 32 bits wide as each name says. Operations
+// marked "by halves" act within each 128 bits of a wider register.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <xsimd/xsimd.hpp>
+
+#include "qk/core/exact_float.hpp"
+#include "qk/core/sizes.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+namespace portable {
+
+// A fixed width keeps the packed layout the same in files built with different flags.
+using Arch = xsimd::make_sized_batch_t<std::int32_t, 4>::arch_type;
+using Ints = xsimd::batch<std::int32_t, Arch>;
+using Floats = xsimd::batch<float, Arch>;
+using Words = xsimd::batch<std::int16_t, Arch>;
+using Bytes = xsimd::batch<std::uint8_t, Arch>;
+
+inline constexpr size_t lanes = 4;  // Of 32 bits.
+
+template <class Batch, class From>
+QK_INLINE Batch as(From value) {
+  return xsimd::bitwise_cast<typename Batch::value_type>(value);
+}
+
+// Memory. Nothing needs alignment.
+
+QK_INLINE Ints load(const void* from) {
+  return as<Ints>(Bytes::load_unaligned(static_cast<const Byte*>(from)));
+}
+QK_INLINE void store(void* to, Ints v) { as<Bytes>(v).store_unaligned(static_cast<Byte*>(to)); }
+QK_INLINE Floats load_floats(const void* from) { return as<Floats>(load(from)); }
+QK_INLINE void store(void* to, Floats v) { store(to, as<Ints>(v)); }
+// Stores each 16 bytes of `v` `stride` after the last.
+QK_INLINE void store_rows(Byte* to, size_t /*stride*/, Ints v) { store(to, v); }
+QK_INLINE Ints load_rows(const Byte* from, size_t /*stride*/) { return load(from); }
+
+QK_INLINE Ints splat32(std::int32_t value) { return Ints(value); }
+QK_INLINE Ints splat16(std::int32_t v) { return as<Ints>(Words(static_cast<std::int16_t>(v))); }
+QK_INLINE Ints splat8(Byte value) { return as<Ints>(Bytes(value)); }
+QK_INLINE Floats splat(float value) { return Floats(value); }
+QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
+  std::int32_t at[lanes];
+  store(at, index);
+  return Ints(table[at[0]], table[at[1]], table[at[2]], table[at[3]]);
+}
+
+// Integer arithmetic, which wraps.
+
+QK_INLINE Ints add32(Ints a, Ints b) { return a + b; }
+QK_INLINE Ints sub32(Ints a, Ints b) { return a - b; }
+QK_INLINE Ints mul32(Ints a, Ints b) { return a * b; }
+QK_INLINE Ints min32(Ints a, Ints b) { return xsimd::min(a, b); }
+QK_INLINE Ints max32(Ints a, Ints b) { return xsimd::max(a, b); }
+QK_INLINE Ints shift_left32(Ints v, int bits) { return v << bits; }
+QK_INLINE Ints shift_right32(Ints v, int bits) { return v >> bits; }  // Keeps the sign.
+QK_INLINE Ints add16(Ints a, Ints b) { return as<Ints>(as<Words>(a) + as<Words>(b)); }
+QK_INLINE Ints sub16(Ints a, Ints b) { return as<Ints>(as<Words>(a) - as<Words>(b)); }
+QK_INLINE Ints mul16(Ints a, Ints b) { return as<Ints>(as<Words>(a) * as<Words>(b)); }
+QK_INLINE Ints shift_left16(Ints v, int bits) { return as<Ints>(as<Words>(v) << bits); }
+// The upper byte of each 16 bits, unsigned.
+QK_INLINE Ints high_bytes(Ints v) {
+  return as<Ints>(as<xsimd::batch<std::uint16_t, Arch>>(v) >> 8);
+}
+QK_INLINE Ints add16_saturating(Ints a, Ints b) {
+  return as<Ints>(xsimd::sadd(as<Words>(a), as<Words>(b)));
+}
+QK_INLINE Ints min_u8(Ints a, Ints b) { return as<Ints>(xsimd::min(as<Bytes>(a), as<Bytes>(b))); }
+QK_INLINE Ints max_u8(Ints a, Ints b) { return as<Ints>(xsimd::max(as<Bytes>(a), as<Bytes>(b))); }
+QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
+QK_INLINE Ints bit_xor(Ints a, Ints b) { return a ^ b; }
+QK_INLINE std::int32_t sum32(Ints v) { return xsimd::reduce_add(v); }
+
+// Elements of a and b in turn, from their low or high halves. By halves.
+QK_INLINE Ints zip_low8(Ints a, Ints b) {
+  return as<Ints>(xsimd::zip_lo(as<Bytes>(a), as<Bytes>(b)));
+}
+QK_INLINE Ints zip_high8(Ints a, Ints b) {
+  return as<Ints>(xsimd::zip_hi(as<Bytes>(a), as<Bytes>(b)));
+}
+QK_INLINE Ints zip_low16(Ints a, Ints b) {
+  return as<Ints>(xsimd::zip_lo(as<Words>(a), as<Words>(b)));
+}
+QK_INLINE Ints zip_high16(Ints a, Ints b) {
+  return as<Ints>(xsimd::zip_hi(as<Words>(a), as<Words>(b)));
+}
+
+// Loads that widen, and read only the bytes that they return.
+
+template <class Scalar>
+QK_INLINE Ints load_low(const void* from) {
+  Scalar value;
+  std::memcpy(&value, from, sizeof value);
+  return as<Ints>(xsimd::batch<Scalar, Arch>(value));
+}
+QK_INLINE Ints load_u8_as16(const void* from) {
+  return zip_low8(load_low<std::int64_t>(from), Ints(0));
+}
+QK_INLINE Ints load_s8_as16(const void* from) {
+  const Ints bytes = load_low<std::int64_t>(from);
+  return as<Ints>(as<Words>(zip_low8(bytes, bytes)) >> 8);
+}
+QK_INLINE Ints load_u8_as32(const void* from) {
+  return zip_low16(zip_low8(load_low<std::int32_t>(from), Ints(0)), Ints(0));
+}
+QK_INLINE Ints load_s8_as32(const void* from) { return (load_u8_as32(from) << 24) >> 24; }
+// Lane i holds the bytes a[i] and b[i], as two 16-bit values.
+QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
+  return zip_low8(zip_low8(load_low<std::int32_t>(a), load_low<std::int32_t>(b)), Ints(0));
+}
+
+// xsimd has no dot product and no saturating pack, so SSE2 lends its own.
+
+// Each lane is a0 * b0 + a1 * b1 over its two signed 16-bit values.
+QK_INLINE Ints dot16(Ints a, Ints b) {
+#if XSIMD_WITH_SSE2
+  return _mm_madd_epi16(a, b);
+#else
+  return (a >> 16) * (b >> 16) + ((a << 16) >> 16) * ((b << 16) >> 16);
+#endif
+}
+QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) { return sum + dot16(a, b); }
+
+// The upper 16 bits of each signed 16-bit product.
+QK_INLINE Ints mul16_high(Ints a, Ints b) {
+#if XSIMD_WITH_SSE2
+  return _mm_mulhi_epi16(a, b);
+#else
+  const Ints even = (((a << 16) >> 16) * ((b << 16) >> 16)) >> 16;
+  return (even & Ints(0xFFFF)) | (((a >> 16) * (b >> 16)) & Ints(~0xFFFF));
+#endif
+}
+
+template <class To, class From>
+QK_INLINE Ints pack_by_element(Ints a, Ints b, From low, From high) {
+  constexpr size_t count = 32 / sizeof(From);
+  From wide[count];
+  To narrow[count];
+  store(wide, a);
+  store(wide + count / 2, b);
+  for (size_t i = 0; i < count; ++i) narrow[i] = static_cast<To>(clamped(wide[i], low, high));
+  return load(narrow);
+}
+
+// a's elements and then b's, saturated to half the width. By halves.
+QK_INLINE Ints pack_s16(Ints a, Ints b) {
+#if XSIMD_WITH_SSE2
+  return _mm_packs_epi32(a, b);
+#else
+  return pack_by_element<std::int16_t, std::int32_t>(a, b, -32768, 32767);
+#endif
+}
+QK_INLINE Ints pack_u8(Ints a, Ints b) {
+#if XSIMD_WITH_SSE2
+  return _mm_packus_epi16(a, b);
+#else
+  return pack_by_element<Byte, std::int16_t>(a, b, 0, 255);
+#endif
+}
+// Puts the bytes of four registers that were packed by halves back in order.
+QK_INLINE Ints unscramble(Ints v) { return v; }
+
+// Replaces each byte with its entry in a table of 256.
+QK_INLINE Ints look_up(const Byte* table, Ints v) {
+  Byte bytes[4 * lanes];
+  store(bytes, v);
+  for (Byte& byte : bytes) byte = table[byte];
+  return load(bytes);
+}
+
+// Floats. Each operation rounds once, whatever the compiler's flags.
+
+QK_INLINE Floats hidden(Floats v) {
+#if defined(__GNUC__) && (QK_X86_64 || defined(__aarch64__))
+  return opaque(v.data);
+#elif defined(__GNUC__)
+  __asm__ volatile("" : "+m"(v));
+  return v;
+#else
+  return v;
+#endif
+}
+
+QK_INLINE Floats as_floats(Ints v) { return as<Floats>(v); }
+QK_INLINE Ints as_ints(Floats v) { return as<Ints>(v); }
+QK_INLINE Floats to_floats(Ints v) { return xsimd::to_float(v); }
+QK_INLINE Floats add(Floats a, Floats b) { return hidden(a + b); }
+QK_INLINE Floats mul(Floats a, Floats b) { return hidden(a * b); }
+QK_INLINE Floats div(Floats a, Floats b) {
+#if defined(__GNUC__) && QK_X86_64 && defined(__AVX__)
+  __asm__("vdivps %1, %0, %0" : "+x"(a.data) : "x"(b.data));
+#elif defined(__GNUC__) && QK_X86_64
+  __asm__("divps %1, %0" : "+x"(a.data) : "x"(b.data));
+#else
+  a = hidden(hidden(a) / hidden(b));
+#endif
+  return a;
+}
+// a < b ? then : otherwise. Unlike min and max, this treats zeros of either sign alike everywhere.
+QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
+  const Ints mask = as_ints(hidden(xsimd::bitwise_cast(a < b)));
+  return as_floats((as_ints(then) & mask) | (as_ints(otherwise) & ~mask));
+}
+QK_INLINE Floats clamp(Floats v, Floats low, Floats high) {
+  return if_less(high, v, high, if_less(v, low, low, v));
+}
+
+// If false, fma is right only where a * b + c is exact in double.
+inline constexpr bool has_true_fma = false;
+QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
+#if XSIMD_WITH_SSE2
+  const __m128d low = _mm_add_pd(_mm_mul_pd(_mm_cvtps_pd(a), _mm_cvtps_pd(b)), _mm_cvtps_pd(c));
+  const __m128d high =
+      _mm_add_pd(_mm_mul_pd(_mm_cvtps_pd(_mm_movehl_ps(a, a)), _mm_cvtps_pd(_mm_movehl_ps(b, b))),
+                 _mm_cvtps_pd(_mm_movehl_ps(c, c)));
+  return hidden(_mm_movelh_ps(_mm_cvtpd_ps(opaque(low)), _mm_cvtpd_ps(opaque(high))));
+#else
+  float values[3][lanes];
+  store(values[0], a);
+  store(values[1], b);
+  store(values[2], c);
+  for (size_t i = 0; i < lanes; ++i) {
+    values[0][i] = static_cast<float>(
+        exact_add<double>(exact_multiply<double>(values[0][i], values[1][i]), values[2][i]));
+  }
+  return load_floats(values[0]);
+#endif
+}
+
+// To nearest even within +-32767. Anything beyond stays beyond, and NaN counts as very negative.
+QK_INLINE Ints round_to_ints(Floats v) {
+#if defined(__GNUC__) && QK_X86_64 && !defined(__AVX__)
+  // minps passes NaN on from its source operand, and the conversion turns it into INT32_MIN.
+  Floats limited(32767.0F);
+  __asm__("minps %1, %0" : "+x"(limited.data) : "x"(v.data));
+  return _mm_cvtps_epi32(limited);
+#else
+  const Ints bits = as_ints(hidden(v));
+  const Ints magnitude = bits & Ints(0x7FFFFFFF);
+  const Ints sign = (bits | (Ints(0x7F800000) - magnitude)) & Ints(INT32_MIN);
+  const Floats limited = as_floats(sign | xsimd::min(magnitude, as_ints(Floats(32767.0F))));
+  const Floats no_fraction_bits(12582912.0F);  // 1.5 * 2^23
+  return as_ints(add(limited, no_fraction_bits)) - as_ints(no_fraction_bits);
+#endif
+}
+
+// The same, for values known to fit int32.
+QK_INLINE Ints round_small_to_ints(Floats v) {
+#if XSIMD_WITH_SSE2
+  return _mm_cvtps_epi32(v);
+#else
+  return round_to_ints(v);
+#endif
+}
+
+}  // namespace portable
+}  // namespace QK_BUILD
+}  // namespace qk::detail

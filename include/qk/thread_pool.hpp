@@ -1,0 +1,106 @@
+// A parallel-for for hosts that have none. No other header starts a thread.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "qk/core/context.hpp"
+
+namespace qk {
+inline namespace QK_BUILD {
+
+// Calls from several threads take turns. A task must not call back into the pool.
+class ThreadPool {
+ public:
+  // `threads` counts the caller, who also works.
+  explicit ThreadPool(std::size_t threads) {
+    for (std::size_t worker = 1; worker < threads; ++worker) {
+      helpers_.threads.emplace_back([this, worker] { serve(worker); });
+    }
+  }
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  // For a Context. Valid while the pool lives.
+  ParallelFor parallel_for() {
+    const auto call = [](void* pool, std::size_t count, Task task) {
+      static_cast<ThreadPool*>(pool)->run(count, task);
+    };
+    return {helpers_.threads.size() + 1, call, this};
+  }
+
+ private:
+  // A member of its own, so that threads are joined even if starting a later one throws.
+  struct Helpers {
+    ThreadPool& pool;
+    std::vector<std::thread> threads;
+
+    ~Helpers() {
+      pool.stopping_ = true;
+      pool.wake_sleepers();
+      for (std::thread& thread : threads) thread.join();
+    }
+  };
+
+  void run(std::size_t count, Task task) {
+    const std::lock_guard<std::mutex> turn(callers_);
+    task_ = task;
+    count_ = count;
+    unfinished_ = count;
+    unclaimed_ = count;
+    if (sleepers_ != 0) wake_sleepers();
+    work(0);
+    while (unfinished_ != 0) std::this_thread::yield();
+  }
+
+  // A claimed index keeps its job alive, so only then is it safe to read task_ and count_.
+  void work(std::size_t worker) {
+    for (std::size_t left = unclaimed_; left != 0;) {
+      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+      task_(count_ - left, worker);
+      --unfinished_;
+      left = unclaimed_;
+    }
+  }
+
+  void serve(std::size_t worker) {
+    // The next layer usually comes sooner than a sleeping thread could wake.
+    constexpr std::chrono::microseconds spin_time{500};
+    const auto called = [this] { return unclaimed_ != 0 || stopping_; };
+    while (!stopping_) {
+      work(worker);
+      const auto deadline = std::chrono::steady_clock::now() + spin_time;
+      while (!called() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+      if (called()) continue;
+      std::unique_lock<std::mutex> lock(sleep_);
+      ++sleepers_;
+      wake_.wait(lock, called);
+      --sleepers_;
+    }
+  }
+
+  void wake_sleepers() {
+    const std::lock_guard<std::mutex> lock(sleep_);
+    wake_.notify_all();
+  }
+
+  std::mutex callers_;
+  std::mutex sleep_;
+  std::condition_variable wake_;
+  Task task_{};
+  std::size_t count_ = 0;
+  std::atomic<std::size_t> unclaimed_{0};
+  std::atomic<std::size_t> unfinished_{0};
+  std::atomic<std::size_t> sleepers_{0};
+  std::atomic<bool> stopping_{false};
+  Helpers helpers_{*this, {}};
+};
+
+}  // namespace QK_BUILD
+}  // namespace qk

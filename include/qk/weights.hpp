@@ -1,0 +1,54 @@
+// Weights in the form that the kernels read.
+#pragma once
+
+#include <cstddef>
+
+#include "qk/core/block.hpp"
+#include "qk/core/window.hpp"
+#include "qk/drivers/layer.hpp"
+#include "qk/isa.hpp"
+
+namespace qk {
+
+struct PackOptions {
+  Memory memory{};        // At least the size query's answer. It must outlive the weights.
+  bool compact = false;   // Use no algorithm that enlarges the weights.
+  Size2 typical_input{};  // Helps to choose a convolution's algorithm. Any size still runs.
+};
+
+// Immutable, so any number of threads may use it at once. It holds pointers and depends on the CPU
+// and on qk's version: never copy its memory or write it to a file.
+class PackedWeights {
+ public:
+  QK_INLINE PackedWeights() = default;
+  QK_INLINE explicit PackedWeights(detail::Block block)
+      : block_(static_cast<detail::Block&&>(block)) {}
+  QK_INLINE PackedWeights(PackedWeights&&) noexcept = default;
+  QK_INLINE PackedWeights& operator=(PackedWeights&&) noexcept = default;
+  QK_INLINE ~PackedWeights() = default;
+
+  [[nodiscard]] QK_INLINE Isa isa() const {
+    return detail_layer() != nullptr ? detail_layer()->isa : Isa::portable;
+  }
+  [[nodiscard]] QK_INLINE std::size_t output_channels() const {
+    return detail_layer() != nullptr ? detail_layer()->shape.outputs : 0;
+  }
+  [[nodiscard]] QK_INLINE std::size_t size_bytes() const {
+    return detail_layer() != nullptr ? detail_layer()->total_bytes : 0;
+  }
+  // For logs and profiles. The names may change.
+  [[nodiscard]] QK_INLINE const char* algorithm() const {
+    if (detail_layer() == nullptr) return "";
+    return detail::algorithm_names[static_cast<int>(detail_layer()->plan.algorithm)];
+  }
+
+  // Not public API. Null if empty.
+  [[nodiscard]] QK_INLINE const detail::PackedLayer* detail_layer() const {
+    return block_.at<const detail::PackedLayer>();
+  }
+
+ private:
+  detail::Block block_;
+};
+
+}  // namespace qk
