@@ -1,0 +1,13 @@
+// Keeps threads on their cores. Threads and processes started later inherit the core.
+#pragma once
+
+#include <cstddef>
+
+namespace bench {
+
+// How many cores this process could use when it started. 0 where the system cannot pin threads.
+std::size_t pinnable_cores();
+// Moves the calling thread to one of those, if there is such a core.
+void pin_to_core(std::size_t index);
+
+}  // namespace bench
