@@ -1,0 +1,32 @@
+# The kernels are slow to compile, so the tests reach them through support/lib.hpp.
+set(kernel_sources support/lib_layers.cpp support/lib_stateless.cpp)
+
+function(qk_test_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC qk_program GTest::gtest_main)
+endfunction()
+
+qk_test_objects(library_kernels ${kernel_sources})
+qk_test_objects(library_support support/array.cpp support/buffer.cpp support/geometry.cpp
+                support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp)
+qk_test_objects(library_cases algorithm_test.cpp binary_test.cpp conv_test.cpp
+                conv_transpose_test.cpp convert_test.cpp dense_test.cpp dynamic_test.cpp
+                empty_test.cpp exact_sum_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp
+                matmul_test.cpp output_stage_test.cpp pitfall_test.cpp pool_test.cpp
+                softmax_test.cpp stateless_error_test.cpp thread_test.cpp)
+
+add_executable(library_tests)
+target_link_libraries(library_tests PRIVATE library_cases library_support library_kernels)
+# The instruction sets, and so the tests, depend on the CPU that runs them.
+gtest_discover_tests(library_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                     PROPERTIES LABELS library)
+
+function(qk_add_library_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS library)
+endfunction()
+
+if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  add_subdirectory(programs)
+endif()

@@ -1,0 +1,108 @@
+#include <cmath>
+
+#include "support/each_isa.hpp"
+#include "support/stateless.hpp"
+#include "support/trial.hpp"
+
+namespace qk::test {
+namespace {
+
+QK_SUITE_ON_EACH_ISA(Matmul);
+
+void check_shapes(Trial& trial, const Shape& a_shape, const Shape& b_shape, const Shape& y_shape) {
+  const auto operand = [&](const Shape& shape) {
+    const Type type = trial.byte_type();
+    return trial.array(type, shape, trial.pick({Strides::packed, Strides::gaps, Strides::any}));
+  };
+  const Array a = operand(a_shape);
+  const Array b = operand(b_shape);
+  const Scales scales = trial.scale_kind();
+  const Channels rows =
+      trial.channels(a.type(), scales, trial.one_in(2) ? 1 : y_shape[y_shape.size() - 2]);
+  const Channels columns = trial.channels(b.type(), scales, trial.one_in(2) ? 1 : y_shape.back());
+
+  for (const Type y_type : {s32, trial.pick({u8, s8, f32})}) {
+    MatmulParams params{rows.view(), columns.view()};
+    if (y_type != s32) {
+      const float typical_sum =
+          std::exp2(std::round(std::log2(static_cast<float>(a_shape.back()))));
+      params.y = {scales == Scales::extreme
+                      ? trial.scale(scales)
+                      : rows.scales[0] * columns.scales[0] * typical_sum * 128.0F,
+                  trial.zero_point(y_type)};
+      params.activation = trial.activation(params.y.scale);
+      params.gain = trial.pick({1.0F, 1.0F, 0.125F, -0.7F});
+    }
+    const Array y = trial.array(y_type, y_shape, trial.pick({Strides::packed, Strides::gaps}));
+    ASSERT_TRUE(check_matmul(a, b, y, params))
+        << testing::PrintToString(a_shape) << " by " << testing::PrintToString(b_shape);
+  }
+}
+
+void check_sizes(Trial& trial, std::size_t rows, std::size_t depth, std::size_t columns) {
+  check_shapes(trial, {rows, depth}, {depth, columns}, {rows, columns});
+}
+
+TEST_P(Matmul, WorkedBroadcastAndGain) {
+  const Array a = array_of(u8, {2, 1, 2}, {11, 12, 13, 14});
+  const Array b = array_of(s8, {2, 2}, {1, 2, 3, 4});
+  MatmulParams params{Quantization{0.5F, 10}, Quantization{2.0F, 0}};
+  const Array sums(s32, {2, 1, 2});
+  ASSERT_TRUE(check_matmul(a, b, sums, params));
+  EXPECT_EQ(sums.values(), (Values{7, 10, 15, 22}));
+
+  params.gain = 0.5F;
+  params.y = {1.0F, 1};
+  const Array y(s8, {2, 1, 2});
+  ASSERT_TRUE(check_matmul(a, b, y, params));
+  EXPECT_EQ(y.values(), (Values{5, 6, 9, 12}));
+}
+
+TEST_P(Matmul, EveryTail) {
+  run_sizes(tail_sizes(35, 256), [](Trial& trial, std::size_t size) {
+    check_sizes(trial, size, 19, 21);
+    check_sizes(trial, 7, size, 21);
+    check_sizes(trial, 7, 19, size);
+    check_sizes(trial, 1, size, size);
+  });
+}
+
+TEST_P(Matmul, RandomBroadcastBatches) {
+  run_trials(300, [](Trial& trial) {
+    Shape y(trial.size(0, 3));
+    for (std::size_t& length : y) length = trial.size(1, 3);
+    Shape a = y;
+    Shape b = y;
+    Shape* shorter = trial.pick({&a, &b});
+    const std::size_t dropped = trial.size(0, y.size());
+    for (std::size_t axis = dropped; axis < y.size(); ++axis) {
+      if (trial.one_in(2)) (trial.one_in(2) ? a : b)[axis] = 1;
+    }
+    shorter->erase(shorter->begin(), shorter->begin() + static_cast<std::ptrdiff_t>(dropped));
+    const Shape sizes{trial.size(1, 40), trial.size(1, 70), trial.size(1, 40)};
+    a.insert(a.end(), {sizes[0], sizes[1]});
+    b.insert(b.end(), {sizes[1], sizes[2]});
+    y.insert(y.end(), {sizes[0], sizes[2]});
+    check_shapes(trial, a, b, y);
+  });
+}
+
+TEST_P(Matmul, ShapesThatSpanManyBlocks) {
+  run_trials(3, [](Trial& trial) {
+    check_sizes(trial, 270, 300, 261);
+    check_sizes(trial, 40, 4500, 50);
+    check_sizes(trial, 2, 130, 2100);
+    check_shapes(trial, {12, 128, 32}, {12, 32, 128}, {12, 128, 128});
+  });
+}
+
+TEST_P(Matmul, NoDepthGivesRealZero) {
+  const Array y(u8, {2, 3});
+  MatmulParams params;
+  params.y.zero_point = 9;
+  ASSERT_TRUE(check_matmul(Array(u8, {2, 0}), Array(s8, {0, 3}), y, params));
+  EXPECT_EQ(y.values(), Values(6, 9));
+}
+
+}  // namespace
+}  // namespace qk::test

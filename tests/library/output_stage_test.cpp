@@ -1,0 +1,191 @@
+#include <cmath>
+
+#include "support/each_isa.hpp"
+#include "support/random_layer.hpp"
+#include "support/stateless.hpp"
+
+namespace qk::test {
+namespace {
+
+QK_SUITE_ON_EACH_ISA(Stage);
+
+// One channel whose sums are the given int8 values.
+Layer passing_on(const Values& sums, Type y_type) {
+  return {dense(sums.size(), 1, 1), array_of(s8, {sums.size(), 1}, sums), array_of(s8, {1}, {1}),
+          y_type};
+}
+
+// A small layer for each way that sums reach the stage.
+Layer each_path(Trial& trial, std::size_t path) {
+  const std::size_t channels = trial.size(1, 50);
+  const Size2 input{trial.size(1, 7), trial.size(1, 9)};
+  const Geometry geometries[] = {
+      dense(1, 30, channels),
+      dense(trial.size(2, 70), 21, channels),
+      conv(input, 5, channels, square(3, 2)),
+      conv(input, 6, 3 * channels, square(1), 3),
+      conv(input, channels, channels, square(3), channels),
+      conv(input, channels, 2 * channels, square(3), channels),
+      transposed(input, 4, channels, {{2, 3}, {2, 2}}),
+      conv(input, 16, channels, square(3)),
+      conv(input, 16, channels, square(3)),
+  };
+  Layer layer = summing_layer(trial, geometries[path]);
+  if (path >= 7) {
+    layer.algorithm = path == 7 ? Algorithm::winograd2 : Algorithm::winograd4;
+    layer.pack_options.compact = false;
+  }
+  return layer;
+}
+constexpr std::size_t path_count = 9;
+
+TEST_P(Stage, WorkedActivationsClampAtTheZeroPoint) {
+  Layer layer = passing_on({-5, 0, 2, 100}, u8);
+  layer.output = {0.5F, 20};
+  EXPECT_TRUE(gives(layer, {10, 20, 24, 220}));
+  layer.activation = relu;
+  EXPECT_TRUE(gives(layer, {20, 20, 24, 220}));
+  layer.activation = relu6;
+  EXPECT_TRUE(gives(layer, {20, 20, 24, 32}));
+  layer.y_type = f32;
+  EXPECT_TRUE(gives(layer, {0, 0, 2, 6}));
+}
+
+TEST_P(Stage, WorkedGainShiftAndSlope) {
+  Layer layer = passing_on({-7, 1, 9}, f32);
+  layer.bias = array_of(f32, {1}, {1});
+  layer.gain = {-2.0F};
+  layer.shift = {4.0F};
+  EXPECT_TRUE(gives(layer, {16, 0, -16}));
+  layer.slope = {0.25F};
+  EXPECT_TRUE(gives(layer, {16, 0, -4}));
+  layer.y_type = s8;
+  layer.output = {2.0F, 3};
+  EXPECT_TRUE(gives(layer, {11, 3, 1}));
+}
+
+TEST_P(Stage, WorkedTableThenResidual) {
+  Layer layer = passing_on({-3, 2, 5}, s8);
+  layer.table = *lib::lookup_table(s8, s8, {{}, {0.5F, 1}}, [](double x) { return x * x; });
+  EXPECT_TRUE(gives(layer, {19, 9, 51}));
+  layer.add = ResidualAdd{{2.0F, 100}, {0.5F, -10}, relu};
+  layer.residual = array_of(u8, {3, 1}, {101, 90, 100});
+  EXPECT_TRUE(gives(layer, {12, -10, 40}));
+}
+
+TEST_P(Stage, WorkedInputPerRow) {
+  Layer layer = passing_on({10, 10}, f32);
+  layer.bias = array_of(f32, {1}, {0.5});
+  layer.dynamic_input = Channels{{2.0F, 0.25F}, {1, -2}};
+  EXPECT_TRUE(gives(layer, {18.5, 3.5}));
+}
+
+TEST_P(Stage, WorkedInputPerChannel) {
+  Layer layer{conv({1, 1}, 2, 4, {}, 2), array_of(u8, {1, 1, 1, 2}, {10, 10}),
+              array_of(s8, {4}, {1, 2, 3, 4}), f32};
+  layer.input = {{2.0F, 0.25F}, {1, 2}};
+  EXPECT_TRUE(gives(layer, {18, 36, 6, 8}));
+}
+
+TEST_P(Stage, IntegerBiasSaturatesAtBothEnds) {
+  Layer layer = passing_on({-2, 0, 2}, s32);
+  layer.bias = array_of(s32, {1}, {INT32_MAX - 1});
+  EXPECT_TRUE(gives(layer, {INT32_MAX - 3, INT32_MAX - 1, INT32_MAX}));
+  layer.bias = array_of(s32, {1}, {INT32_MIN + 1});
+  EXPECT_TRUE(gives(layer, {INT32_MIN, INT32_MIN + 1, INT32_MIN + 3}));
+}
+
+TEST_P(Stage, SumIsRoundedToFloatFirst) {
+  Layer layer = passing_on({1, 2}, s8);
+  layer.bias = array_of(s32, {1}, {0x1p24});
+  layer.output.scale = 0x1p25F;
+  EXPECT_TRUE(gives(layer, {0, 1}));
+}
+
+TEST_P(Stage, MultiplierBeyondFloatSaturatesAndKeepsZero) {
+  Layer layer = passing_on({-2, 0, 2}, s8);
+  layer.input.scales = {1e30F};
+  layer.weight_quantization.scales = {1e30F};
+  layer.output = {1e-30F, 5};
+  EXPECT_TRUE(gives(layer, {-128, 5, 127}));
+  layer.slope = {0.0F};
+  EXPECT_TRUE(gives(layer, {5, 5, 127}));
+  layer.gain = {0.0F};
+  EXPECT_TRUE(gives(layer, {5, 5, 5}));
+}
+
+TEST_P(Stage, DefaultBoundsAreNoBoundsAtAnyScale) {
+  Layer layer = passing_on({-100, 100}, s8);
+  layer.input.scales = {0x1p126F};
+  layer.output.scale = 0x1p126F;
+  EXPECT_TRUE(gives(layer, {-100, 100}));
+  layer.y_type = f32;
+  EXPECT_TRUE(gives(layer, {-INFINITY, INFINITY}));
+}
+
+TEST_P(Stage, EachFeatureAloneOnEachPath) {
+  for (unsigned bit = 0; bit <= feature_count; ++bit) {
+    SCOPED_TRACE(testing::Message() << "feature " << bit);
+    run_trials(4, [&](Trial& trial) {
+      for (std::size_t path = 0; path < path_count; ++path) {
+        for (const Type y_type : {u8, s8, s32, f32}) {
+          Layer layer = each_path(trial, path);
+          add_stage(trial, layer, y_type, 1U << bit, trial.scale_kind());
+          ASSERT_TRUE(matches_reference(layer));
+        }
+      }
+    });
+  }
+}
+
+TEST_P(Stage, FeaturesTogetherOnEachPath) {
+  run_trials(150, [](Trial& trial) {
+    for (std::size_t path = 0; path < path_count; ++path) {
+      Layer layer = each_path(trial, path);
+      add_random_stage(trial, layer);
+      ASSERT_TRUE(matches_reference(layer));
+    }
+  });
+}
+
+TEST_P(Stage, SmallSumsFullOfTies) {
+  run_trials(10, [](Trial& trial) {
+    for (std::size_t path = 0; path < path_count; ++path) {
+      Layer layer = each_path(trial, path);
+      fill_normal(trial, layer.x, 3.0);
+      fill_normal(trial, layer.weights, 2.0);
+      layer.input.zero_points = {middle_code(layer.x.type())};
+      layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
+      layer.y_type = trial.byte_type();
+      layer.output = {trial.pick({2.0F, 4.0F, 6.0F}), trial.zero_point(layer.y_type)};
+      ASSERT_TRUE(matches_reference(layer));
+    }
+  });
+}
+
+TEST_P(Stage, FusionGivesTheBytesOfTheSeparateOperators) {
+  run_trials(60, [](Trial& trial) {
+    Layer layer = each_path(trial, trial.size(0, path_count - 1));
+    layer.y_strides = Strides::packed;
+    add_stage(trial, layer, trial.byte_type(), table | residual | activation, Scales::ordinary);
+    const Array fused = make_output(layer);
+    ASSERT_TRUE(succeeded(Prepared(layer).run(fused)));
+
+    const LookupTable lookup = *layer.table;
+    const ResidualAdd add = *layer.add;
+    layer.table.reset();
+    layer.add.reset();
+    const Array y = make_output(layer);
+    ASSERT_TRUE(succeeded(Prepared(layer).run(y)));
+    ASSERT_TRUE(check_lookup(y, lookup, y));
+    ASSERT_TRUE(add.residual_first
+                    ? check_binary(Binary::add, *layer.residual, y, y,
+                                   {add.residual, lookup.y, add.sum, add.activation})
+                    : check_binary(Binary::add, y, *layer.residual, y,
+                                   {lookup.y, add.residual, add.sum, add.activation}));
+    EXPECT_TRUE(same_bytes(fused, y));
+  });
+}
+
+}  // namespace
+}  // namespace qk::test

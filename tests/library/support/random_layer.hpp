@@ -1,0 +1,41 @@
+// Layers with random data and a random output stage.
+#pragma once
+
+#include "support/layer.hpp"
+#include "support/trial.hpp"
+
+namespace qk::test {
+
+// The parts of an output stage, as bits.
+enum Feature : unsigned {
+  int32_bias = 1U << 0,
+  saturating_bias = 1U << 1,
+  float_bias = 1U << 2,
+  activation = 1U << 3,
+  gain_and_shift = 1U << 4,
+  slope = 1U << 5,
+  table = 1U << 6,
+  residual = 1U << 7,
+  residual_in_place = 1U << 8,
+  dynamic_input = 1U << 9,
+  channel_input = 1U << 10,  // Per row for dense, and per input channel for depthwise.
+};
+inline constexpr unsigned feature_count = 11;
+
+// Raw int32 output, which shows any error in a sum. Layouts, strides and zero points are random.
+Layer summing_layer(Trial& trial, Geometry geometry, Type x_type, Type weight_type);
+Layer summing_layer(Trial& trial, const Geometry& geometry);
+
+// Leaves out the features that the output type, the geometry or another feature rules out.
+void add_stage(Trial& trial, Layer& layer, Type y_type, unsigned features, Scales scales);
+void add_random_stage(Trial& trial, Layer& layer);
+
+Layer random_layer(Trial& trial, const Geometry& geometry);
+
+// Compares a layer with the reference twice: its raw sums, then with a random stage.
+void check_geometry(Trial& trial, const Geometry& geometry);
+
+// Weights around the middle code, as training gives them.
+void fill_normal(Trial& trial, Array& weights, double sigma);
+
+}  // namespace qk::test
