@@ -1,0 +1,13 @@
+include(onnx_schema.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(qk_runner STATIC ${sources})
+target_include_directories(qk_runner PUBLIC .)
+target_link_libraries(qk_runner PUBLIC qk_program PRIVATE qk_onnx_schema)
+if(NOT MSVC)
+  # Float steps mean what they say, whatever flags the build was given.
+  target_compile_options(qk_runner PUBLIC -fno-fast-math -ffp-contract=off)
+endif()
+
+add_executable(qk-run main.cpp)
+target_link_libraries(qk-run PRIVATE qk_runner)

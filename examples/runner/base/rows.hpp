@@ -1,0 +1,38 @@
+// Walks several strided tensors in step, in the longest rows that they have in common.
+#pragma once
+
+#include <initializer_list>
+
+#include "base/tensor.hpp"
+
+namespace runner {
+
+class Rows {
+ public:
+  // The first tensor gives the shape and the order of the walk. Up to three more broadcast to it.
+  Rows(std::initializer_list<const Tensor*> tensors);
+
+  bool next();  // Moves to the first row, and then to each later one.
+  [[nodiscard]] Index length() const { return axes_[0].length; }
+  [[nodiscard]] Index stride(int tensor) const { return axes_[0].strides[tensor]; }
+  template <class T>
+  [[nodiscard]] T* row(int tensor) const {
+    return reinterpret_cast<T*>(bases_[tensor]) + offsets_[tensor];
+  }
+
+ private:
+  static constexpr int max_tensors = 4;
+  struct Axis {
+    Index length = 1;
+    Index position = 0;
+    Index strides[max_tensors] = {};
+  };
+  Axis axes_[max_rank];  // The fastest first.
+  int rank_ = 0;
+  char* bases_[max_tensors] = {};
+  Index offsets_[max_tensors] = {};
+  bool empty_;
+  bool started_ = false;
+};
+
+}  // namespace runner

@@ -1,0 +1,70 @@
+// Element types and shapes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+namespace runner {
+
+using Index = std::int64_t;
+using Shape = std::vector<Index>;  // Also strides, and lists of axes.
+
+inline constexpr Index max_rank = 8;
+inline constexpr Index max_elements = Index{1} << 30;
+
+// The numbers are ONNX's.
+enum class DType { f32 = 1, u8 = 2, s8 = 3, s32 = 6, s64 = 7, boolean = 9, f64 = 11 };
+
+// Calls `function` with a zero of the C++ type that holds `type`.
+template <class Function>
+void with_type(DType type, const Function& function) {
+  switch (type) {
+    case DType::f32:
+      return function(0.0F);
+    case DType::u8:
+      return function(std::uint8_t{0});
+    case DType::s8:
+      return function(std::int8_t{0});
+    case DType::s32:
+      return function(std::int32_t{0});
+    case DType::s64:
+      return function(Index{0});
+    case DType::boolean:
+      return function(false);
+    case DType::f64:
+      return function(0.0);
+  }
+}
+
+template <class T>
+inline constexpr DType dtype_of = std::is_same_v<T, float>          ? DType::f32
+                                  : std::is_same_v<T, double>       ? DType::f64
+                                  : std::is_same_v<T, std::uint8_t> ? DType::u8
+                                  : std::is_same_v<T, std::int8_t>  ? DType::s8
+                                  : std::is_same_v<T, std::int32_t> ? DType::s32
+                                                                    : DType::s64;
+
+inline bool is_8bit(DType type) { return type == DType::u8 || type == DType::s8; }
+inline bool is_float(DType type) { return type == DType::f32 || type == DType::f64; }
+inline int lowest_code(DType type) { return type == DType::s8 ? -128 : 0; }
+Index size_of(DType type);
+DType dtype_from_onnx(Index code);  // Refuses the others by name.
+
+template <class Container>
+Index count(const Container& container) {
+  return static_cast<Index>(container.size());
+}
+
+Index product(const Shape& shape, Index begin = 0, Index end = max_rank);
+Index checked_size(const Shape& shape);  // Refuses shapes beyond the limits.
+Index normal_axis(Index axis, Index rank);
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+Shape iota(Index size);
+Shape with_axis_last(Index rank, Index axis);  // {0, 2, 3, 1} for axis 1 of 4.
+
+std::string text(DType type);
+std::string text(const Shape& shape);
+
+}  // namespace runner

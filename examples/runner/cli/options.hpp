@@ -1,0 +1,26 @@
+// The command line.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/types.hpp"
+
+namespace runner {
+
+struct Options {
+  std::string model;
+  std::vector<std::string> inputs;  // FILE or NAME=FILE.
+  std::vector<std::string> expected;
+  std::map<std::string, Shape> shapes;
+  std::string out, dump, report, labels, isa;
+  bool explain = false, profile = false, compact = false, help = false;
+  Index repeat = 1, threads = 1;
+};
+
+extern const char* const usage;
+
+Options parse_options(const std::vector<std::string>& arguments);
+
+}  // namespace runner

@@ -1,0 +1,114 @@
+#include "graph/graph.hpp"
+
+#include <unordered_map>
+
+namespace runner {
+
+bool Node::is(const char* name_of_op) const { return kernel == Kernel::onnx && op == name_of_op; }
+
+std::string Node::label() const { return "node '" + name + "' (" + op + ")"; }
+
+Index Node::get_int(const char* key, Index fallback) const {
+  const Shape values = get_ints(key, {fallback});
+  require(values.size() == 1, "attribute ", key, " must be one integer");
+  return values[0];
+}
+
+float Node::get_float(const char* key, float fallback) const {
+  if (!has(key)) return fallback;
+  require(attributes.at(key).floats.size() == 1, "attribute ", key, " must be one float");
+  return attributes.at(key).floats[0];
+}
+
+std::string Node::get_text(const char* key, const char* fallback) const {
+  return has(key) ? attributes.at(key).text : fallback;
+}
+
+Shape Node::get_ints(const char* key, const Shape& fallback) const {
+  return has(key) ? attributes.at(key).ints : fallback;
+}
+
+Shape Node::get_list(const char* key, Index input_index, const Shape& fallback) const {
+  const Value* list = input(input_index);
+  if (list == nullptr) return get_ints(key, fallback);
+  require(list->constant && !is_float(list->type), key, " must be constant integers");
+  return to_vector<Index>(list->constant);
+}
+
+void Node::set_input(Index i, Value* value) {
+  if (i >= count(inputs)) inputs.resize(i + 1);
+  inputs[i] = value;
+}
+
+void Node::set_output(Value* value) {
+  outputs = {value};
+  value->producer = this;
+}
+
+Value* Graph::add_value(std::string name, DType type, Shape shape) {
+  Value& value = *values_.emplace_back(std::make_unique<Value>());
+  value.name = std::move(name);
+  value.type = type;
+  value.shape = std::move(shape);
+  return &value;
+}
+
+Value* Graph::add_constant(std::string name, Tensor tensor) {
+  Value* value = add_value(std::move(name), tensor.type, tensor.shape);
+  value->constant = std::move(tensor);
+  return value;
+}
+
+Node& Graph::add_node(const Node& origin, std::string op, std::vector<Value*> operands,
+                      Value* output) {
+  Node& node = add_node({});
+  node.op = std::move(op);
+  node.name = origin.name;
+  node.opset = origin.opset;
+  node.inputs = std::move(operands);
+  node.set_output(output);
+  return node;
+}
+
+Node& Graph::add_node(Node node) {
+  Node& added = *nodes_.emplace_back(std::make_unique<Node>(std::move(node)));
+  for (Value* output : added.outputs) output->producer = &added;
+  return added;
+}
+
+void Graph::follow_replacements(Value*& value) {
+  while (value != nullptr && value->replacement != nullptr) value = value->replacement;
+}
+
+void Graph::tidy() {
+  for (const auto& value : values_) value->uses = 0;
+  std::unordered_map<const Node*, bool> finished(2 * order.size());
+  std::vector<std::pair<Node*, Index>> path;  // Each node, and its next input to visit.
+  const auto visit = [&](Value*& value) {
+    if (value == nullptr) return;
+    follow_replacements(value);
+    ++value->uses;
+    if (value->producer == nullptr) return;
+    const auto [state, is_new] = finished.emplace(value->producer, false);
+    if (is_new) path.emplace_back(value->producer, 0);
+    require(is_new || state->second, "the graph has a cycle through '", value->name, "'");
+  };
+  order.clear();
+  for (Output& output : outputs) {
+    for (visit(output.value); !path.empty();) {
+      auto& [node, next] = path.back();
+      if (next < count(node->inputs)) {
+        visit(node->inputs[next++]);
+      } else {
+        finished[node] = true;
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  for (const auto& value : values_) {
+    if (value->uses == 0) value->constant = {};
+  }
+}
+
+}  // namespace runner

@@ -1,0 +1,121 @@
+// The graph is whatever its outputs reach through `Value::producer`. So a rewrite only re-points
+// inputs and producers, and `tidy` then finds the live nodes, their order and the use counts.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/tensor.hpp"
+#include "graph/fusion.hpp"
+
+namespace runner {
+
+struct Node;
+
+enum class Layout { any, packed, channels_last };
+
+struct Value {
+  std::string name;
+  DType type = DType::f32;
+  Shape shape;
+  Tensor constant;               // Null unless the value is known before the run.
+  Node* producer = nullptr;      // Null for constants and the graph's inputs.
+  Value* replacement = nullptr;  // Set by a rewrite: all readers are to use that value.
+  Index uses = 1;                // By nodes and as a graph output, as of the last `tidy`.
+  Layout wanted = Layout::any;   // By its readers, as a hint to its producer.
+
+  [[nodiscard]] Index rank() const { return count(shape); }
+};
+
+struct Attribute {
+  Shape ints;
+  std::vector<float> floats;
+  std::string text;
+  Tensor tensor;
+};
+
+struct Node {
+  std::string op;  // Outside the default domain: "domain.Name".
+  std::string name;
+  Index opset = 0;
+  std::vector<Value*> inputs;  // Null where an optional input is left out.
+  std::vector<Value*> outputs;
+  std::map<std::string, Attribute> attributes;
+
+  Kernel kernel = Kernel::onnx;
+  Fusion fusion;
+  std::string absorbed;   // The operators that were fused into this one.
+  std::string why_float;  // Set by a rewrite that looked at the node and had to leave it.
+
+  [[nodiscard]] bool is(const char* name_of_op) const;  // And is not rewritten.
+  [[nodiscard]] Value* input(Index i) const { return i < count(inputs) ? inputs[i] : nullptr; }
+  [[nodiscard]] Value* output() const { return outputs[0]; }
+  [[nodiscard]] std::string label() const;
+
+  [[nodiscard]] bool has(const char* key) const { return attributes.count(key) != 0; }
+  [[nodiscard]] Index get_int(const char* key, Index fallback = 0) const;
+  [[nodiscard]] float get_float(const char* key, float fallback) const;
+  [[nodiscard]] std::string get_text(const char* key, const char* fallback) const;
+  [[nodiscard]] Shape get_ints(const char* key, const Shape& fallback = {}) const;
+  // A list that older opsets give as an attribute, and newer ones as a constant input.
+  [[nodiscard]] Shape get_list(const char* key, Index input_index,
+                               const Shape& fallback = {}) const;
+
+  void set_input(Index i, Value* value);
+  void set_output(Value* value);
+};
+
+struct Dimension {
+  Index length;  // Negative if any will do.
+  std::string symbol;
+};
+
+struct Input {
+  Value* value;
+  std::optional<DType> type;
+  std::optional<std::vector<Dimension>> dimensions;
+  Tensor data;  // Must be set before the graph is resolved.
+};
+
+struct Output {
+  std::string name;
+  Value* value;
+};
+
+class Graph {
+ public:
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  std::vector<Node*> order;  // Live nodes, each after its producers, as of the last `tidy`.
+
+  Value* add_value(std::string name, DType type = DType::f32, Shape shape = {});
+  Value* add_constant(std::string name, Tensor tensor);
+  // `origin` lends its name and opset. The node becomes the producer of `output`.
+  Node& add_node(const Node& origin, std::string op, std::vector<Value*> operands, Value* output);
+  Node& add_node(Node node);
+
+  // Also frees unused constants, and refuses cycles. Takes linear time, and does not recurse.
+  void tidy();
+
+  // One pass: calls rule(node) on each node in order, and tidies.
+  template <class Rule>
+  void sweep(const Rule& rule) {
+    for (Node* node : order) {
+      for (Value*& input : node->inputs) follow_replacements(input);
+      within(node->label(), [&] { rule(*node); });
+    }
+    tidy();
+  }
+
+ private:
+  static void follow_replacements(Value*& value);
+
+  // Held by pointer, so that addresses survive a move of the graph.
+  std::vector<std::unique_ptr<Value>> values_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+};
+
+}  // namespace runner

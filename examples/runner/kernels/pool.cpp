@@ -1,0 +1,61 @@
+#include "qk/pool.hpp"
+
+#include "kernels/bridge.hpp"
+#include "kernels/kernels.hpp"
+#include "operators/operators.hpp"
+
+namespace runner {
+
+void prepare_max_pool_kernel(Site& site, const Shape& shape) {
+  const Window window = window_of(site.node);
+  const qk::PoolParams params{qk_window(window), {}, {}, {}, window.ceil_mode};
+  const Shape order = with_axis_last(count(shape), 1);
+  const Tensor x = input_with_axis_last(site, 0);
+  const Tensor y = permuted(site.output(x.type, shape, order), order);
+  site.run([=](const qk::Context& context) {
+    check(qk::max_pool(qk_image(x), qk_image(y), params, context));
+  });
+}
+
+void prepare_average_pool_kernel(Site& site) {
+  const Fusion& fusion = site.node.fusion;
+  const Window window = window_of(site.node);
+  const qk::PoolParams params{qk_window(window), whole(fusion.a),
+                              whole(fusion.y),   activation(fusion.clamp),
+                              window.ceil_mode,  site.node.get_int("count_include_pad") != 0};
+  const Tensor x = input_with_axis_last(site, 0);
+  const Tensor y = output_with_axis_last(site);
+  site.run([=](const qk::Context& context) {
+    check(qk::average_pool(qk_image(x), qk_image(y), params, context));
+  });
+}
+
+// Any mean is the global average of [outer, reduced, inner], once the reduced axes are adjacent.
+void prepare_mean_kernel(Site& site) {
+  const Fusion& fusion = site.node.fusion;
+  const Shape axes = reduced_axes(site.node);
+  const auto is_kept = [&](Index axis) {
+    return !std::binary_search(axes.begin(), axes.end(), axis);
+  };
+  Shape order = memory_order(site.input(0));
+  const auto first = std::find_if_not(order.begin(), order.end(), is_kept);
+  const Index begin = first - order.begin();
+  const Index end = std::stable_partition(first, order.end(), std::not_fn(is_kept)) - order.begin();
+  Tensor x = permuted(site.packed(site.input(0), order), order);
+  x = try_reshape(
+      x, {product(x.shape, 0, begin), product(x.shape, begin, end), product(x.shape, end)});
+
+  Shape shape = site.input(0).shape;
+  for (const Index axis : axes) shape[axis] = 1;
+  const Tensor result = site.temporary(site.node.output()->type, shape, order);
+  const Tensor y = try_reshape(permuted(result, order), {x.shape[0], 1, x.shape[2]});
+  site.outputs = {try_reshape(result, site.node.output()->shape)};
+
+  qk::UnaryParams params{whole(fusion.a), whole(fusion.y), activation(fusion.clamp)};
+  if (site.node.op == "ReduceSum") params.x.scale *= static_cast<float>(x.shape[1]);
+  site.run([=](const qk::Context& context) {
+    check(qk::global_average_pool(qk_image(x), qk_image(y), params, context));
+  });
+}
+
+}  // namespace runner

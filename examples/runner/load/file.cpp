@@ -1,0 +1,45 @@
+#include "load/file.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include "base/error.hpp"
+
+namespace runner {
+
+File::File(const std::string& path) {
+  std::error_code error;
+  const bool regular = std::filesystem::is_regular_file(path, error);
+  require(regular, "cannot read it: ", error ? error.message() : "not a regular file");
+  stream.open(path, std::ios::binary | std::ios::ate);
+  if (!stream) fail("cannot read it: ", std::strerror(errno));
+  size = stream.tellg();
+  require(size > 0, "the file is empty");
+  require(!starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the data: fetch it with `git lfs pull`");
+}
+
+bool File::starts_with(const std::string& magic) {
+  return size >= count(magic) && read(0, count(magic)) == magic;
+}
+
+std::string File::read(Index offset, Index length) {
+  require(offset <= size && length <= size - offset, "the file is truncated: its size is ", size,
+          " bytes, but ", length, " are needed at offset ", offset);
+  std::string bytes(length, '\0');
+  stream.seekg(offset).read(bytes.data(), length);
+  require(stream.good(), "reading failed");
+  return bytes;
+}
+
+void to_native_order(std::string& bytes, Index width, bool big_endian) {
+  const std::uint16_t one = 1;
+  if (big_endian == (*reinterpret_cast<const char*>(&one) == 0)) return;
+  for (Index at = 0; at + width <= count(bytes); at += width) {
+    std::reverse(bytes.begin() + at, bytes.begin() + at + width);
+  }
+}
+
+}  // namespace runner

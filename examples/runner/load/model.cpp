@@ -1,0 +1,150 @@
+// Turns an ONNX file into a Graph. The protobuf is gone when load_model returns.
+#include <climits>
+#include <set>
+#include <unordered_map>
+
+#include "load/file.hpp"
+#include "load/load.hpp"
+#include "load/tensor_proto.hpp"
+#include "rewrite/rewrite.hpp"
+
+namespace runner {
+namespace {
+
+bool is_default(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+std::string op_name(const onnx::NodeProto& node) {
+  const std::string& op = node.op_type();
+  const bool same_as_default = node.domain() == "com.microsoft" &&
+                               (op == "QuantizeLinear" || op == "DequantizeLinear" || op == "Gelu");
+  return is_default(node.domain()) || same_as_default ? op : node.domain() + "." + op;
+}
+
+void refuse_unsupported_operators(const onnx::GraphProto& graph) {
+  std::set<std::string> seen;
+  std::string list;
+  for (const onnx::NodeProto& node : graph.node()) {
+    const std::string op = op_name(node);
+    if (!seen.insert(op).second || is_supported(op)) continue;
+    const bool control_flow = op == "If" || op == "Loop" || op == "Scan";
+    append(list, join(op, " (", control_flow ? "control flow, " : "", "node '",
+                      node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name(),
+                      "')"));
+  }
+  require(list.empty(), "unsupported operators: ", list);
+}
+
+class Importer {
+ public:
+  Importer(std::string path, Index opset) : path_(std::move(path)), opset_(opset) {}
+
+  Graph import(onnx::GraphProto& proto) {
+    require(proto.sparse_initializer().empty(), "sparse initializers are not supported");
+    for (onnx::TensorProto& tensor : *proto.mutable_initializer()) {
+      within("tensor '" + tensor.name() + "'",
+             [&] { define(graph_.add_constant(tensor.name(), take_tensor(tensor, path_))); });
+    }
+    for (const onnx::ValueInfoProto& input : proto.input()) {
+      // Older models list their initializers as inputs too.
+      if (values_.count(input.name()) != 0) continue;
+      within("input '" + input.name() + "'", [&] { add_input(input); });
+    }
+    // All outputs come first, so that the nodes may be in any order.
+    for (const onnx::NodeProto& node : proto.node()) {
+      for (const std::string& name : node.output()) {
+        if (!name.empty()) define(graph_.add_value(name));
+      }
+    }
+    for (onnx::NodeProto& node : *proto.mutable_node()) add_node(node);
+    for (const onnx::ValueInfoProto& output : proto.output()) {
+      graph_.outputs.push_back({output.name(), find(output.name())});
+    }
+    require(!graph_.outputs.empty(), "the graph has no outputs");
+    graph_.tidy();
+    return std::move(graph_);
+  }
+
+ private:
+  Value* define(Value* value) {
+    require(values_.emplace(value->name, value).second, "'", value->name, "' is defined twice");
+    return value;
+  }
+
+  Value* find(const std::string& name) {
+    const auto found = values_.find(name);
+    require(found != values_.end(), "tensor '", name, "' is used, but nothing defines it");
+    return found->second;
+  }
+
+  void add_input(const onnx::ValueInfoProto& proto) {
+    require(proto.type().has_tensor_type() || proto.type().value_case() == 0, "it is not a tensor");
+    const auto& declared = proto.type().tensor_type();
+    Input input{define(graph_.add_value(proto.name())), {}, {}, {}};
+    if (declared.elem_type() != 0) input.type = dtype_from_onnx(declared.elem_type());
+    if (declared.has_shape()) input.dimensions.emplace();
+    for (const auto& dim : declared.shape().dim()) {
+      input.dimensions->push_back({dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param()});
+    }
+    graph_.inputs.push_back(std::move(input));
+  }
+
+  Attribute take_attribute(onnx::AttributeProto& proto) {
+    Attribute attribute{{proto.ints().begin(), proto.ints().end()},
+                        {proto.floats().begin(), proto.floats().end()},
+                        proto.s(),
+                        proto.has_t() ? take_tensor(*proto.mutable_t(), path_) : Tensor{}};
+    // Some writers leave out a value of zero.
+    if (proto.has_i() || proto.type() == onnx::AttributeProto::INT) attribute.ints = {proto.i()};
+    if (proto.has_f() || proto.type() == onnx::AttributeProto::FLOAT)
+      attribute.floats = {proto.f()};
+    return attribute;
+  }
+
+  void add_node(onnx::NodeProto& proto) {
+    Node node;
+    node.op = op_name(proto);
+    node.name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
+    node.opset = opset_;
+    within(node.label(), [&] {
+      for (const auto& name : proto.input())
+        node.inputs.push_back(name.empty() ? nullptr : find(name));
+      for (const auto& name : proto.output()) {
+        node.outputs.push_back(name.empty() ? graph_.add_value("") : find(name));
+      }
+      for (auto& each : *proto.mutable_attribute())
+        node.attributes[each.name()] = take_attribute(each);
+      require(
+          !node.has("broadcast") || !node.has("axis"),
+          "broadcasting along an axis ended with opset 6: convert the model to opset 10 or later");
+    });
+    graph_.add_node(std::move(node));
+  }
+
+  std::string path_;
+  Index opset_;
+  Graph graph_;
+  std::unordered_map<std::string, Value*> values_;
+};
+
+}  // namespace
+
+Graph load_model(const std::string& path) {
+  return within(path, [&] {
+    File file(path);
+    require(file.size < INT_MAX, "the size limit of a model file is 2 GiB: use external data");
+    require(!file.starts_with("\x93NUMPY"), "this is a .npy file: the model comes first");
+    onnx::ModelProto model;
+    require(model.ParseFromIstream(&file.stream.seekg(0)),
+            "cannot parse it: it is not ONNX, is truncated, or nests more than 100 levels deep");
+    require(model.has_graph(), "there is no graph in it: it is not an ONNX model, or is truncated");
+    refuse_unsupported_operators(model.graph());
+    Index opset = model.opset_import().empty() ? 0 : 13;  // A model may import only other domains.
+    for (const auto& import : model.opset_import()) {
+      if (is_default(import.domain())) opset = import.version();
+    }
+    require(opset > 0, "it imports no opset: it is malformed or truncated");
+    return Importer(path, opset).import(*model.mutable_graph());
+  });
+}
+
+}  // namespace runner

@@ -1,0 +1,88 @@
+// ONNX's three ways to store a tensor: raw bytes, typed fields, and an external file.
+#include "load/tensor_proto.hpp"
+
+#include <charconv>
+#include <filesystem>
+
+#include "load/file.hpp"
+#include "load/load.hpp"
+
+namespace runner {
+namespace {
+
+namespace fs = std::filesystem;
+
+Index parse_size(const onnx::StringStringEntryProto& entry) {
+  Index size = -1;
+  const char* end = entry.value().data() + entry.value().size();
+  require(std::from_chars(entry.value().data(), end, size).ptr == end && size >= 0,
+          "external data has the ", entry.key(), " '", entry.value(), "'");
+  return size;
+}
+
+fs::path file_beside(const std::string& path, const std::string& location) {
+  require(!location.empty() && location.find('\0') == std::string::npos, "not a file name");
+  // Links are resolved first, so that they cannot lead outside either.
+  const fs::path folder = fs::canonical(fs::absolute(path).parent_path());
+  std::error_code error;
+  fs::path file = fs::weakly_canonical(folder / location, error);
+  require(!error, "cannot read it: ", error.message());
+  const fs::path relative = file.lexically_relative(folder);
+  require(!relative.empty() && *relative.begin() != "..", "it lies outside the model's folder");
+  return file;
+}
+
+std::string read_external(const onnx::TensorProto& proto, const std::string& path, Index size) {
+  std::string location;
+  Index offset = 0;
+  for (const auto& entry : proto.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() == "offset") offset = parse_size(entry);
+    require(entry.key() != "length" || parse_size(entry) == size, "external data has the length ",
+            entry.value(), ", but the shape needs ", size, " bytes");
+  }
+  return within("external data '" + location + "'", [&] {
+    const fs::path file = file_beside(path, location);
+    return size == 0 ? std::string() : File(file.string()).read(offset, size);
+  });
+}
+
+template <class T, class Field>
+Tensor from_field(const Field& field, const Shape& shape) {
+  require(field.size() == product(shape), "the shape ", shape, " has ", product(shape),
+          " elements, but the data has ", field.size());
+  return from_vector<T>({field.begin(), field.end()}, shape);
+}
+
+}  // namespace
+
+Tensor take_tensor(onnx::TensorProto& proto, const std::string& path) {
+  const DType type = dtype_from_onnx(proto.data_type());
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  const Index size = checked_size(shape) * size_of(type);
+  const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
+  if (external || proto.has_raw_data()) {
+    std::string bytes =
+        external ? read_external(proto, path, size) : std::move(*proto.mutable_raw_data());
+    to_native_order(bytes, size_of(type), false);
+    return from_bytes(type, shape, std::move(bytes));
+  }
+  if (type == DType::f32) return from_field<float>(proto.float_data(), shape);
+  if (type == DType::f64) return from_field<double>(proto.double_data(), shape);
+  if (type == DType::s64) return from_field<Index>(proto.int64_data(), shape);
+  return converted(from_field<std::int32_t>(proto.int32_data(), shape), type);
+}
+
+Tensor load_tensor(const std::string& path) {
+  return within(path, [&] {
+    File file(path);
+    if (file.starts_with("\x93NUMPY")) return read_npy(file);
+    require(!file.starts_with("PK\3\4"), "this is a .npz or zip archive: save one array as .npy");
+    onnx::TensorProto proto;
+    require(proto.ParseFromIstream(&file.stream.seekg(0)) && proto.data_type() != 0,
+            "this is neither a .npy file nor an ONNX tensor, or it is corrupt");
+    return take_tensor(proto, path);
+  });
+}
+
+}  // namespace runner

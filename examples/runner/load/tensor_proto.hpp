@@ -1,0 +1,14 @@
+#pragma once
+
+#include <onnx/onnx-ml.pb.h>
+
+#include <string>
+
+#include "base/tensor.hpp"
+
+namespace runner {
+
+// Takes the bytes out of `proto`. External data must lie in the folder of the file at `path`.
+Tensor take_tensor(onnx::TensorProto& proto, const std::string& path);
+
+}  // namespace runner

@@ -1,0 +1,151 @@
+// Float matrix products.
+#include <xsimd/xsimd.hpp>
+
+#include "operators/operators.hpp"
+
+namespace runner {
+namespace {
+
+using Batch = xsimd::batch<float>;
+constexpr Index lanes = Batch::size;
+constexpr Index tile_batches = 2;
+constexpr Index tile_columns = tile_batches * lanes;
+constexpr Index task_columns = 64;
+
+// Every element is summed in order of depth, so the result does not depend on the tiling.
+template <Index tile_rows>
+void multiply_tile(const Product& p, Index row, Index column) {
+  Batch sums[tile_rows][tile_batches];
+  for (auto& each : sums) std::fill_n(each, tile_batches, Batch(0));
+  for (Index k = 0; k < p.depth; ++k) {
+    const float* b = p.b + k * p.b_row_stride + column;
+    for (Index r = 0; r < tile_rows; ++r) {
+      const Batch a(p.a[(row + r) * p.a_row_stride + k * p.a_column_stride]);
+      for (Index j = 0; j < tile_batches; ++j)
+        sums[r][j] += a * Batch::load_unaligned(b + j * lanes);
+    }
+  }
+  for (Index r = 0; r < tile_rows; ++r) {
+    for (Index j = 0; j < tile_batches; ++j) {
+      float* c = p.c + (row + r) * p.columns + column + j * lanes;
+      (Batch::load_unaligned(c) + sums[r][j]).store_unaligned(c);
+    }
+  }
+}
+
+void multiply_columns(const void* state, std::size_t task, std::size_t /*worker*/) {
+  const Product& p = *static_cast<const Product*>(state);
+  Index column = static_cast<Index>(task) * task_columns;
+  const Index end = std::min(column + task_columns, p.columns);
+  for (; column + tile_columns <= end; column += tile_columns) {
+    Index row = 0;
+    for (; row + 4 <= p.rows; row += 4) multiply_tile<4>(p, row, column);
+    for (; row < p.rows; ++row) multiply_tile<1>(p, row, column);
+  }
+  for (; column < end; ++column) {
+    for (Index row = 0; row < p.rows; ++row) {
+      float total = 0;
+      for (Index k = 0; k < p.depth; ++k) {
+        total +=
+            p.a[row * p.a_row_stride + k * p.a_column_stride] * p.b[k * p.b_row_stride + column];
+      }
+      p.c[row * p.columns + column] += total;
+    }
+  }
+}
+
+const float* matrix_at(const Tensor& tensor, Index batch) {
+  const float* matrix = tensor.data<float>();
+  for (Index axis = tensor.rank() - 3; axis >= 0; batch /= tensor.shape[axis--]) {
+    matrix += batch % tensor.shape[axis] * tensor.strides[axis];
+  }
+  return matrix;
+}
+
+// Both operands have rank 2 or more.
+Tensor multiply(Site& site, Tensor a, Tensor b) {
+  const Index rows = a.shape[a.rank() - 2], depth = a.shape.back(), columns = b.shape.back();
+  require(b.shape[b.rank() - 2] == depth, "the shapes ", a.shape, " and ", b.shape,
+          " do not multiply");
+  if (b.strides.back() != 1) b = site.packed(b);
+  const Shape batch =
+      broadcast_shapes({a.shape.begin(), a.shape.end() - 2}, {b.shape.begin(), b.shape.end() - 2});
+  const auto batched = [&](Index height, Index width) {
+    Shape shape = batch;
+    shape.insert(shape.end(), {height, width});
+    return shape;
+  };
+  a = broadcast(a, batched(rows, depth));
+  b = broadcast(b, batched(depth, columns));
+  Tensor y = site.temporary(DType::f32, batched(rows, columns));
+  site.run([=](const qk::Context& context) {
+    std::fill_n(y.data<float>(), y.size(), 0.0F);
+    for (Index i = 0; i < product(batch); ++i) {
+      multiply_add(
+          {rows, depth, columns, matrix_at(a, i), a.strides[batch.size()], a.strides.back(),
+           matrix_at(b, i), b.strides[batch.size()], y.data<float>() + i * rows * columns},
+          context);
+    }
+  });
+  return y;
+}
+
+void prepare_matmul(Site& site) {
+  const Tensor& a = site.input(0, DType::f32);
+  const Tensor& b = site.input(1, DType::f32);
+  require(a.rank() > 0 && b.rank() > 0, "an operand is a scalar");
+  const Tensor y = multiply(site, a.rank() == 1 ? with_rank(a, 2) : a,
+                            b.rank() == 1 ? try_reshape(b, {b.size(), 1}) : b);
+  Shape shape = y.shape;
+  if (a.rank() == 1) shape.erase(shape.end() - 2);
+  if (b.rank() == 1) shape.pop_back();
+  site.outputs = {try_reshape(y, shape)};
+  if (site.node.op == "MatMulInteger") finish_as_int32(site, a.shape.back());
+}
+
+void prepare_gemm(Site& site) {
+  const auto operand = [&](Index i, const char* key) {
+    const Tensor& matrix = site.input(i, DType::f32);
+    require(matrix.rank() == 2, "input ", i, " has the shape ", matrix.shape, ", not rank 2");
+    return site.node.get_int(key) != 0 ? permuted(matrix, {1, 0}) : matrix;
+  };
+  const Tensor y = multiply(site, operand(0, "transA"), operand(1, "transB"));
+  const Tensor c = broadcast(site.has(2) ? site.input(2, DType::f32) : scalar(0), y.shape);
+  const float alpha = site.node.get_float("alpha", 1);
+  const float beta = site.node.get_float("beta", 1);
+  site.outputs = {y};
+  site.run([=](const qk::Context&) {
+    auto* result = y.data<float>();
+    for (Index row = 0; row < y.shape[0]; ++row) {
+      const float* addend = c.data<float>() + row * c.strides[0];
+      for (Index i = 0; i < y.shape[1]; ++i, ++result)
+        *result = alpha * *result + beta * addend[i * c.strides[1]];
+    }
+  });
+}
+
+}  // namespace
+
+void multiply_add(const Product& product, const qk::Context& context) {
+  const auto tasks = static_cast<std::size_t>((product.columns + task_columns - 1) / task_columns);
+  const qk::Task task{multiply_columns, &product};
+  const qk::ParallelFor& parallel = context.parallel;
+  if (parallel.run != nullptr && product.rows * product.depth * product.columns > 100000) {
+    return parallel.run(parallel.host, tasks, task);
+  }
+  for (std::size_t i = 0; i < tasks; ++i) task(i, 0);
+}
+
+void finish_as_int32(Site& site, Index depth) {
+  site.run([depth, why = site.node.why_float](const qk::Context&) {
+    require(depth * 255 * 255 < (1 << 24), "sums of ", depth,
+            " products need an integer kernel, but ", why);
+  });
+  site.outputs = {site.cast(site.outputs[0], DType::s32)};
+}
+
+Operators matmul_operators() {
+  return {{"Gemm", prepare_gemm}, {"MatMul", prepare_matmul}, {"MatMulInteger", prepare_matmul}};
+}
+
+}  // namespace runner

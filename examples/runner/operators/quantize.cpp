@@ -1,0 +1,113 @@
+// QuantizeLinear and DequantizeLinear in their general form: parameters may be computed at run time
+// or given per block. Those with constant parameters become calls of the library instead.
+#include <cmath>
+
+#include "base/rows.hpp"
+#include "kernels/kernels.hpp"
+#include "operators/operators.hpp"
+
+namespace runner {
+namespace {
+
+// Input i, a scale or a zero point, as a tensor that broadcasts to the data.
+Tensor spread(Site& site, Index i, DType type) {
+  if (!site.has(i)) return scalar(0, type);
+  const char* what = i == 1 ? "scale" : "zero point";
+  const Shape& shape = site.input(0).shape;
+  const Tensor values = site.cast(site.input(i), type);
+  if (values.size() == 1) return site.reshaped(values, {});
+  const Index axis = quantization_axis(site.node);
+  const Index block = site.node.get_int("block_size");
+  if (block <= 0 && values.rank() > 1) return broadcast(values, shape);
+  Shape expected = block > 0 ? shape : Shape{shape[axis]};
+  if (block > 0) expected[axis] = shape[axis] == 0 ? 0 : (shape[axis] - 1) / block + 1;
+  require(values.shape == expected, "the ", what, " has the shape ", values.shape, ", but axis ",
+          axis, " of ", shape, " needs ", expected);
+  if (block <= 0) {
+    expected.resize(count(shape) - axis, 1);
+    return site.reshaped(values, expected);
+  }
+  Tensor full = site.temporary(type, shape);
+  site.run([=](const qk::Context&) {
+    for (Index at = 0; at < full.shape[axis]; ++at)
+      copy(sliced(full, axis, at, 1), sliced(values, axis, at / block, 1));
+  });
+  return full;
+}
+
+// y = function(x, scale, zero point), with the codes held as int32.
+template <class Y, class X>
+Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
+  require(site.input(1).type == DType::f32, "the scale has the type ", site.input(1).type,
+          ", not float32");
+  const Tensor x = site.cast(site.input(0), dtype_of<X>);
+  const Tensor scale = spread(site, 1, DType::f32);
+  const Tensor zero = spread(site, 2, DType::s32);
+  Tensor y = site.temporary(dtype_of<Y>, x.shape, site.preferred_order(x.shape));
+  site.run([=](const qk::Context&) {
+    for (Rows rows{&y, &x, &scale, &zero}; rows.next();) {
+      for (Index i = 0; i < rows.length(); ++i) {
+        rows.row<Y>(0)[i] =
+            function(rows.row<X>(1)[i * rows.stride(1)], rows.row<float>(2)[i * rows.stride(2)],
+                     rows.row<std::int32_t>(3)[i * rows.stride(3)]);
+      }
+    }
+  });
+  return y;
+}
+
+template <int lowest>
+std::int32_t quantize(float real, float scale, std::int32_t zero) {
+  check_scale(scale, false);
+  const float code = std::nearbyint(real / scale) + static_cast<float>(zero);
+  return code > lowest ? static_cast<std::int32_t>(std::min(code, lowest + 255.0F)) : lowest;
+}
+
+float dequantize(std::int32_t code, float scale, std::int32_t zero) {
+  check_scale(scale, true);
+  return static_cast<float>(Index{code} - zero) * scale;
+}
+
+void prepare_quantize(Site& site) {
+  const DType type = quantized_type(site.node);
+  require(is_8bit(type), "quantizing to the type ", type, " is not supported");
+  require(site.node.get_int("precision", 1) <= 1, "only float32 precision is supported");
+  site.outputs = {site.cast(convert(site, type == DType::s8 ? quantize<-128> : quantize<0>), type)};
+}
+
+void prepare_dequantize(Site& site) {
+  const DType type = site.input(0).type;
+  require(is_8bit(type) || type == DType::s32, "the input has the type ", type);
+  require(!site.has(2) || site.input(2).type == type, "the zero point's type is not the input's, ",
+          type);
+  require(site.node.get_int("output_dtype") <= 1,
+          "only float32 output is supported, no 16-bit type");
+  site.outputs = {convert(site, dequantize)};
+}
+
+}  // namespace
+
+void check_scale(float scale, bool may_be_zero) {
+  require(std::isfinite(scale) && (scale > 0 || (may_be_zero && scale == 0)), "the scale is ",
+          scale, ", but must be positive and finite");
+}
+
+Index quantization_axis(const Node& node) {
+  const Index rank = node.input(0)->rank();
+  // Exporters leave the default axis, 1, on a bias that has only axis 0.
+  return rank == 1 ? 0 : normal_axis(node.get_int("axis", 1), rank);
+}
+
+DType quantized_type(const Node& quantize) {
+  if (const Value* zero = quantize.input(2)) return zero->type;
+  const Index code = quantize.get_int("output_dtype");
+  return code != 0 ? dtype_from_onnx(code) : DType::u8;
+}
+
+Operators quantize_operators() {
+  return {{"DequantizeLinear", prepare_dequantize, Role::convert},
+          {"DynamicQuantizeLinear", prepare_dynamic_quantize_kernel, Role::convert},
+          {"QuantizeLinear", prepare_quantize, Role::convert}};
+}
+
+}  // namespace runner

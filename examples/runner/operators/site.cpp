@@ -1,0 +1,119 @@
+#include "operators/site.hpp"
+
+#include "kernels/kernels.hpp"
+#include "operators/operators.hpp"
+
+namespace runner {
+namespace {
+
+StepKind kind_of(const Node& node, const std::vector<Tensor>& inputs, const Tensor& result) {
+  if (node.kernel == Kernel::quantize || node.kernel == Kernel::dequantize)
+    return StepKind::convert;
+  if (node.kernel != Kernel::onnx) return StepKind::integer;
+  if (role_of(node) == Role::convert) return StepKind::convert;
+  if (role_of(node) == Role::move) return StepKind::layout;
+  const bool reads_floats = !inputs.empty() && is_float(inputs[0].type);
+  return reads_floats || is_float(result.type) ? StepKind::floating : StepKind::integer;
+}
+
+}  // namespace
+
+std::string text(StepKind kind) {
+  constexpr const char* names[] = {"integer", "float", "convert", "layout"};
+  return names[static_cast<int>(kind)];
+}
+
+Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptions& given)
+    : node(prepared), options(given), inputs_(std::move(operands)) {
+  const bool plain = node.kernel == Kernel::onnx;
+  (plain ? find_operator(node.op)->prepare : kernel_entry(node.kernel).prepare)(*this);
+  for (Index i = count(outputs); i < count(node.outputs); ++i) {
+    require(node.outputs[i]->uses == 0, "output ", i, " is not supported");
+  }
+  outputs.resize(std::min(outputs.size(), node.outputs.size()));
+  if (started_) {
+    if (!plain) steps.back().op = kernel_entry(node.kernel).name;
+    steps.back().result = outputs[0];
+    steps.back().kind = kind_of(node, inputs_, outputs[0]);
+  }
+}
+
+const Tensor& Site::input(Index i) const {
+  require(has(i), "input ", i, " is missing");
+  return inputs_[i];
+}
+
+const Tensor& Site::input(Index i, DType type) const {
+  require(input(i).type == type, "input ", i, " has the type ", input(i).type, ", not ", type);
+  return inputs_[i];
+}
+
+Tensor Site::temporary(DType type, const Shape& shape, const Shape& order) {
+  Tensor tensor = placeholder(type, shape, order);
+  buffers.push_back(tensor.buffer);
+  return tensor;
+}
+
+Tensor Site::output(DType type, const Shape& shape, const Shape& order) {
+  return outputs.emplace_back(temporary(type, shape, order));
+}
+
+Shape Site::preferred_order(const Shape& shape) const {
+  const Index rank = count(shape);
+  if (node.output()->wanted == Layout::packed) return iota(rank);
+  if (node.output()->wanted == Layout::channels_last && rank > 2) return with_axis_last(rank, 1);
+  const Tensor* largest = nullptr;
+  for (const Tensor& tensor : inputs_) {
+    if (!tensor || tensor.rank() != rank) continue;
+    const bool is_broadcast = std::count(tensor.strides.begin(), tensor.strides.end(), 0) > 0;
+    if (!is_broadcast && (largest == nullptr || tensor.size() > largest->size())) largest = &tensor;
+  }
+  return largest != nullptr ? memory_order(*largest) : iota(rank);
+}
+
+Tensor Site::packed(const Tensor& tensor, const Shape& order) {
+  if (is_packed(tensor, order)) return tensor;
+  if (tensor.has_data()) {
+    Tensor result = zeros(tensor.type, tensor.shape, order);
+    copy(result, tensor);
+    return result;
+  }
+  Tensor result = temporary(tensor.type, tensor.shape, order);
+  if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result});
+  steps.back().actions.emplace_back([=](const qk::Context&) { copy(result, tensor); });
+  return result;
+}
+
+Tensor Site::reshaped(const Tensor& tensor, const Shape& shape) {
+  const Tensor view = try_reshape(tensor, shape);
+  return view ? view : try_reshape(packed(tensor), shape);
+}
+
+Tensor Site::cast(const Tensor& tensor, DType type) {
+  if (tensor.type == type) return tensor;
+  if (tensor.has_data()) return converted(tensor, type);
+  Tensor result = temporary(type, tensor.shape, memory_order(tensor));
+  run_copy(result, tensor);
+  return result;
+}
+
+void Site::run(Action action) {
+  if (!started_) steps.push_back({node.op, node.name, StepKind::floating, {}, {}});
+  started_ = true;
+  steps.back().actions.push_back(std::move(action));
+}
+
+void Site::run_copy(const Tensor& to, const Tensor& from) {
+  run([=](const qk::Context&) { copy(to, from); });
+}
+
+std::vector<Tensor> evaluate(const Node& node, std::vector<Tensor> operands) {
+  Site site(node, std::move(operands));
+  for (const auto& buffer : site.buffers) buffer->own(std::string(buffer->size, '\0'));
+  for (const Step& step : site.steps) {
+    for (const Action& action : step.actions) action({});
+  }
+  return std::move(site.outputs);
+}
+
+}  // namespace runner

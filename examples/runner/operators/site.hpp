@@ -1,0 +1,71 @@
+// Each operator is one function of a Site. It checks its operands, declares its outputs, and says
+// what to do at run time. The same function serves shape inference (the steps are dropped),
+// constant folding (they run at once) and planning (they are kept).
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "qk/core/context.hpp"
+
+namespace runner {
+
+enum class StepKind { integer, floating, convert, layout };
+std::string text(StepKind kind);
+
+using Action = std::function<void(const qk::Context&)>;
+
+struct Step {
+  std::string op;
+  std::string name;
+  StepKind kind;
+  std::vector<Action> actions;
+  Tensor result;
+};
+
+struct KernelOptions {
+  std::size_t threads = 1;
+  bool compact = false;
+};
+
+class Site {
+ public:
+  // Runs the node's operator function. Operands that have data are constants.
+  Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptions& given = {});
+
+  const Node& node;
+  const KernelOptions options;
+  std::vector<Tensor> outputs;
+  std::vector<Step> steps;
+  std::vector<std::shared_ptr<Buffer>> buffers;  // New ones, which need memory before a run.
+  std::size_t workspace = 0;                     // Bytes that the steps need in their context.
+  std::string algorithm;                         // The library's choice, if it made one.
+
+  [[nodiscard]] bool has(Index i) const { return i < count(inputs_) && inputs_[i]; }
+  [[nodiscard]] const Tensor& input(Index i) const;
+  [[nodiscard]] const Tensor& input(Index i, DType type) const;
+
+  Tensor temporary(DType type, const Shape& shape, const Shape& order = {});
+  Tensor output(DType type, const Shape& shape, const Shape& order = {});
+  // For operators that work in any order: the one that the readers want, or else an input's.
+  [[nodiscard]] Shape preferred_order(const Shape& shape) const;
+
+  // Each returns its argument, or a view of it, if it can, and otherwise plans a copy.
+  Tensor packed(const Tensor& tensor, const Shape& order = {});
+  Tensor reshaped(const Tensor& tensor, const Shape& shape);
+  Tensor cast(const Tensor& tensor, DType type);
+
+  void run(Action action);
+  void run_copy(const Tensor& to, const Tensor& from);
+
+ private:
+  std::vector<Tensor> inputs_;
+  bool started_ = false;  // Whether the node's own step exists yet.
+};
+
+// The outputs of a node whose operands all have data.
+std::vector<Tensor> evaluate(const Node& node, std::vector<Tensor> operands);
+
+}  // namespace runner

@@ -1,0 +1,23 @@
+// The sliding window of a convolution or a pool, in any number of dimensions.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace runner {
+
+struct Window {
+  static constexpr Index in_padding = -1;
+  static constexpr Index past_padding = -2;  // Where only ceil_mode reaches.
+
+  // One value for each spatial axis. auto_pad is resolved. A transposed convolution has the window
+  // of the convolution that it undoes, so `input` is its output, and its pads may be negative.
+  Shape input, output, kernel, strides, dilations, pads_begin, pads_end;
+  bool ceil_mode = false;
+
+  // For one position in the kernel, the input pixel that each output pixel reads.
+  [[nodiscard]] Shape sources(Index tap) const;
+};
+
+Window window_of(const Node& node);
+
+}  // namespace runner

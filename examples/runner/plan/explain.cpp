@@ -1,0 +1,32 @@
+#include "plan/explain.hpp"
+
+#include "base/text.hpp"
+
+namespace runner {
+
+void explain(const Site& site, std::vector<std::string>& lines) {
+  const Node& node = site.node;
+  std::string operands;
+  for (const Value* input : node.inputs) {
+    if (input != nullptr && !input->constant) append(operands, input->name);
+  }
+  const Step* own =
+      !site.steps.empty() && site.steps.back().op != "Copy" ? &site.steps.back() : nullptr;
+  std::string line = (own != nullptr ? own->op : node.op) + "(" + operands + ") ->";
+  for (const Value* output : node.outputs) {
+    if (output->uses > 0) line += join(" ", output->name, " ", output->type, output->shape);
+  }
+  const Tensor& result = site.outputs[0];
+  if (result.rank() == 4 && !is_packed(result) && is_packed(result, {0, 2, 3, 1})) line += " NHWC";
+  if (!site.algorithm.empty()) line += "; " + site.algorithm;
+  if (!node.fusion.bias.empty()) line += "; int32 bias";
+  if (!node.absorbed.empty()) line += "; with " + node.absorbed;
+
+  if (own != nullptr && own->kind == StepKind::floating)
+    line += "; float because " + node.why_float;
+  lines.insert(lines.end(), site.steps.size() - (own != nullptr ? 1 : 0),
+               "layout   Copy, to reorder memory for the next line");
+  lines.push_back(padded(own != nullptr ? text(own->kind) : "view", 9) + line);
+}
+
+}  // namespace runner

@@ -1,0 +1,137 @@
+#include "plan/plan.hpp"
+
+#include <unordered_map>
+
+#include "plan/arena.hpp"
+#include "plan/explain.hpp"
+
+namespace runner {
+namespace {
+
+constexpr Index max_memory = Index{16} << 30;
+
+// Tells producers which layout their readers want, so that few copies are needed between them.
+void mark_wanted_layouts(const Graph& graph) {
+  for (const Output& output : graph.outputs) output.value->wanted = Layout::packed;
+  for (auto each = graph.order.rbegin(); each != graph.order.rend(); ++each) {
+    const Node& node = **each;
+    const bool takes_images =
+        node.kernel == Kernel::conv || node.kernel == Kernel::conv_transpose ||
+        node.kernel == Kernel::average_pool || (node.is("MaxPool") && is_8bit(node.output()->type));
+    const bool passes_on = node.is("Pad") || node.is("Concat") || node.is("Resize") ||
+                           node.kernel == Kernel::lookup || node.kernel == Kernel::add ||
+                           node.kernel == Kernel::mul;
+    if (!takes_images && !(passes_on && node.output()->wanted == Layout::channels_last)) continue;
+    for (Value* input : node.inputs) {
+      if (input != nullptr && input->rank() == node.output()->rank())
+        input->wanted = Layout::channels_last;
+    }
+  }
+}
+
+class Planner {
+ public:
+  explicit Planner(const PlanOptions& options) : options_(options) {}
+
+  Plan plan(Graph& graph) {
+    mark_wanted_layouts(graph);
+    // The inputs get their data last: to the operators, a tensor with data is a constant.
+    for (const Input& input : graph.inputs) {
+      plan_.inputs.push_back(placeholder(input.data.type, input.data.shape));
+      if (!input.value->constant) tensors_[input.value] = plan_.inputs.back();
+    }
+    for (const Node* node : graph.order) within(node->label(), [&] { add(*node); });
+    for (const Output& output : graph.outputs) add(output);
+    allocate();
+    for (Index i = 0; i < count(graph.inputs); ++i) {
+      plan_.inputs[i].buffer->own(
+          std::move(converted(graph.inputs[i].data, plan_.inputs[i].type).buffer->storage));
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  struct Block {
+    Index offset;
+    Index readers = 0;  // Still to come, of all values that are views of it.
+  };
+
+  Tensor tensor_of(const Value* value) const {
+    if (value == nullptr) return {};
+    return value->constant ? value->constant : tensors_.at(value);
+  }
+
+  void place(const std::shared_ptr<Buffer>& buffer) {
+    const Index offset = arena_.take(buffer->size);
+    live_[buffer.get()] = {offset};
+    placed_.emplace_back(buffer, offset);
+  }
+
+  void add_readers(const Buffer* buffer, Index change) {
+    const auto block = live_.find(buffer);
+    if (block == live_.end() || (block->second.readers += change) > 0) return;
+    arena_.give_back(block->second.offset, buffer->size);
+    live_.erase(block);
+  }
+
+  void add(const Node& node) {
+    std::vector<Tensor> operands;
+    for (const Value* input : node.inputs) operands.push_back(tensor_of(input));
+    Site site(node, operands, options_.kernels);
+    if (options_.explain) explain(site, plan_.explanation);
+    std::move(site.steps.begin(), site.steps.end(), std::back_inserter(plan_.steps));
+    plan_.workspace.size = std::max(plan_.workspace.size, site.workspace);
+
+    // The node's own buffers count as read by it, so none is reused before it is done.
+    for (const auto& buffer : site.buffers) place(buffer);
+    for (const auto& buffer : site.buffers) add_readers(buffer.get(), 1);
+    for (Index i = 0; i < count(site.outputs); ++i) {
+      if (node.outputs[i]->uses > 0) tensors_[node.outputs[i]] = site.outputs[i];
+      add_readers(site.outputs[i].buffer.get(), node.outputs[i]->uses);
+    }
+    for (const auto& buffer : site.buffers) add_readers(buffer.get(), -1);
+    for (Index i = 0; i < count(operands); ++i) {
+      add_readers(operands[i].buffer.get(), -1);
+      if (operands[i] && --node.inputs[i]->uses == 0) node.inputs[i]->constant = {};
+    }
+  }
+
+  // An output is packed, and has memory of its own that is never given back.
+  void add(const Output& output) {
+    const Tensor from = tensor_of(output.value);
+    if (is_packed(from) && live_.count(from.buffer.get()) != 0)
+      return plan_.outputs.push_back(from);
+    const Tensor to = plan_.outputs.emplace_back(placeholder(from.type, from.shape));
+    place(to.buffer);
+    plan_.steps.push_back(
+        {"Copy", output.name, StepKind::layout, {[=](const qk::Context&) { copy(to, from); }}, to});
+    if (options_.explain)
+      plan_.explanation.push_back("layout   Copy, to the output " + output.name);
+  }
+
+  void allocate() {
+    plan_.arena_size = arena_.size();
+    std::size_t bytes = arena_.size() + plan_.workspace.size;
+    require(bytes <= max_memory, "its tensors need ", bytes,
+            " bytes at once, above the size limit of ", max_memory);
+    std::size_t space = bytes + Arena::alignment;
+    plan_.memory.reset(new char[space]);
+    void* start = plan_.memory.get();
+    char* base = static_cast<char*>(std::align(Arena::alignment, bytes, start, space));
+    for (const auto& [buffer, offset] : placed_) buffer->data = base + offset;
+    plan_.workspace.data = base + arena_.size();
+  }
+
+  PlanOptions options_;
+  Plan plan_;
+  Arena arena_;
+  std::unordered_map<const Value*, Tensor> tensors_;
+  std::unordered_map<const Buffer*, Block> live_;
+  std::vector<std::pair<std::shared_ptr<Buffer>, Index>> placed_;
+};
+
+}  // namespace
+
+Plan make_plan(Graph graph, const PlanOptions& options) { return Planner(options).plan(graph); }
+
+}  // namespace runner

@@ -1,0 +1,124 @@
+// QOperator graphs are spelled as QDQ graphs, so that one set of rewrites serves both.
+//
+//   QLinearConv(x, w, bias)   becomes   Q(Conv(DQ(x), DQ(w), DQ(bias)))
+//   MatMulInteger(a, b)       becomes   MatMulInteger(DQ(a), DQ(b)), with scales of 1
+#include "rewrite/passes.hpp"
+
+namespace runner {
+namespace {
+
+// An operand is three inputs in a row: codes, scale, zero point. The result's scale and zero point
+// are two.
+struct Form {
+  const char* name;
+  const char* plain;
+  Shape operands;
+  Index result;
+  Index bias = -1;
+};
+
+const Form* find_form(const std::string& op) {
+  static const Form forms[] = {
+      {"QLinearConv", "Conv", {0, 3}, 6, 8},
+      {"QLinearMatMul", "MatMul", {0, 3}, 6},
+      {"com.microsoft.QGemm", "Gemm", {0, 3}, 7, 6},
+      {"com.microsoft.QLinearAdd", "Add", {0, 3}, 6},
+      {"com.microsoft.QLinearAveragePool", "AveragePool", {0}, 3},
+      {"com.microsoft.QLinearConcat", "Concat", {}, 0},
+      {"com.microsoft.QLinearGlobalAveragePool", "GlobalAveragePool", {0}, 3},
+      {"com.microsoft.QLinearLeakyRelu", "LeakyRelu", {0}, 3},
+      {"com.microsoft.QLinearMul", "Mul", {0, 3}, 6},
+      {"com.microsoft.QLinearSigmoid", "Sigmoid", {0}, 3},
+      {"com.microsoft.QLinearSoftmax", "Softmax", {0}, 3},
+  };
+  for (const Form& form : forms) {
+    if (op == form.name) return &form;
+  }
+  return nullptr;
+}
+
+Value* apply(Graph& graph, const Node& origin, const char* op, std::vector<Value*> operands) {
+  return graph.add_node(origin, op, std::move(operands), graph.add_value(origin.name + "/" + op))
+      .output();
+}
+
+Value* dequantized(Graph& graph, const Node& origin, std::vector<Value*> operands, Index axis) {
+  Value* real = apply(graph, origin, "DequantizeLinear", std::move(operands));
+  real->producer->attributes["axis"].ints = {axis};
+  return real;
+}
+
+// The axis of operand i that may have a scale for each index.
+Index channel_axis(const Node& node, Index i) {
+  if (node.op.find("Conv") != std::string::npos) return i == 0 ? 1 : 0;
+  return i == 0 || node.get_int("transB") != 0 ? -2 : -1;
+}
+
+void expand_integer_product(Graph& graph, Node& node) {
+  Value* one = graph.add_constant("1", scalar(1));
+  std::vector<Value*> operands;
+  for (const Index i : {0, 1}) {
+    operands.push_back(
+        dequantized(graph, node, {node.input(i), one, node.input(i + 2)}, channel_axis(node, i)));
+  }
+  node.inputs = operands;
+}
+
+// channels_last=1 is a Transpose on each side.
+Value* transposed(Graph& graph, const Node& node, Value* value, bool to_channels_first) {
+  if (node.get_int("channels_last") == 0) return value;
+  const Index rank = count(node.get_ints("kernel_shape", {1, 1})) + 2;
+  Shape order = iota(rank);
+  std::rotate(order.begin() + 1, to_channels_first ? order.end() - 1 : order.begin() + 2,
+              order.end());
+  Value* result = apply(graph, node, "Transpose", {value});
+  result->producer->attributes["perm"].ints = order;
+  return result;
+}
+
+}  // namespace
+
+bool is_qoperator(const std::string& op) { return find_form(op) != nullptr; }
+
+void expand_qoperator(Graph& graph, Node& node) {
+  if (node.op == "MatMulInteger" || node.op == "ConvInteger")
+    return expand_integer_product(graph, node);
+  const Form* form = find_form(node.op);
+  if (form == nullptr) return;
+  require(node.outputs.size() == 1, "it must have one output");
+  Shape starts = form->operands;
+  for (Index i = 2; form->operands.empty() && i < count(node.inputs); i += 3) starts.push_back(i);
+  require(!starts.empty(), "it has no operands");
+
+  std::vector<Value*> operands;
+  for (const Index i : starts) {
+    Value* real = dequantized(graph, node, {node.input(i), node.input(i + 1), node.input(i + 2)},
+                              channel_axis(node, i));
+    operands.push_back(transposed(graph, node, real, true));
+  }
+  if (form->bias >= 0 && node.input(form->bias) != nullptr) {
+    Value* scale = apply(graph, node, "Mul", {node.input(1), node.input(4)});
+    operands.push_back(dequantized(graph, node, {node.input(form->bias), scale}, -1));
+  }
+  Value* real = apply(graph, node, form->plain, operands);
+  Node& plain = *real->producer;
+  plain.attributes = node.attributes;
+  if (plain.op == "Gemm") plain.attributes["beta"].floats = {node.get_float("alpha", 1)};
+  if (plain.op == "Softmax") {
+    plain.opset = node.get_int("opset", 13);
+    plain.attributes["axis"].ints = {node.get_int("axis", -1)};
+  }
+  if (plain.op == "Gemm" && node.input(form->result) == nullptr)
+    return plain.set_output(node.output());
+
+  Value* zero_point = node.input(form->result + 1);
+  if (zero_point == nullptr) {
+    zero_point =
+        apply(graph, node, "CastLike", {graph.add_constant("0", scalar(0)), node.input(starts[0])});
+  }
+  graph.add_node(node, "QuantizeLinear",
+                 {transposed(graph, node, real, false), node.input(form->result), zero_point},
+                 node.output());
+}
+
+}  // namespace runner

@@ -1,0 +1,158 @@
+// Passes that move the nodes after a kernel into it. Each fuses only a value that nothing else
+// reads.
+#include <cmath>
+
+#include "rewrite/match.hpp"
+#include "rewrite/passes.hpp"
+
+namespace runner {
+namespace {
+
+// The layer or matrix product that makes `value` for one reader, if its result is still of `type`.
+Node* open_stage(const Value* value, DType type = DType::f32) {
+  Node* node = owned_producer(value);
+  if (node == nullptr || value->type != type || value->rank() == 0) return nullptr;
+  return is_layer(node->kernel) || node->kernel == Kernel::matmul ? node : nullptr;
+}
+
+bool is_dynamic_scale(const Value* value) {
+  const Node* node = value->producer;
+  return node != nullptr && node->is("DynamicQuantizeLinear") && value->type == DType::f32;
+}
+
+// An int32 constant at exactly the scale of the sums can be added to them.
+bool take_integer_bias(Node& layer, const Node& add) {
+  Fusion& fusion = layer.fusion;
+  const Node* source = dequantizer(add.input(add.input(0) == layer.output() ? 1 : 0));
+  if (!add.is("Add") || source == nullptr || source->input(0)->type != DType::s32) return false;
+  if (!fusion.bias.empty() || !fusion.gain.empty() || layer.input(slot::x_scale) != nullptr ||
+      !fusion.a.per_tensor())
+    return false;
+  std::vector<std::int32_t> bias = to_vector<std::int32_t>(source->input(0)->constant);
+  bias.resize(layer.output()->shape[fusion.channel_axis], std::int32_t{bias[0]});
+  const auto scale = [](const Quant& quant, Index c) {
+    return quant.scale[quant.per_tensor() ? 0 : c];
+  };
+  for (Index c = 0; c < count(bias); ++c) {
+    const bool could_saturate = std::abs(Index{bias[c]}) > 1 << 30;
+    if (could_saturate || scale(source->fusion.a, c) != fusion.a.scale[0] * scale(fusion.b, c))
+      return false;
+  }
+  fusion.bias = bias;
+  return true;
+}
+
+bool take_affine(Node& layer, Affine affine) {
+  Fusion& fusion = layer.fusion;
+  for (Index c = 0; c < count(affine.gain); ++c) {
+    if (!fusion.shift.empty()) affine.shift[c] += affine.gain[c] * fusion.shift[c];
+    if (!fusion.gain.empty()) affine.gain[c] *= fusion.gain[c];
+    if (!std::isfinite(affine.gain[c]) || !std::isfinite(affine.shift[c])) return false;
+    // qmatmul has one gain and no bias.
+    if (layer.kernel == Kernel::matmul &&
+        (affine.shift[c] != 0 || affine.gain[c] != affine.gain[0]))
+      return false;
+  }
+  fusion.gain = std::move(affine.gain);
+  fusion.shift = std::move(affine.shift);
+  return true;
+}
+
+}  // namespace
+
+// As quantize_dynamic writes it, where s comes from DynamicQuantizeLinear:
+// int32 layer -> Cast -> Mul(Mul(s, w))   becomes   float layer with input scale s -> Mul(w)
+void fuse_dynamic_scale(Graph& /*graph*/, Node& node) {
+  if (node.is("Cast") && node.output()->type == DType::f32) {
+    if (Node* layer = open_stage(node.input(0), DType::s32)) absorb(*layer, node);
+  }
+  for (Index i = 0; node.is("Mul") && i < 2; ++i) {
+    Node* layer = open_stage(node.input(i));
+    const Node* scales = node.input(1 - i)->producer;
+    if (layer == nullptr || layer->op.find("Integer") == std::string::npos ||
+        !layer->fusion.a.per_tensor())
+      continue;
+    if (scales == nullptr || !scales->is("Mul")) continue;
+    const Index dynamic = is_dynamic_scale(scales->input(0)) ? 0 : 1;
+    if (!is_dynamic_scale(scales->input(dynamic))) continue;
+    layer->set_input(slot::x_scale, scales->input(dynamic));
+    node.inputs[1 - i] = scales->input(1 - dynamic);
+    return;
+  }
+}
+
+// layer -> Add(bias), Mul, Sub, Div, BatchNormalization   becomes   layer with a bias, gain and
+// shift
+void fuse_affine(Graph& /*graph*/, Node& node) {
+  Node* layer = open_stage(varying_operand(node));
+  const auto affine = layer != nullptr ? affine_of(node, layer->fusion.channel_axis) : std::nullopt;
+  if (!affine) return;
+  if ((is_layer(layer->kernel) && take_integer_bias(*layer, node)) || take_affine(*layer, *affine))
+    absorb(*layer, node);
+}
+
+// layer -> PRelu or LeakyRelu -> Relu or Clip   becomes   layer with a slope and a clamp
+void fuse_activation(Graph& /*graph*/, Node& node) {
+  Node* layer = open_stage(node.input(0));
+  if (layer == nullptr) return;
+  Fusion& fusion = layer->fusion;
+  if (const auto clamp = clamp_of(node)) {
+    fusion.clamp = fusion.clamp.then(*clamp);
+    absorb(*layer, node);
+  } else if (const auto slope = slope_of(node, fusion.channel_axis)) {
+    if (!is_layer(layer->kernel) || !fusion.slope.empty() || !fusion.clamp.is_open()) return;
+    fusion.slope = *slope;
+    absorb(*layer, node);
+  }
+}
+
+// float layer -> Q   becomes   8-bit layer
+void fuse_quantize(Graph& /*graph*/, Node& node) {
+  Node* layer = node.kernel == Kernel::quantize ? open_stage(node.input(0)) : nullptr;
+  if (layer == nullptr || !node.fusion.y.per_tensor()) return;
+  layer->fusion.y = node.fusion.y;
+  layer->fusion.clamp = layer->fusion.clamp.then(node.fusion.clamp);
+  absorb(*layer, node);
+}
+
+// kernel -> Lookup that only clamps, as a Clip of codes does   becomes   kernel with a tighter
+// clamp layer or Lookup -> Lookup                                    becomes   the first, with one
+// table
+void fuse_table(Graph& /*graph*/, Node& node) {
+  Node* host = node.kernel == Kernel::lookup ? owned_producer(node.input(0)) : nullptr;
+  if (host == nullptr || host->kernel == Kernel::onnx || host->kernel == Kernel::softmax) return;
+  Fusion& fusion = host->fusion;
+  const DType type = node.output()->type;
+  if (type != node.input(0)->type && is_layer(host->kernel)) return;
+  const auto bounds =
+      type == node.input(0)->type ? code_bounds(node.fusion.table, type) : std::nullopt;
+  if (!fusion.table.empty()) {
+    for (std::uint8_t& byte : fusion.table) byte = node.fusion.table[byte];
+  } else if (bounds && fusion.y.per_tensor()) {
+    fusion.clamp =
+        fusion.clamp.then({real_of(bounds->first, fusion.y), real_of(bounds->second, fusion.y)});
+  } else if (is_layer(host->kernel)) {
+    fusion.table = node.fusion.table;
+  } else {
+    return;
+  }
+  absorb(*host, node);
+}
+
+// qadd(layer, other)   becomes   layer with `other` as its residual
+void fuse_residual(Graph& /*graph*/, Node& node) {
+  if (node.kernel != Kernel::add || node.input(0)->shape != node.input(1)->shape) return;
+  for (const Index i : {1, 0}) {
+    Node* layer = open_stage(node.input(i), node.output()->type);
+    if (layer == nullptr || !is_layer(layer->kernel) || layer->fusion.residual) continue;
+    const Fusion& add = node.fusion;
+    const Residual residual{i == 0 ? add.a : add.b, i == 0 ? add.b : add.a, add.y, add.clamp,
+                            i == 1};
+    if (layer->fusion.table.empty() && !(residual.result == layer->fusion.y)) continue;
+    layer->fusion.residual = residual;
+    layer->set_input(slot::residual, node.input(1 - i));
+    return absorb(*layer, node);
+  }
+}
+
+}  // namespace runner

@@ -1,0 +1,171 @@
+// A product of quantized operands runs on their codes. Its result stays float until later passes
+// fill the output stage, so it does not matter what follows.
+//
+//   Conv(DQ(x), DQ(w), bias)   becomes   qconv(x) -> Add(bias)
+//   Gemm(DQ(a), DQ(b), c)      becomes   qdense(a) -> Mul(alpha) -> Add(beta c)
+//   MatMul(DQ(a), DQ(b))       becomes   qdense(a) for a constant matrix b, or else qmatmul(a, b)
+#include <climits>
+#include <cmath>
+
+#include "rewrite/match.hpp"
+#include "rewrite/passes.hpp"
+
+namespace runner {
+namespace {
+
+constexpr Index always_safe_depth = 33025;  // Any sum of this many 8-bit products fits int32.
+
+struct Operand {
+  Value* codes = nullptr;
+  Quant quant;
+  Value* scale = nullptr;  // These two are set if they are computed at run time.
+  Value* zero_point = nullptr;
+
+  [[nodiscard]] bool is_fixed() const { return codes->constant && !scale && !zero_point; }
+};
+
+Operand operand_of(const Value* value, bool is_weights) {
+  const Node* node = is_weights ? dequantizer(value) : quantized_source(value);
+  if (node != nullptr && is_8bit(node->input(0)->type)) return {node->input(0), node->fusion.a};
+  node = value->producer;
+  if (node == nullptr || !node->is("DequantizeLinear") || !is_8bit(node->input(0)->type)) return {};
+  for (const Value* parameter : {node->input(1), node->input(2)}) {
+    if (parameter != nullptr && product(parameter->shape) != 1) return {};
+  }
+  return {node->input(0), {}, node->input(1), node->input(2)};
+}
+
+bool sums_fit(const Operand& w, Index channel_axis) {
+  const Tensor& weights = w.codes->constant;
+  if (weights.size() / weights.shape[channel_axis] <= always_safe_depth) return true;
+  for (Index c = 0; c < weights.shape[channel_axis]; ++c) {
+    const Index zero = w.quant.zero_point[w.quant.per_tensor() ? 0 : c];
+    Index reach[2] = {};  // Upward and downward.
+    for (const Index code : to_vector<Index>(sliced(weights, channel_axis, c, 1))) {
+      reach[code < zero ? 1 : 0] += 255 * std::abs(code - zero);
+    }
+    if (std::max(reach[0], reach[1]) > INT32_MAX) return false;
+  }
+  return true;
+}
+
+// ConvTranspose's weights are [inputs, outputs / groups, ...]. Gives each output its parameters.
+bool spread_over_outputs(Quant& quant, const Shape& weights, Index groups) {
+  if (quant.axis > 1 || (quant.axis == 0 && weights[0] != groups)) return false;
+  Quant spread{{}, {}, 1};
+  for (Index c = 0; c < weights[1] * groups; ++c) {
+    const Index index = quant.axis == 0 ? c / weights[1] : c % weights[1];
+    spread.scale.push_back(quant.scale[index]);
+    spread.zero_point.push_back(quant.zero_point[index]);
+  }
+  quant = spread;
+  return true;
+}
+
+// These two set the node's kernel, or return the reason why there is none.
+const char* choose_conv(Node& node, const Operand& x, Operand& w) {
+  const Shape& shape = w.codes->shape;
+  const Index groups = node.get_int("group", 1);
+  const bool transposed = node.op == "ConvTranspose";
+  const bool depthwise = !transposed && groups == x.codes->shape[1];
+  if (count(shape) > 4) return "only 1-D and 2-D convolutions have an integer kernel";
+  if (!w.is_fixed()) return "its weights are computed at run time";
+  if (!x.quant.per_tensor() && !(depthwise && x.quant.axis == 1))
+    return "its input's scales vary along an axis that it sums over";
+  if (!w.quant.per_tensor() &&
+      !(transposed ? spread_over_outputs(w.quant, shape, groups) : w.quant.axis == 0)) {
+    return "its weights' scales vary along an axis that it sums over";
+  }
+  if (transposed ? product(shape) / shape[1] / groups > always_safe_depth : !sums_fit(w, 0))
+    return "its sums could overflow int32";
+  node.kernel = transposed ? Kernel::conv_transpose : Kernel::conv;
+  node.fusion.channel_axis = 1;
+  return nullptr;
+}
+
+const char* choose_product(Node& node, const Operand& a, const Operand& b) {
+  const bool gemm = node.op == "Gemm";
+  const Index rows_axis = a.codes->rank() - (gemm && node.get_int("transA") != 0 ? 1 : 2);
+  const Index columns_axis = b.codes->rank() - (gemm && node.get_int("transB") != 0 ? 2 : 1);
+  const Index depth = a.codes->shape[gemm ? 1 - rows_axis : a.codes->rank() - 1];
+  if (!a.quant.per_tensor() && a.quant.axis != rows_axis)
+    return "its input's scales vary, but not by row";
+  if (!b.quant.per_tensor() && (b.codes->rank() == 1 || b.quant.axis != columns_axis)) {
+    return "its weights' scales vary along an axis that it sums over, or by batch";
+  }
+  const bool dense = b.is_fixed() && b.codes->rank() == 2 && a.quant.per_tensor();
+  if (dense ? !sums_fit(b, columns_axis) : depth > always_safe_depth)
+    return "its sums could overflow int32";
+  node.kernel = dense ? Kernel::dense : Kernel::matmul;
+  node.fusion.channel_axis = node.output()->rank() - 1;
+  return nullptr;
+}
+
+// last -> y   becomes   last -> op(operand) -> y.   Returns the new node.
+Node* follow(Graph& graph, Node& last, const char* op, Value* operand) {
+  Value* y = last.output();
+  last.set_output(graph.add_value(y->name + "/before" + op, y->type, y->shape));
+  return &graph.add_node(last, op, {last.output(), operand}, y);
+}
+
+// A convolution's bias as [channels, 1...], which broadcasts. Its DQ stays in sight of fuse_affine.
+Value* as_column(Graph& graph, const Node& conv, Value* bias) {
+  Shape shape(conv.output()->rank() - 1, 1);
+  shape[0] = product(bias->shape);
+  const Node* source = is_constant(bias) ? dequantizer(bias) : nullptr;
+  Value* column = graph.add_value(bias->name, bias->type, shape);
+  if (source != nullptr) {
+    add_dequantize(graph, conv, as_column(graph, conv, source->input(0)),
+                   {source->fusion.a.scale, source->fusion.a.zero_point}, column);
+  } else if (bias->constant) {
+    column->constant = try_reshape(converted(bias->constant, bias->type), shape);
+  } else {
+    graph.add_node(conv, "Reshape",
+                   {bias, graph.add_constant("shape", from_vector(shape, {count(shape)}))}, column);
+  }
+  return column;
+}
+
+void split_off_bias(Graph& graph, Node& node, Value* bias) {
+  Node* last = &node;
+  const float alpha = node.op == "Gemm" ? node.get_float("alpha", 1) : 1;
+  const float beta = node.op == "Gemm" ? node.get_float("beta", 1) : 1;
+  if (alpha != 1) last = follow(graph, *last, "Mul", graph.add_constant("alpha", scalar(alpha)));
+  if (bias == nullptr || beta == 0) return;
+  if (node.op != "Gemm") bias = as_column(graph, node, bias);
+  if (beta != 1) {
+    Value* scaled = graph.add_value(bias->name + "/beta", DType::f32, bias->shape);
+    ++bias->uses;
+    fold_constant(graph, graph.add_node(node, "Mul",
+                                        {bias, graph.add_constant("beta", scalar(beta))}, scaled));
+    bias = scaled;
+  }
+  follow(graph, *last, "Add", bias);
+}
+
+}  // namespace
+
+void lower_layer(Graph& graph, Node& node) {
+  const bool conv = node.is("Conv") || node.is("ConvTranspose") || node.is("ConvInteger");
+  if (!conv && !node.is("Gemm") && !node.is("MatMul") && !node.is("MatMulInteger")) return;
+  const Operand x = operand_of(node.input(0), false);
+  Operand w = operand_of(node.input(1), true);
+  const char* obstacle =
+      product(node.input(0)->shape) * product(node.output()->shape) == 0 ? "a tensor is empty"
+      : !w.codes ? (node.input(1)->constant ? "its weights are float, with no Q and DQ"
+                                            : "its second operand is not quantized")
+      : !x.codes ? "its input is not quantized"
+      : conv     ? choose_conv(node, x, w)
+                 : choose_product(node, x, w);
+  if (obstacle != nullptr) {
+    node.why_float = obstacle;
+    return;
+  }
+  Value* bias = node.input(2);
+  node.inputs = {x.codes, w.codes, x.scale, x.zero_point, w.scale, w.zero_point};
+  node.fusion.a = x.quant;
+  node.fusion.b = w.quant;
+  split_off_bias(graph, node, bias);
+}
+
+}  // namespace runner

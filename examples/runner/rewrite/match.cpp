@@ -1,0 +1,201 @@
+#include "rewrite/match.hpp"
+
+#include <cmath>
+
+#include "operators/operators.hpp"
+
+namespace runner {
+namespace {
+
+bool all_finite(const std::vector<float>& values) {
+  return std::all_of(values.begin(), values.end(),
+                     [](float value) { return std::isfinite(value); });
+}
+
+// A constant that varies along `axis` of `shape` at most, as one value for each index of that axis.
+std::optional<std::vector<float>> channel_values(const Value* value, const Shape& shape,
+                                                 Index axis) {
+  if (!is_constant(value)) return {};
+  const Index own_axis = axis - (count(shape) - value->rank());
+  const Index size = product(value->shape);
+  if (size != 1 && (own_axis < 0 || value->shape[own_axis] != size)) return {};
+  std::vector<float> values = to_vector<float>(constant_of(value));
+  if (size == 1) values.assign(shape[axis], float{values[0]});
+  return all_finite(values) ? std::optional(values) : std::nullopt;
+}
+
+std::optional<Affine> batch_normalization(const Node& node) {
+  std::vector<float> operands[4];  // Scale, bias, mean, variance.
+  for (Index i = 0; i < 4; ++i) {
+    if (!is_constant(node.input(i + 1))) return {};
+    operands[i] = to_vector<float>(constant_of(node.input(i + 1)));
+  }
+  Affine affine{operands[0], operands[1]};
+  for (Index c = 0; c < count(affine.gain); ++c) {
+    affine.gain[c] /= std::sqrt(operands[3][c] + node.get_float("epsilon", 1e-5F));
+    affine.shift[c] -= affine.gain[c] * operands[2][c];
+  }
+  return affine;
+}
+
+std::optional<Affine> arithmetic(const Node& node, Index axis) {
+  const bool x_first = varying_operand(node) == node.input(0);
+  auto values = channel_values(node.input(x_first ? 1 : 0), node.output()->shape, axis);
+  if (!values) return {};
+  const auto all = [&](float value) { return std::vector<float>(values->size(), value); };
+  if (x_first && (node.is("Sub") || node.is("Div"))) {
+    for (float& value : *values) value = node.is("Sub") ? -value : 1 / value;
+  }
+  if (node.is("Add") || node.is("Sub"))
+    return Affine{all(node.is("Add") || x_first ? 1 : -1), *values};
+  if (node.is("Mul") || (node.is("Div") && x_first)) return Affine{*values, all(0)};
+  return {};
+}
+
+}  // namespace
+
+Node* dequantizer(const Value* value) {
+  Node* node = value != nullptr ? value->producer : nullptr;
+  return node != nullptr && node->kernel == Kernel::dequantize ? node : nullptr;
+}
+
+Node* quantized_source(const Value* value) {
+  Node* node = dequantizer(value);
+  if (node == nullptr || !is_8bit(node->input(0)->type) || product(value->shape) == 0)
+    return nullptr;
+  const std::vector<float>& scales = node->fusion.a.scale;
+  return std::all_of(scales.begin(), scales.end(), [](float s) { return std::isnormal(s); })
+             ? node
+             : nullptr;
+}
+
+Node* owned_producer(const Value* value) {
+  return value != nullptr && value->uses == 1 ? value->producer : nullptr;
+}
+
+bool is_constant(const Value* value) {
+  if (const Node* node = dequantizer(value)) value = node->input(0);
+  return value != nullptr && value->constant;
+}
+
+Tensor constant_of(const Value* value) {
+  if (!is_constant(value)) return {};
+  const Node* node = dequantizer(value);
+  return node != nullptr ? evaluate(*node, {node->input(0)->constant})[0] : value->constant;
+}
+
+std::optional<float> scalar_of(const Value* value) {
+  if (!is_constant(value) || product(value->shape) != 1) return {};
+  return to_vector<float>(constant_of(value))[0];
+}
+
+std::optional<Clamp> clamp_of(const Node& node) {
+  if (node.output()->type != DType::f32) return {};
+  if (node.is("Relu")) return Clamp{0};
+  if (!node.is("Clip")) return {};
+  const auto bound = [&](Index i, const char* key, float open) {
+    return node.input(i) != nullptr ? scalar_of(node.input(i)).value_or(NAN)
+                                    : node.get_float(key, open);
+  };
+  const float min = bound(1, "min", Clamp{}.min);
+  const float max = bound(2, "max", Clamp{}.max);
+  if (std::isnan(min) || std::isnan(max)) return {};
+  return Clamp{std::min(min, max), max};
+}
+
+std::int32_t code_of(float real, const Quant& quant, DType type) {
+  const float code =
+      std::nearbyint(real / quant.scale[0]) + static_cast<float>(quant.zero_point[0]);
+  const auto lowest = static_cast<float>(lowest_code(type));
+  return static_cast<std::int32_t>(code > lowest ? std::min(code, lowest + 255) : lowest);
+}
+
+float real_of(std::int32_t code, const Quant& quant) {
+  return static_cast<float>(code - quant.zero_point[0]) * quant.scale[0];
+}
+
+std::optional<std::pair<int, int>> code_bounds(const std::vector<std::uint8_t>& table, DType type) {
+  const int lowest = lowest_code(type);
+  const auto result = [&](int code) {
+    return (table[static_cast<std::uint8_t>(code)] - lowest) % 256 + lowest;
+  };
+  const int min = result(lowest);
+  const int max = result(lowest + 255);
+  for (int code = lowest; code < lowest + 256; ++code) {
+    if (result(code) != std::min(std::max(code, min), max)) return {};
+  }
+  return std::pair(min, max);
+}
+
+Value* varying_operand(const Node& node) {
+  const bool either = node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div");
+  if (!either && !node.is("BatchNormalization") && !node.is("PRelu") && !node.is("LeakyRelu"))
+    return nullptr;
+  Value* x = node.input(either && is_constant(node.input(0)) ? 1 : 0);
+  return x->type == DType::f32 && x->shape == node.output()->shape ? x : nullptr;
+}
+
+std::optional<Affine> affine_of(const Node& node, Index axis) {
+  if (varying_operand(node) == nullptr) return {};
+  std::optional<Affine> affine;
+  if (!node.is("BatchNormalization")) affine = arithmetic(node, axis);
+  if (node.is("BatchNormalization") && axis == 1) affine = batch_normalization(node);
+  return affine && all_finite(affine->gain) && all_finite(affine->shift) ? affine : std::nullopt;
+}
+
+std::optional<std::vector<float>> slope_of(const Node& node, Index axis) {
+  if (varying_operand(node) == nullptr) return {};
+  const Shape& shape = node.output()->shape;
+  if (node.is("PRelu")) return channel_values(node.input(1), shape, axis);
+  if (!node.is("LeakyRelu") || !std::isfinite(node.get_float("alpha", 0))) return {};
+  return std::vector<float>(shape[axis], node.get_float("alpha", 0.01F));
+}
+
+bool commutes_with_quantize(const Node& node) {
+  const bool selects =
+      role_of(node) == Role::move || node.is("MaxPool") || node.is("GlobalMaxPool");
+  return selects && node.output()->type == DType::f32;
+}
+
+Index data_inputs(const Node& node) { return node.is("Concat") ? count(node.inputs) : 1; }
+
+std::optional<Index> axis_after(const Node& node, Index axis) {
+  const Shape& from = node.input(0)->shape;
+  const Shape& to = node.output()->shape;
+  if (node.is("Transpose")) {
+    const Shape order = transpose_order(node);
+    return std::find(order.begin(), order.end(), axis) - order.begin();
+  }
+  if (node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze")) {
+    for (Index i = 0; i < count(to); ++i) {
+      if (to[i] == from[axis] && product(to, 0, i) == product(from, 0, axis)) return i;
+    }
+  }
+  if (node.is("Pad")) {
+    const Shape pads = pad_amounts(node);
+    if (pads[axis] == 0 && pads[axis + count(from)] == 0) return axis;
+  }
+  const bool spares_axis = node.is("MaxPool")
+                               ? axis < 2
+                               : (node.is("Concat") || node.is("Split")) &&
+                                     normal_axis(node.get_int("axis"), count(from)) != axis;
+  return spares_axis ? std::optional(axis) : std::nullopt;
+}
+
+void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant& quant,
+                    Value* real) {
+  Node& node = graph.add_node(origin, "DequantizeLinear", {codes}, real);
+  node.kernel = Kernel::dequantize;
+  node.fusion.a = quant;
+}
+
+void absorb(Node& host, const Node& guest) {
+  host.set_output(guest.output());
+  constexpr std::size_t longest_list = 200;
+  if (host.absorbed.size() > longest_list) return;
+  if (guest.kernel != Kernel::lookup && guest.kernel != Kernel::quantize)
+    append(host.absorbed, guest.op);
+  if (!guest.absorbed.empty()) append(host.absorbed, guest.absorbed);
+}
+
+}  // namespace runner

@@ -1,0 +1,48 @@
+// The vocabulary of the rewrites.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace runner {
+
+// The DQ with constant parameters that produces `value`, or null.
+Node* dequantizer(const Value* value);
+// The same, if an integer kernel can take its input: 8-bit, with scales that are normal numbers.
+Node* quantized_source(const Value* value);
+// The producer of `value` if it has no other reader, graph outputs included. Else null.
+Node* owned_producer(const Value* value);
+
+// A constant may lie behind a DQ. constant_of returns a null tensor for anything else.
+bool is_constant(const Value* value);
+Tensor constant_of(const Value* value);
+std::optional<float> scalar_of(const Value* value);
+
+std::optional<Clamp> clamp_of(const Node& node);  // Of a Relu, or a Clip with constant bounds.
+std::int32_t code_of(float real, const Quant& quant, DType type);
+float real_of(std::int32_t code, const Quant& quant);
+// The bounds, if a lookup table does nothing but clamp codes.
+std::optional<std::pair<int, int>> code_bounds(const std::vector<std::uint8_t>& table, DType type);
+
+// y = gain * x + shift, with one value of each for every index of `axis`.
+struct Affine {
+  std::vector<float> gain, shift;
+};
+Value* varying_operand(const Node& node);  // x, if the node might be an Affine or have a slope.
+std::optional<Affine> affine_of(const Node& node, Index axis);
+std::optional<std::vector<float>> slope_of(const Node& node, Index axis);  // Of PRelu or LeakyRelu.
+
+// Whether quantizing before and after `node` gives the same codes.
+bool commutes_with_quantize(const Node& node);
+Index data_inputs(const Node& node);  // How many inputs of such a node are data.
+// Where an axis of its input is in its output, if it gets there with each index intact.
+std::optional<Index> axis_after(const Node& node, Index axis);
+
+void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant& quant,
+                    Value* real);
+// `host` takes over the output of `guest`, the node after it.
+void absorb(Node& host, const Node& guest);
+
+}  // namespace runner

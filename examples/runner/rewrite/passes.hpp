@@ -1,0 +1,32 @@
+// The rewrites. Each is called on every node in order, and changes the graph if the node is the one
+// that it looks for. Its comment shows the graph before and after.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace runner {
+
+bool is_qoperator(const std::string& op);
+void expand_qoperator(Graph& graph, Node& node);
+
+void read_parameters(Graph& graph, Node& node);
+void remove_no_op(Graph& graph, Node& node);
+void merge_quantizers(Graph& graph);
+void sink_dequantize(Graph& graph, Node& node);
+void hoist_quantize(Graph& graph, Node& node);
+void fold_constant(Graph& graph, Node& node);
+void fold_dequantize(Graph& graph, Node& node);
+void tabulate(Graph& graph);
+void tabulate_pair(Graph& graph, Node& node);
+void lower_layer(Graph& graph, Node& node);
+void fuse_dynamic_scale(Graph& graph, Node& node);
+void lower_operator(Graph& graph, Node& node);
+void lower_channelwise(Graph& graph, Node& node);
+void fuse_affine(Graph& graph, Node& node);
+void fuse_activation(Graph& graph, Node& node);
+void fuse_quantize(Graph& graph, Node& node);
+void fuse_table(Graph& graph, Node& node);
+void fuse_residual(Graph& graph, Node& node);
+void explain_float(Graph& graph, Node& node);
+
+}  // namespace runner

@@ -1,0 +1,28 @@
+#include "rewrite/rewrite.hpp"
+
+#include "operators/operators.hpp"
+#include "rewrite/passes.hpp"
+
+namespace runner {
+
+bool is_supported(const std::string& op) {
+  return find_operator(op) != nullptr || is_qoperator(op);
+}
+
+void rewrite(Graph& graph) {
+  const auto run = [&](std::initializer_list<void (*)(Graph&, Node&)> passes) {
+    for (const auto pass : passes) graph.sweep([&](Node& node) { pass(graph, node); });
+  };
+  // Bring each Q and DQ next to the arithmetic that it belongs to.
+  run({read_parameters, remove_no_op});
+  merge_quantizers(graph);
+  run({sink_dequantize, hoist_quantize, fold_constant});
+  // Choose the kernels.
+  tabulate(graph);
+  run({lower_layer, fuse_dynamic_scale, lower_operator, lower_channelwise, tabulate_pair});
+  // Fill their output stages, in the order in which a stage works.
+  run({fuse_affine, fuse_activation, fuse_quantize, fuse_table, fuse_residual});
+  run({explain_float, fold_dequantize});
+}
+
+}  // namespace runner

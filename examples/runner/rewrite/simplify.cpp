@@ -1,0 +1,79 @@
+// Passes that put equal things in one form.
+#include <unordered_map>
+
+#include "operators/operators.hpp"
+#include "rewrite/match.hpp"
+#include "rewrite/passes.hpp"
+
+namespace runner {
+namespace {
+
+template <class T>
+bool is_uniform(const std::vector<T>& values) {
+  return std::equal(values.begin() + 1, values.end(), values.begin());
+}
+
+}  // namespace
+
+// Q(x, scale, zero point)   becomes   Q(x), which holds its parameters. DQ likewise.
+// By now they are folded. A list of equal parameters, or of one, is per tensor.
+void read_parameters(Graph& /*graph*/, Node& node) {
+  const bool quantizes = node.is("QuantizeLinear");
+  if (!quantizes && !node.is("DequantizeLinear")) return;
+  const Value* scale = node.input(1);
+  const Value* zero = node.input(2);
+  const auto is_list = [](const Value* value) {
+    const Index size = product(value->shape);
+    return value->constant && (size == 1 || (size > 1 && value->rank() == 1));
+  };
+  if (!is_list(scale) || (zero != nullptr && !is_list(zero))) return;
+  if (quantizes && node.input(0)->type != DType::f32) return;
+
+  Quant quant{to_vector<float>(scale->constant)};
+  if (zero != nullptr) quant.zero_point = to_vector<std::int32_t>(zero->constant);
+  for (const float each : quant.scale) check_scale(each, !quantizes);
+  const bool uniform = is_uniform(quant.scale) && is_uniform(quant.zero_point);
+  if (!uniform && node.get_int("block_size") > 0) return;
+  const std::size_t size = uniform ? 1 : std::max(quant.scale.size(), quant.zero_point.size());
+  quant.scale.resize(size, float{quant.scale[0]});
+  quant.zero_point.resize(size, std::int32_t{quant.zero_point[0]});
+  if (!uniform) quant.axis = quantization_axis(node);
+  // The library takes int32 only with zero points of 0.
+  if (node.input(0)->type == DType::s32 && quant.zero_point != std::vector<std::int32_t>(size))
+    return;
+
+  node.kernel = quantizes ? Kernel::quantize : Kernel::dequantize;
+  (quantizes ? node.fusion.y : node.fusion.a) = quant;
+  node.inputs.resize(1);
+}
+
+// x -> Identity, Dropout, Cast to x's type, Mul or Div by 1   becomes   x
+void remove_no_op(Graph& /*graph*/, Node& node) {
+  Value* x = node.input(0);
+  if (node.is("Mul") || node.is("Div")) {
+    const bool one_first = node.is("Mul") && scalar_of(x) == 1.0F;
+    if (one_first) x = node.input(1);
+    if (x->type != DType::f32 || (!one_first && scalar_of(node.input(1)) != 1.0F)) return;
+  } else if (!node.is("Identity") && !node.is("Dropout") && !node.is("Cast") &&
+             !node.is("CastLike")) {
+    return;
+  }
+  if (x->type == node.output()->type && x->shape == node.output()->shape)
+    node.output()->replacement = x;
+}
+
+// x -+-> Q -> a   becomes   x -> Q -+-> a   if the parameters are equal, so that x has one reader.
+//    +-> Q -> b                     +-> b
+void merge_quantizers(Graph& graph) {
+  std::unordered_map<const Value*, const Node*> first_reader;
+  graph.sweep([&](const Node& node) {
+    if (node.kernel != Kernel::quantize) return;
+    const Node& first = *first_reader.emplace(node.input(0), &node).first->second;
+    if (&first != &node && first.fusion.y == node.fusion.y &&
+        first.output()->type == node.output()->type) {
+      node.output()->replacement = first.output();
+    }
+  });
+}
+
+}  // namespace runner
