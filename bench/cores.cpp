@@ -1,5 +1,9 @@
 #include "cores.hpp"
 
+#include <algorithm>
+#include <atomic>
+#include <future>
+
 #ifdef __linux__
 #include <sched.h>
 
@@ -43,3 +47,19 @@ void pin_to_core(std::size_t index) {
 std::size_t bench::pinnable_cores() { return 0; }
 void bench::pin_to_core(std::size_t) {}
 #endif
+
+bench::Timer bench::on_two_cores(const Timer& timer) {
+  return [timer](std::size_t calls) {
+    std::atomic<int> absent{2};
+    const auto run = [&] {
+      for (--absent; absent != 0;) {
+      }
+      return timer(calls);
+    };
+    pin_to_core(1);
+    std::future<double> other = std::async(std::launch::async, run);
+    pin_to_core(0);
+    const double own = run();
+    return std::max(own, other.get());
+  };
+}

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "ceiling.hpp"
+#include "cores.hpp"
 #include "qk_contender.hpp"
 #include "race.hpp"
 
@@ -91,11 +92,17 @@ void measure_layer(benchmark::State& state, const Workload& layer, const std::ve
 
 void measure_threads(benchmark::State& state, const Workload& layer) {
   const Problem problem(layer);
-  const Field field{{"qk", qk_contender(problem)},
-                    {"two_threads", qk_contender(problem, QkMode::two_threads)}};
+  const Field ours{{"qk", qk_contender(problem)},
+                   {"two_threads", qk_contender(problem, QkMode::two_threads)}};
+  Field field = ours;
+  // The control: two cores that are shared, or halves of one, do not double anything's speed.
+  if (const Timer ceiling = ceiling_timer()) {
+    field["one_core"] = {"", ceiling};
+    field["two_cores"] = {"", on_two_cores(ceiling)};
+  }
   race_and_report(state, field);
   const Bytes exact = exact_output(problem);
-  for (const auto& [name, contender] : field) require_exact(name, contender, exact);
+  for (const auto& [name, contender] : ours) require_exact(name, contender, exact);
 }
 
 void measure_scaling(benchmark::State& state, const Workload& layer) {

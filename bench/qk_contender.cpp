@@ -62,11 +62,12 @@ struct Prepared {
     const auto* w = p.weights.data<std::int8_t>();
     const qk::ChannelQuantization scales{p.channel_scales};
     const std::size_t threads = context.parallel.concurrency;
+    qk::PackOptions options;
     if (p.op == Op::dense) {
-      weights = value_of(qk::pack_dense(w, {p.output_channels, p.input_channels, scales}));
+      options.typical_rows = p.batch;
+      weights = value_of(qk::pack_dense(w, {p.output_channels, p.input_channels, scales}, options));
       workspace = Bytes(value_of(qk::dense_workspace_size(weights, p.batch, threads)));
     } else {
-      qk::PackOptions options;
       options.typical_input = p.input;
       weights = value_of(qk::pack_conv(
           w,

@@ -121,11 +121,14 @@ std::vector<Contender> prepare(const std::shared_ptr<Server>& server, const Prob
   std::vector<Contender> all;
   std::istringstream setups(server->receive_text());
   for (std::string setup; std::getline(setups, setup, '\t');) {
-    const auto output = [server, setup] {
+    Contender& contender = all.emplace_back();
+    contender.setup = setup;
+    contender.time = remote_timer(server, setup);
+    contender.overhead = remote_timer(server, "overhead");
+    contender.output = [server, setup] {
       server->send("output\t" + setup);
       return server->receive();
     };
-    all.push_back({setup, remote_timer(server, setup), output, remote_timer(server, "overhead")});
   }
   return all;
 }
@@ -134,7 +137,9 @@ std::vector<Contender> prepare(const std::shared_ptr<Server>& server, const Prob
 
 Peer python_peer(const std::string& python, const std::string& name) {
   const auto server = std::make_shared<Server>(python, name);
-  return {name, server->receive_text(), [server](const Problem& p) { return prepare(server, p); }};
+  Peer peer{name, server->receive_text(), nullptr};
+  peer.configurations = [server](const Problem& p) { return prepare(server, p); };
+  return peer;
 }
 
 }  // namespace bench

@@ -3,8 +3,11 @@
 
 #include <xnnpack.h>
 
+#include <limits>
 #include <memory>
 #include <stdexcept>
+#include <type_traits>
+#include <utility>
 
 #include "peers/peers.hpp"
 
@@ -115,9 +118,10 @@ void add_if_supported(const Problem& p, std::vector<Contender>& all) {
   if (p.op == Op::global_average_pool) op->global_average_pool();
   if (p.op == Op::max_pool) op->max_pool();
   if (op->handle == nullptr) return;
-  all.push_back({std::is_signed_v<T> ? "int8" : "uint8",
-                 timer_of([op] { check(xnn_run_operator(op->handle, nullptr)); }),
-                 [op] { return Operator<T>::recode(op->y); }});
+  Contender& contender = all.emplace_back();
+  contender.setup = std::is_signed_v<T> ? "int8" : "uint8";
+  contender.time = timer_of([op] { check(xnn_run_operator(op->handle, nullptr)); });
+  contender.output = [op] { return Operator<T>::recode(op->y); };
 }
 
 }  // namespace

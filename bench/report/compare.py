@@ -72,8 +72,8 @@ def is_selected(path: str, arguments: argparse.Namespace) -> bool:
     return parts[0] in arguments.sections and any(map(arguments.filter.search, tails))
 
 
-def ask(program: Path, option: str) -> str:
-    return subprocess.run([program, option], stdout=PIPE, text=True, check=True).stdout
+def ask(*command: str | Path) -> str:
+    return subprocess.run(command, stdout=PIPE, text=True, check=True).stdout
 
 
 def run_benchmarks(program: Path, paths: list[str], options: list[str]) -> Row:
@@ -129,6 +129,9 @@ def compare(arguments: argparse.Namespace) -> Row:
     install.build_models(arguments.models, networks)
     runner, turns = arguments.build / "bin/qk-run", 2 * arguments.passes
     rival = python if "onnxruntime" in peers else None
+    if networks and rival:
+        query = "import onnxruntime; print(onnxruntime.__version__)"
+        report["versions"]["onnxruntime"] = ask(rival, "-c", query).strip()
     rows = []
     for name in networks:
         rows.append(measure_network(arguments.models / name, runner, rival, turns))

@@ -51,7 +51,10 @@ def layer_row(benchmark: Row) -> Row:
 
 
 def threads_row(benchmark: Row) -> Row:
-    return {"qk_us": benchmark["qk.us"], "two_threads_us": benchmark["two_threads.us"]}
+    row = {"qk_us": benchmark["qk.us"], "two_threads_us": benchmark["two_threads.us"]}
+    if "one_core.us" in benchmark:
+        row["control"] = 2 * benchmark["one_core.us"] / benchmark["two_cores.us"]
+    return row
 
 
 def scaling_row(benchmark: Row) -> Row:

@@ -108,8 +108,8 @@ def thread_cells(row: Row) -> dict[str, str]:
         "layer": row["name"],
         "one thread": amount(row["qk_us"]),
         "two threads": amount(row["two_threads_us"]),
-        # Rounded as printed: a layer that stays on one thread differs only by noise.
-        **against(round(row["qk_us"] / row["two_threads_us"], 2), target),
+        **against(row["qk_us"] / row["two_threads_us"], target),
+        "control": amount(row.get("control")),
     }
 
 
@@ -163,7 +163,12 @@ def markdown(report: Row) -> str:
             "Microseconds on one thread.",
             [layer_cells(row, ceiling) | {"family": ""} for row in report["odd_shapes"]],
         ),
-        table("Two threads", "Microseconds.", list(map(thread_cells, report["threads"]))),
+        table(
+            "Two threads",
+            "Microseconds. A layer that qk keeps on one thread is off 1 only by noise. The "
+            "control is what the\nsecond core added to the ceiling's loop at that time.",
+            list(map(thread_cells, report["threads"])),
+        ),
         table(
             "Scaling",
             "Time per output, where the first column is 1, and workspace. Sizes are those of the "
