@@ -79,7 +79,7 @@ inline Fault begin_conv(Operator op, const ConstImage& x, const PackedWeights& w
 inline namespace QK_BUILD {
 
 inline Result<Size2> conv_output_size(const PackedWeights& weights, Size2 input) {
-  detail::Placement placement;
+  detail::Placement placement{};
   QK_TRY(detail::place_layer(weights.detail_layer(), input, placement));
   return detail::output_size(placement);
 }
@@ -87,7 +87,7 @@ inline Result<Size2> conv_output_size(const PackedWeights& weights, Size2 input)
 // Also enough for smaller images, smaller batches and fewer workers.
 inline Result<std::size_t> conv_workspace_size(const PackedWeights& weights, std::size_t /*batch*/,
                                                Size2 input, std::size_t concurrency = 1) {
-  detail::Placement placement;
+  detail::Placement placement{};
   QK_TRY(detail::place_layer(weights.detail_layer(), input, placement));
   std::size_t size = 0;
   QK_TRY(detail::workspace_size(weights.detail_layer()->plan.scratch_bytes, concurrency, size));

@@ -41,7 +41,7 @@ QK_INLINE bool covers_input(const Slide& slide, size_t input) {
 inline namespace QK_BUILD {
 
 inline Result<Size2> pool_output_size(const PoolParams& params, Size2 input) {
-  detail::Placement placement;
+  detail::Placement placement{};
   QK_TRY(detail::place_pool(params, input, placement));
   return detail::output_size(placement);
 }
@@ -50,7 +50,7 @@ inline Result<Size2> pool_output_size(const PoolParams& params, Size2 input) {
 inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& params,
                        const Context& context = {}) {
   using namespace detail;
-  Placement placement;
+  Placement placement{};
   PoolCall call;
   QK_TRY(begin_window_pool(x, y, params, placement, call));
   pool_windows(call, placement, false, QK_KERNELS_FOR(active_isa(), pool_kernels).maximum, context);
@@ -61,7 +61,7 @@ inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& pa
 inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams& params,
                            const Context& context = {}) {
   using namespace detail;
-  Placement placement;
+  Placement placement{};
   PoolCall call;
   QK_TRY(begin_window_pool(x, y, params, placement, call));
   const PoolKernels& kernels = QK_KERNELS_FOR(active_isa(), pool_kernels);

@@ -18,7 +18,8 @@ struct ConvTransposeDesc {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Fault transposed_shape(const ConvTransposeDesc& desc, LayerShape& shape) {
+inline Fault choose_transposed(const ConvTransposeDesc& desc, bool compact, PackChoice& choice) {
+  LayerShape& shape = choice.shape;
   QK_TRY(conv_shape(Operator::conv_transpose, desc.conv, shape));
   if ((desc.output_padding.height | desc.output_padding.width) >= too_large) {
     return invalid("output_padding", "overflows; it cannot be negative");
@@ -27,6 +28,8 @@ inline Fault transposed_shape(const ConvTransposeDesc& desc, LayerShape& shape) 
     return unsupported("window", "the product of the strides is above 65,536");
   }
   shape.output_padding = desc.output_padding;
+  choice.isa = active_isa();
+  choice.first = choice.fallback = transposed_packer(shape, compact);
   return {};
 }
 
@@ -37,23 +40,20 @@ inline namespace QK_BUILD {
 
 inline Result<std::size_t> packed_conv_transpose_size(const ConvTransposeDesc& desc,
                                                       const PackOptions& options = {}) {
-  detail::LayerShape shape;
-  QK_TRY(detail::transposed_shape(desc, shape));
-  const detail::Packer packer = detail::transposed_packer(shape, options.compact);
-  return detail::packed_size(shape, packer, packer);
+  detail::PackChoice choice{};
+  QK_TRY(detail::choose_transposed(desc, options.compact, choice));
+  return detail::packed_size(choice);
 }
 
 // `weights` is int8 or uint8, and is not needed afterwards.
 inline Result<PackedWeights> pack_conv_transpose(ConstPointer weights,
                                                  const ConvTransposeDesc& desc,
                                                  const PackOptions& options = {}) {
-  detail::LayerShape shape;
-  QK_TRY(detail::transposed_shape(desc, shape));
-  const detail::Packer packer = detail::transposed_packer(shape, options.compact);
+  detail::PackChoice choice{};
+  QK_TRY(detail::choose_transposed(desc, options.compact, choice));
   detail::Block block;
-  QK_TRY(detail::pack_layer(detail::conv_source(weights, shape, desc.conv.layout), shape,
-                            desc.conv.quantization, active_isa(), packer, packer, options.memory,
-                            block));
+  QK_TRY(detail::pack_layer(detail::conv_source(weights, choice.shape, desc.conv.layout),
+                            desc.conv.quantization, choice, options.memory, block));
   return PackedWeights(static_cast<detail::Block&&>(block));
 }
 

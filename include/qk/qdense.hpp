@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "qk/drivers/call.hpp"
-#include "qk/drivers/gemm.hpp"
+#include "qk/drivers/product.hpp"
 #include "qk/output_stage.hpp"
 #include "qk/weights.hpp"
 
@@ -29,11 +29,28 @@ struct DenseExtras {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Fault dense_shape(const DenseDesc& desc, LayerShape& shape) {
+inline Fault choose_dense(Algorithm forced, const DenseDesc& desc, const PackOptions& options,
+                          PackChoice& choice) {
   if (desc.layout != DenseLayout::nk && desc.layout != DenseLayout::kn) {
     return invalid("layout", "is unknown");
   }
-  return make_shape(Operator::dense, desc.output_channels, desc.input_channels, 1, {}, shape);
+  QK_TRY(
+      make_shape(Operator::dense, desc.output_channels, desc.input_channels, 1, {}, choice.shape));
+  choice.isa = active_isa();
+  return choose_product(forced, options.compact, options.typical_rows, choice);
+}
+
+// pack_dense with a chosen algorithm, for tests and benchmarks.
+inline Result<PackedWeights> pack_dense_as(Algorithm algorithm, ConstPointer weights,
+                                           const DenseDesc& desc, const PackOptions& options = {}) {
+  PackChoice choice{};
+  QK_TRY(choose_dense(algorithm, desc, options, choice));
+  const WeightSource source = desc.layout == DenseLayout::nk
+                                  ? WeightSource{weights, 0, desc.input_channels, 0, 1}
+                                  : WeightSource{weights, 0, 1, 0, desc.output_channels};
+  Block block;
+  QK_TRY(pack_layer(source, desc.quantization, choice, options.memory, block));
+  return PackedWeights(static_cast<Block&&>(block));
 }
 
 }  // namespace QK_BUILD
@@ -43,25 +60,15 @@ inline namespace QK_BUILD {
 
 inline Result<std::size_t> packed_dense_size(const DenseDesc& desc,
                                              const PackOptions& options = {}) {
-  detail::LayerShape shape;
-  QK_TRY(detail::dense_shape(desc, shape));
-  const detail::Packer packer = detail::gemm_packer(shape, options.compact);
-  return detail::packed_size(shape, packer, packer);
+  detail::PackChoice choice{};
+  QK_TRY(detail::choose_dense(detail::Algorithm::automatic, desc, options, choice));
+  return detail::packed_size(choice);
 }
 
 // `weights` is int8 or uint8, and is not needed afterwards.
 inline Result<PackedWeights> pack_dense(ConstPointer weights, const DenseDesc& desc,
                                         const PackOptions& options = {}) {
-  detail::LayerShape shape;
-  QK_TRY(detail::dense_shape(desc, shape));
-  const detail::WeightSource source = desc.layout == DenseLayout::nk
-                                          ? detail::WeightSource{weights, 0, shape.inputs, 0, 1}
-                                          : detail::WeightSource{weights, 0, 1, 0, shape.outputs};
-  const detail::Packer packer = detail::gemm_packer(shape, options.compact);
-  detail::Block block;
-  QK_TRY(detail::pack_layer(source, shape, desc.quantization, active_isa(), packer, packer,
-                            options.memory, block));
-  return PackedWeights(static_cast<detail::Block&&>(block));
+  return detail::pack_dense_as(detail::Algorithm::automatic, weights, desc, options);
 }
 
 // Also enough for fewer rows and fewer workers.
@@ -86,7 +93,7 @@ inline Status qdense(const ConstMatrix& x, const PackedWeights& weights, const O
   detail::Block workspace;
   QK_TRY(detail::begin_call(detail::as_image(x), detail::as_image(y),
                             detail::as_image(extras.residual), call, workspace));
-  if (call.y.elements != 0) detail::run_gemm(call, call.layer->data);
+  if (call.y.elements != 0) detail::run_product(call);
   return {};
 }
 

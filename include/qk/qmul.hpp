@@ -14,9 +14,12 @@ inline Status qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
   using namespace detail;
   BinaryViews views;
   QK_TRY(resolve_binary(a, b, y, params, views));
+  // From here on, any product but zero saturates. The limit keeps results inside int32.
+  constexpr float saturating_multiplier = 1024.0F;
   MultiplyFactors factors{
       input_codes(a.data.type, params.a.zero_point), input_codes(b.data.type, params.b.zero_point),
-      scale_ratio(exact_multiply(params.a.scale, params.b.scale), params.y.scale),
+      limit_magnitude(exact_divide(exact_multiply(params.a.scale, params.b.scale), params.y.scale),
+                      saturating_multiplier),
       static_cast<float>(params.y.zero_point),
       output_codes(y.data.type, params.y, params.activation)};
   factors.codes.zero = factors.codes.flip;  // The zero point goes in before the rounding.

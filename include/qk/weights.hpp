@@ -11,9 +11,11 @@
 namespace qk {
 
 struct PackOptions {
-  Memory memory{};        // At least the size query's answer. It must outlive the weights.
-  bool compact = false;   // Use no algorithm that enlarges the weights.
-  Size2 typical_input{};  // Helps to choose a convolution's algorithm. Any size still runs.
+  Memory memory{};       // At least the size query's answer. It must outlive the weights.
+  bool compact = false;  // Use no algorithm that enlarges the weights.
+  // Hints that choose the algorithm, and can halve the packed size. Any other size still runs.
+  Size2 typical_input{};         // A convolution's image.
+  std::size_t typical_rows = 0;  // A dense layer's rows per call.
 };
 
 // Immutable, so any number of threads may use it at once. It holds pointers and depends on the CPU

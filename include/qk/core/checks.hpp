@@ -24,7 +24,7 @@ inline Fault check_scale(const char* name, float scale, ZeroScale zero = ZeroSca
   return {};
 }
 
-inline Fault check_zero_point(const char* name, std::int32_t zero_point, Type type) {
+QK_INLINE Fault check_zero_point(const char* name, std::int32_t zero_point, Type type) {
   if (type == Type::uint8 && (zero_point < 0 || zero_point > 255)) {
     return invalid(name, "zero point does not fit uint8");
   }

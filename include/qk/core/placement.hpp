@@ -92,6 +92,12 @@ inline Fault place(const Window& window, Size2 input, bool ceil_mode, Placement&
                      window.pad_mode, ceil_mode);
 }
 
+// The outputs whose windows need no padding.
+QK_INLINE Range whole_windows(const Slide& slide, size_t input) {
+  if (slide.taps == 0 || input < slide.reach()) return {0, 0};
+  return steps_inside(slide.origin, slide.stride, slide.outputs, input - slide.reach() + 1);
+}
+
 QK_INLINE Size2 output_size(const Placement& placement) {
   return {placement.vertical.outputs, placement.horizontal.outputs};
 }

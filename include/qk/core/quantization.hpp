@@ -1,9 +1,9 @@
 // What integer codes mean: real = scale * (code - zero_point).
 #pragma once
 
+#include <cfloat>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -63,8 +63,8 @@ struct ChannelQuantization {
 // bounds quantize to, so ReLU's lower bound is the output's zero point. Bounds may be infinite, and
 // the defaults, the largest finite floats, mean no bound too.
 struct Activation {
-  float min = -(std::numeric_limits<float>::max)();
-  float max = (std::numeric_limits<float>::max)();
+  float min = -FLT_MAX;
+  float max = FLT_MAX;
 };
 inline constexpr Activation relu{0.0F};
 inline constexpr Activation relu6{0.0F, 6.0F};

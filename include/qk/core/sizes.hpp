@@ -70,10 +70,13 @@ struct Range {
 QK_INLINE Range steps_inside(ptrdiff_t origin, size_t step, size_t count, size_t size) {
   const ptrdiff_t room = signed_size(size) - origin;
   if (room <= 0) return {0, 0};
-  const size_t end = (count - 1) * step < static_cast<size_t>(room)
-                         ? count
-                         : lesser(count, divide_up(static_cast<size_t>(room), step));
-  return {origin >= 0 ? 0 : lesser(end, divide_up(static_cast<size_t>(-origin), step)), end};
+  const auto steps = [step](ptrdiff_t distance) {
+    return step == 1 ? static_cast<size_t>(distance)
+                     : divide_up(static_cast<size_t>(distance), step);
+  };
+  const size_t end =
+      (count - 1) * step < static_cast<size_t>(room) ? count : lesser(count, steps(room));
+  return {origin >= 0 ? 0 : lesser(end, steps(-origin)), end};
 }
 
 template <size_t size>

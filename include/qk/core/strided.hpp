@@ -20,8 +20,9 @@ struct Strided {
   size_t extent;  // Bytes from the first element to the end of the last.
 };
 
-// Completes a view whose shape is set, and whose strides are still in elements.
-inline Fault measure(const char* name, ConstPointer pointer, Strided& view) {
+// `strides` count elements.
+QK_INLINE Fault measure(const char* name, ConstPointer pointer, size_t rank, const size_t* shape,
+                        const size_t* strides, Strided& view) {
   if (pointer.type < Type::uint8 || pointer.type > Type::float32) {
     return invalid(name, "unknown element type");
   }
@@ -29,10 +30,13 @@ inline Fault measure(const char* name, ConstPointer pointer, Strided& view) {
   view.type = pointer.type;
   view.elements = 1;
   view.extent = size_of(view.type);
-  for (size_t axis = 0; axis < view.rank; ++axis) {
-    view.strides[axis] = capped_product(view.strides[axis], size_of(view.type));
-    view.elements = capped_product(view.elements, view.shape[axis]);
-    view.extent += capped_product(view.shape[axis] - 1, view.strides[axis]);
+  view.rank = rank;
+  QK_UNROLL
+  for (size_t axis = 0; axis < rank; ++axis) {
+    view.shape[axis] = shape[axis];
+    view.strides[axis] = lesser(strides[axis], too_large) * size_of(view.type);
+    view.elements = capped_product(view.elements, shape[axis]);
+    view.extent += capped_product(shape[axis] - 1, view.strides[axis]);
   }
   if (view.elements == 0) {
     view.extent = 0;
@@ -45,37 +49,37 @@ inline Fault measure(const char* name, ConstPointer pointer, Strided& view) {
 }
 
 inline Fault resolve(const char* name, const ConstTensor& tensor, Strided& view) {
-  view.rank = tensor.shape.size();
-  if (view.rank > max_rank) return unsupported(name, "rank is above qk::max_rank");
-  if (tensor.strides.size() != 0 && tensor.strides.size() != view.rank) {
+  const size_t rank = tensor.shape.size();
+  if (rank > max_rank) return unsupported(name, "rank is above qk::max_rank");
+  if (tensor.strides.size() != 0 && tensor.strides.size() != rank) {
     return invalid(name, "the number of strides differs from the rank");
   }
+  size_t shape[max_rank] = {};
+  size_t strides[max_rank] = {};
   size_t packed = 1;
-  for (size_t axis = view.rank; axis-- > 0;) {
-    view.shape[axis] = tensor.shape[axis];
-    view.strides[axis] = tensor.strides.size() != 0 ? tensor.strides[axis] : packed;
-    packed = capped_product(packed, view.shape[axis]);
+  for (size_t axis = rank; axis-- > 0;) {
+    shape[axis] = tensor.shape[axis];
+    strides[axis] = tensor.strides.size() != 0 ? tensor.strides[axis] : packed;
+    packed = capped_product(packed, shape[axis]);
   }
-  return measure(name, tensor.data, view);
+  return measure(name, tensor.data, rank, shape, strides, view);
 }
 
 // The axes of an image's view.
 enum ImageAxis : size_t { batch_axis, height_axis, width_axis, channel_axis };
 
-inline Fault resolve(const char* name, const ConstImage& image, Strided& view) {
-  const size_t shape[] = {image.batch, image.height, image.width, image.channels};
-  const size_t strides[] = {image.batch_stride, image.row_stride, image.pixel_stride, 1};
-  view.rank = 4;
-  size_t packed = 1;
-  for (size_t axis = 4; axis-- > 0;) {
-    view.shape[axis] = shape[axis];
-    view.strides[axis] = strides[axis] != 0 ? strides[axis] : packed;
-    packed = capped_product(view.strides[axis], shape[axis]);
-  }
-  if (view.strides[width_axis] < image.channels && image.width > 1) {
+// Inlined, so that a matrix pays nothing for the axes that it lacks.
+QK_INLINE Fault resolve(const char* name, const ConstImage& image, Strided& view) {
+  const size_t pixel = image.pixel_stride != 0 ? image.pixel_stride : image.channels;
+  const size_t row = image.row_stride != 0 ? image.row_stride : capped_product(pixel, image.width);
+  const size_t batch =
+      image.batch_stride != 0 ? image.batch_stride : capped_product(row, image.height);
+  if (pixel < image.channels && image.width > 1) {
     return invalid(name, "stride is less than the number of columns or channels");
   }
-  return measure(name, image.data, view);
+  const size_t shape[] = {image.batch, image.height, image.width, image.channels};
+  const size_t strides[] = {batch, row, pixel, 1};
+  return measure(name, image.data, 4, shape, strides, view);
 }
 
 struct Pixel {
@@ -131,7 +135,7 @@ inline Byte* entry_address(const Strided& view, size_t rank, size_t index) {
 }
 
 // Each axis must step over everything that the axes with smaller strides reach.
-inline Fault check_writable(const char* name, const Strided& view) {
+QK_NOINLINE Fault check_any_strides(const char* name, const Strided& view) {
   for (size_t axis = 0; axis < view.rank && view.elements != 0; ++axis) {
     if (view.shape[axis] == 1) continue;
     size_t inner = size_of(view.type);
@@ -141,6 +145,16 @@ inline Fault check_writable(const char* name, const Strided& view) {
       }
     }
     if (view.strides[axis] < inner) return invalid(name, "its strides make elements overlap");
+  }
+  return {};
+}
+
+QK_INLINE Fault check_writable(const char* name, const Strided& view) {
+  size_t inner = size_of(view.type);
+  for (size_t axis = view.rank; axis-- > 0;) {
+    if (view.shape[axis] <= 1) continue;
+    if (view.strides[axis] < inner) return check_any_strides(name, view);
+    inner += (view.shape[axis] - 1) * view.strides[axis];
   }
   return {};
 }
@@ -164,8 +178,7 @@ inline size_t width_modulo(const Strided& view, size_t period) {
 }
 
 // Views whose spans meet are still apart if they take different columns of the same rows.
-inline bool overlap(const Strided& a, const Strided& b) {
-  if (!spans_meet(a.data, a.extent, b.data, b.extent)) return false;
+QK_NOINLINE bool interleaved(const Strided& a, const Strided& b) {
   const Strided& first = address_of(a.data) <= address_of(b.data) ? a : b;
   const Strided& second = &first == &a ? b : a;
   for (size_t axis = 0; axis < a.rank + b.rank; ++axis) {
@@ -173,14 +186,16 @@ inline bool overlap(const Strided& a, const Strided& b) {
     if (period == 0) continue;
     const size_t gap = (address_of(second.data) - address_of(first.data)) % period;
     if (width_modulo(first, period) <= gap && gap + width_modulo(second, period) <= period) {
-      return false;
+      return true;
     }
   }
-  return true;
+  return false;
 }
 
-inline Fault check_apart(const Strided& y, const Strided& input) {
-  return overlap(y, input) ? invalid("y", "overlaps an input") : Fault{};
+QK_INLINE Fault check_apart(const Strided& y, const Strided& input) {
+  const bool overlap =
+      spans_meet(y.data, y.extent, input.data, input.extent) && !interleaved(y, input);
+  return overlap ? invalid("y", "overlaps an input") : Fault{};
 }
 
 // For an input of y's shape that may also be y itself.

@@ -8,11 +8,11 @@
 namespace qk::detail {
 inline namespace QK_BUILD {
 
-inline Fault check_packed(const PackedLayer* layer) {
+QK_INLINE Fault check_packed(const PackedLayer* layer) {
   return layer == nullptr ? invalid("weights", "are empty") : Fault{};
 }
 
-inline Fault check_packed_for(const PackedLayer* layer, Operator op) {
+QK_INLINE Fault check_packed_for(const PackedLayer* layer, Operator op) {
   QK_TRY(check_packed(layer));
   return layer->shape.op == op ? Fault{} : invalid("weights", "were packed for another operator");
 }
@@ -24,7 +24,7 @@ inline Fault workspace_size(size_t scratch_bytes, size_t concurrency, size_t& si
   return {};
 }
 
-inline Fault check_workspace_apart(const Memory& workspace, const Strided& view) {
+QK_INLINE Fault check_workspace_apart(const Memory& workspace, const Strided& view) {
   if (workspace.data == nullptr ||
       !spans_meet(workspace.data, workspace.size, view.data, view.extent)) {
     return {};
@@ -32,7 +32,7 @@ inline Fault check_workspace_apart(const Memory& workspace, const Strided& view)
   return invalid("workspace", "overlaps a tensor");
 }
 
-inline Fault check_input_quantization(const LayerCall& call) {
+QK_INLINE Fault check_input_quantization(const LayerCall& call) {
   const PreparedStage& stage = *call.stage;
   if (call.dynamic_input == nullptr) {
     QK_TRY(check_zero_point("x", stage.lowest_input_zero_point, call.x.type));
@@ -47,10 +47,8 @@ inline Fault check_input_quantization(const LayerCall& call) {
 }
 
 inline Fault check_residual(const ConstImage& residual, LayerCall& call) {
-  if (!call.stage->rule.has_residual) {
-    if (residual.data.address == nullptr) return {};
+  if (!call.stage->rule.has_residual)
     return invalid("residual", "is given, but the stage has no residual add");
-  }
   QK_TRY(resolve("residual", residual, call.residual));
   if (!same_shape(call.residual, call.y))
     return invalid("residual", "is missing, or not y's shape");
@@ -61,8 +59,8 @@ inline Fault check_residual(const ConstImage& residual, LayerCall& call) {
 }
 
 // `call` comes with its layer, stage, dynamic input, context and placement.
-inline Fault begin_call(const ConstImage& x, const Image& y, const ConstImage& residual,
-                        LayerCall& call, Block& workspace) {
+QK_INLINE Fault begin_call(const ConstImage& x, const Image& y, const ConstImage& residual,
+                           LayerCall& call, Block& workspace) {
   const LayerShape& shape = call.layer->shape;
   if (call.stage == nullptr) return invalid("stage", "is empty");
   if (call.stage->fingerprint != call.layer->fingerprint) {
@@ -85,7 +83,8 @@ inline Fault begin_call(const ConstImage& x, const Image& y, const ConstImage& r
   QK_TRY(check_writable("y", call.y));
   QK_TRY(check_apart(call.y, call.x));
   QK_TRY(check_input_quantization(call));
-  QK_TRY(check_residual(residual, call));
+  if (call.stage->rule.has_residual || residual.data.address != nullptr)
+    QK_TRY(check_residual(residual, call));
   if (call.y.elements == 0) return {};
 
   const Memory& given = call.context->workspace;

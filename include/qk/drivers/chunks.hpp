@@ -133,7 +133,7 @@ class Chunks {
   [[nodiscard]] size_t count() const { return count_; }
 
   void get(size_t index, Chunk (&chunks)[operands]) const {
-    size_t first[max_rank];
+    size_t first[max_rank] = {};
     for (size_t axis = 0; axis < rank_; ++axis) {
       const size_t rest = index < counts_[axis] ? 0 : index / counts_[axis];
       first[axis] = (index - rest * counts_[axis]) * steps_[axis];

@@ -55,7 +55,7 @@ inline DepthwiseLayout depthwise_layout(const Window& window) {
   return layout;
 }
 
-inline void pack_depthwise(PackedLayer& layer, const std::int8_t* weights) {
+inline bool pack_depthwise(PackedLayer& layer, const std::int8_t* weights) {
   const DepthwiseLayout layout = depthwise_layout(layer.shape.window);
   const size_t width = layer.shape.window.kernel.width;
   std::memset(layer.data, 0, layer.plan.data_bytes);
@@ -73,6 +73,7 @@ inline void pack_depthwise(PackedLayer& layer, const std::int8_t* weights) {
       }
     }
   }
+  return true;
 }
 
 inline Packer depthwise_packer(const LayerShape& shape) {
@@ -164,59 +165,71 @@ class DepthwiseRun {
   }
 
   void make_cells(const Area& area, size_t channel, Byte* scratch) const {
-    const size_t multiplier = shape_.group_outputs;
-    const bool direct = multiplier == 1 && channel + panel_width <= shape_.outputs;
-    CellCodes codes{};
-    size_t sources[panel_width];
-    codes.flip = flip_of(call_.x.type);
+    const size_t width = lesser(panel_width, shape_.outputs - channel);
+    CellCodes codes{{}, flip_of(call_.x.type)};
     for (size_t i = 0; i < panel_width; ++i) {
-      const size_t output = lesser(channel + i, shape_.outputs - 1);
-      codes.padding[i] = static_cast<Byte>(call_.codes_for(output).zero ^ codes.flip);
-      sources[i] = multiplier == 1 ? output : output / multiplier;
+      codes.padding[i] = static_cast<Byte>(call_.stage->input_zero_points[channel + i]);
     }
+    if (call_.dynamic_input != nullptr)
+      std::memset(codes.padding, call_.dynamic_input->zero_point[0], panel_width);
+
     const size_t cell_count = cells_for(area.columns.outputs);
-    const ptrdiff_t left = across_.position(area.columns.first_output);
-    const Range inside =
-        steps_inside(left, across_.dilation, 2 * cell_count, call_.x.shape[width_axis]);
-    const size_t step = across_.dilation * call_.x.strides[width_axis];
-    const size_t rows = (area.rows.outputs - 1) * layout_.vertical.stride + down_.taps;
+    const size_t line = cell_count * cell_words;
+    const size_t row_count = (area.rows.outputs - 1) * layout_.vertical.stride + down_.taps;
+    const Range columns = steps_inside(across_.position(area.columns.first_output),
+                                       across_.dilation, 2 * cell_count, call_.x.shape[width_axis]);
+    const Range rows = columns.size() == 0
+                           ? Range{0, 0}
+                           : steps_inside(down_.position(area.rows.first_output), down_.dilation,
+                                          row_count, call_.x.shape[height_axis]);
     auto* cells = reinterpret_cast<std::int16_t*>(scratch + layout_.cells);
-    for (size_t row = 0; row < rows; ++row, cells += cell_count * cell_words) {
-      const auto x_row = static_cast<size_t>(down_.position(area.rows.first_output, row));
-      if (x_row >= call_.x.shape[height_axis] || inside.size() == 0) {
-        std::memset(cells, 0, 2 * cell_count * cell_words);
-        continue;
-      }
-      const auto column = static_cast<size_t>(left + signed_size(inside.begin * across_.dilation));
-      const Byte* x = address_in(call_.x, {area.image, x_row, column});
-      if (direct) {
-        kernels_.make_cells({x + channel, step, inside.begin, inside.end, cell_count, cells},
-                            codes);
-        continue;
-      }
-      Byte* staged = scratch + layout_.staged;
-      stage_pixels(x, step, inside.size(), sources, staged);
-      kernels_.make_cells({staged, panel_width, inside.begin, inside.end, cell_count, cells},
-                          codes);
+    if (rows.begin != 0) std::memset(cells, 0, 2 * rows.begin * line);
+    if (rows.end != row_count)
+      std::memset(cells + rows.end * line, 0, 2 * (row_count - rows.end) * line);
+    if (rows.size() == 0) return;
+
+    const Pixel corner{
+        area.image, static_cast<size_t>(down_.position(area.rows.first_output, rows.begin)),
+        static_cast<size_t>(across_.position(area.columns.first_output, columns.begin))};
+    CellRows source{address_in(call_.x, corner),
+                    rows.size(),
+                    down_.dilation * call_.x.strides[height_axis],
+                    across_.dilation * call_.x.strides[width_axis],
+                    columns.begin,
+                    columns.end,
+                    cell_count,
+                    cells + rows.begin * line};
+    if (shape_.group_outputs == 1 && width == panel_width) {
+      source.x += channel;
+    } else {
+      stage_pixels(source, channel, width, scratch + layout_.staged);
     }
+    kernels_.make_cells(source, codes);
   }
 
   // Gives each output channel of a partial or multiplied panel its own copy of its input.
-  void stage_pixels(const Byte* x, size_t step, size_t count, const size_t (&sources)[panel_width],
-                    Byte* staged) const {
-    const size_t width = sources[panel_width - 1] - sources[0] + 1;
-    if (shape_.group_outputs == 1) {
-      std::memset(staged, 0, count * panel_width);
-      for (size_t pixel = 0; pixel < count; ++pixel) {
-        copy_short(staged + pixel * panel_width, x + pixel * step + sources[0], width);
+  void stage_pixels(CellRows& source, size_t channel, size_t width, Byte* staged) const {
+    const size_t pixels = source.end - source.first;
+    const size_t step = source.pixel_step;
+    if (width != panel_width) std::memset(staged, 0, source.count * pixels * panel_width);
+    size_t inputs[panel_width];
+    for (size_t i = 0; i < width; ++i) inputs[i] = (channel + i) / shape_.group_outputs;
+    for (size_t row = 0; row < source.count; ++row) {
+      const Byte* from = source.x + row * source.row_step;
+      Byte* to = staged + row * pixels * panel_width;
+      if (shape_.group_outputs == 1) {
+        for (size_t i = 0; i < pixels; ++i)
+          copy_short(to + i * panel_width, from + i * step + channel, width);
+        continue;
       }
-      return;
+      for (size_t lane = 0; lane < width; ++lane) {
+        const Byte* input = from + inputs[lane];
+        for (size_t i = 0; i < pixels; ++i) to[i * panel_width + lane] = input[i * step];
+      }
     }
-    for (size_t i = 0; i < panel_width; ++i) {
-      const Byte* from = x + sources[i];
-      for (size_t pixel = 0; pixel < count; ++pixel)
-        staged[pixel * panel_width + i] = from[pixel * step];
-    }
+    source.x = staged;
+    source.row_step = pixels * panel_width;
+    source.pixel_step = panel_width;
   }
 
   void multiply(const Area& area, size_t channel, Byte* scratch) const {
@@ -228,28 +241,23 @@ class DepthwiseRun {
     const auto* weights = reinterpret_cast<const std::int16_t*>(call_.layer->data) +
                           channel / panel_width * parities * layout_.window_words;
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + layout_.sums);
-    // Short rows go to the output stage several at a time.
-    const bool joined =
-        columns == across_.outputs && layout_.vertical.phases == 1 && output_rows_are_joined(call_);
-    const size_t rows_at_once = joined ? depthwise_sum_rows / columns : 1;
+    const size_t row_step = layout_.vertical.stride * cell_count;
+    const size_t rows_at_once = depthwise_sum_rows / columns;
     for (size_t first = 0; first < area.rows.outputs; first += rows_at_once) {
       const size_t rows = lesser(rows_at_once, area.rows.outputs - first);
-      for (size_t row = 0; row < rows; ++row) {
-        for (size_t parity = 0; parity < parities; ++parity) {
-          const size_t cell =
-              (first + row) * layout_.vertical.stride * cell_count + parity * stride / 2;
-          kernels_.multiply({cells + cell * cell_words, cell_count, stride * parities / 2,
-                             weights + parity * layout_.window_words, down_.taps,
-                             layout_.window_cells,
-                             parities == 1 ? columns : (columns + 1 - parity) / 2,
-                             sums + (row * columns + parity) * panel_width, parities});
-        }
+      for (size_t parity = 0; parity < parities; ++parity) {
+        kernels_.multiply(
+            {cells + (first * row_step + parity * stride / 2) * cell_words, cell_count, row_step,
+             stride * parities / 2, weights + parity * layout_.window_words, down_.taps,
+             layout_.window_cells, rows, parities == 1 ? columns : (columns + 1 - parity) / 2,
+             sums + parity * panel_width, columns, parities});
       }
-      const Pixel pixel{area.image, area.rows.first_output + first * layout_.vertical.phases,
-                        area.columns.first_output};
-      finish_pixels(call_, {sums, pixel, rows * columns, channel,
-                            lesser(panel_width, shape_.outputs - channel), nullptr,
-                            layout_.horizontal.phases});
+      const Pixel corner{area.image, area.rows.first_output + first * layout_.vertical.phases,
+                         area.columns.first_output};
+      PixelSums part{sums, corner, columns, channel, lesser(panel_width, shape_.outputs - channel)};
+      part.pixel_step = layout_.horizontal.phases;
+      part.lines = {rows, columns, layout_.vertical.phases};
+      finish_pixels(call_, part);
     }
   }
 

@@ -93,18 +93,23 @@ void pack_panels(const PackedLayer& layer, size_t depth, Byte* data, const Weigh
   }
 }
 
-inline void pack_gemm(PackedLayer& layer, const std::int8_t* weights) {
+inline bool pack_gemm(PackedLayer& layer, const std::int8_t* weights) {
   const size_t depth = layer.shape.depth;
   pack_panels(layer, depth, layer.data, [&](size_t channel) { return weights + channel * depth; });
+  return true;
+}
+
+QK_INLINE size_t gemm_data_bytes(const LayerShape& shape, bool wide) {
+  return capped_product(panel_count(shape), panel_size(shape.depth) * (wide ? 2 : 1));
 }
 
 inline Packer gemm_packer(const LayerShape& shape, bool compact) {
   LayerPlan plan{};
   plan.algorithm = Algorithm::gemm;
-  const size_t values = capped_product(panel_count(shape), panel_size(shape.depth));
+
   // Widening as they are used costs a tenth of the speed, but is cheaper than missing the cache.
-  plan.wide = !compact && 2 * values <= l2_bytes() / 2;
-  plan.data_bytes = values * (plan.wide ? 2 : 1);
+  plan.wide = !compact && gemm_data_bytes(shape, true) <= l2_bytes() / 2;
+  plan.data_bytes = gemm_data_bytes(shape, plan.wide);
   plan.most_rows = most_gemm_rows(shape.depth, l2_bytes());
   plan.scratch_bytes = gemm_scratch(shape.depth, plan.most_rows).total;
   return {plan, pack_gemm, any_magnitude};

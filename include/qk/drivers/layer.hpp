@@ -13,11 +13,13 @@ namespace qk::detail {
 
 enum class Operator { dense, conv, conv_transpose };
 
-enum class Algorithm { automatic, gemm, depthwise, winograd2, winograd4 };
+enum class Algorithm { automatic, gemm, depthwise, winograd2, winograd4, chains, gemm_and_chains };
+// Those that tests can force.
 inline constexpr Algorithm all_algorithms[] = {Algorithm::gemm, Algorithm::depthwise,
-                                               Algorithm::winograd2, Algorithm::winograd4};
-inline constexpr const char* algorithm_names[] = {"automatic", "gemm", "depthwise", "winograd2",
-                                                  "winograd4"};
+                                               Algorithm::winograd2, Algorithm::winograd4,
+                                               Algorithm::chains};
+inline constexpr const char* algorithm_names[] = {
+    "automatic", "gemm", "depthwise", "winograd2", "winograd4", "chains", "gemm or chains"};
 
 // A dense layer is a 1x1 convolution.
 struct LayerShape {
@@ -55,6 +57,7 @@ struct PackedLayer {
   std::int32_t* zero_points;  // As for int8 weights.
   std::int32_t* weight_sums;  // Of weight - zero point.
   Byte* data;
+  const Byte* chains;  // Within `data`, if the algorithm has them.
 };
 
 struct PreparedStage {
@@ -90,11 +93,6 @@ struct LayerCall {
   }
 };
 
-QK_INLINE bool output_rows_are_joined(const LayerCall& call) {
-  return rows_are_joined(call.y) &&
-         (!call.stage->rule.has_residual || rows_are_joined(call.residual));
-}
-
 // The sums of some channels of pixels that lie `pixel_step` apart in y.
 struct PixelSums {
   const std::int32_t* sums;
@@ -102,23 +100,35 @@ struct PixelSums {
   size_t count;
   size_t channel;
   size_t width;
-  const std::int32_t* corrections = nullptr;
+  std::int32_t excess = 0;  // By how much each input that went into the sums was too large.
   size_t pixel_step = 1;
+  struct {
+    size_t count;
+    size_t sums_step;  // In pixels.
+    size_t row_step;   // In y.
+  } lines{1, 0, 0};    // The same columns of further image rows.
+  bool by_channel = false;
 };
 
-QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
+QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
   const OutputRule& rule = call.stage->rule;
   Tile tile{};
   tile.sums = part.sums;
   tile.rows = part.count;
   tile.channel = part.channel;
   tile.width = part.width;
-  tile.corrections = part.corrections;
+  tile.by_channel = part.by_channel;
+  tile.lines = part.lines.count;
+  tile.sums_line_step = part.lines.sums_step * panel_width;
+  tile.y_line_stride = part.lines.row_step * call.y.strides[height_axis];
+  tile.excess = part.excess;
+  tile.weight_sums = call.layer->weight_sums;
   tile.y = address_in(call.y, part.first) + part.channel * size_of(rule.type);
   tile.y_stride = part.pixel_step * call.y.strides[width_axis];
   if (rule.has_residual) {
     tile.residual = address_in(call.residual, part.first) + part.channel;
     tile.residual_stride = part.pixel_step * call.residual.strides[width_axis];
+    tile.residual_line_stride = part.lines.row_step * call.residual.strides[height_axis];
     tile.residual_signed = call.residual.type == Type::int8;
   }
   if (call.dynamic_input != nullptr) {
@@ -126,7 +136,11 @@ QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
     tile.input_scales =
         call.dynamic_input->scale.data() + part.first.column * tile.input_scale_step;
   }
-  QK_KERNELS_FOR(call.layer->isa, output_kernels).finish(rule, tile);
+  return tile;
+}
+
+QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
+  QK_KERNELS_FOR(call.layer->isa, output_kernels).finish(call.stage->rule, tile_of(call, part));
 }
 
 // The int32 values of a Tile of up to `rows` rows.

@@ -107,7 +107,8 @@ struct MatmulRun {
       from = {staged, panel_width, 1};
     }
     QK_KERNELS_FOR(isa, depthwise_kernels)
-        .make_cells({from.data, from.row_stride, 0, depth, divide_up(depth, 2), panel}, codes);
+        .make_cells({from.data, 1, 0, from.row_stride, 0, depth, divide_up(depth, 2), panel},
+                    codes);
   }
 
   void finish(const std::int32_t* sums, Range rows, Range columns, Plane out) const {
@@ -136,6 +137,7 @@ struct MatmulRun {
     Tile tile{};
     tile.sums = sums;
     tile.rows = rows.size();
+    tile.lines = 1;
     tile.width = columns.size();
     tile.y = out.data + rows.begin * out.row_stride + columns.begin * size_of(y.type);
     tile.y_stride = out.row_stride;

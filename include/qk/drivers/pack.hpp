@@ -23,8 +23,9 @@ struct WeightSource {
 // An algorithm, as packing sees it.
 struct Packer {
   LayerPlan plan;
-  // `weights` is int8, [output][tap][input].
-  void (*pack)(PackedLayer&, const std::int8_t* weights);
+  // `weights` is int8, [output][tap][input]. It may lower plan.data_bytes to what it used, and
+  // returns false if it finds that the weights do not suit it.
+  bool (*pack)(PackedLayer&, const std::int8_t* weights);
   std::int64_t magnitude_limit;  // It is exact only if largest_magnitude is below this.
 };
 inline constexpr std::int64_t any_magnitude = INT64_MAX;
@@ -45,6 +46,14 @@ inline Fault make_shape(Operator op, size_t outputs, size_t inputs, size_t group
   return {};
 }
 
+// How a layer will be packed.
+struct PackChoice {
+  LayerShape shape;
+  Isa isa;
+  Packer first;
+  Packer fallback;  // For weights that do not suit the first.
+};
+
 struct LayerOffsets {
   size_t scales;
   size_t zero_points;
@@ -62,9 +71,9 @@ inline LayerOffsets layer_offsets(const LayerShape& shape, size_t data_bytes) {
 }
 
 // Which of the two will serve depends on the weights' values, so this is enough for either.
-inline size_t packed_size(const LayerShape& shape, const Packer& first, const Packer& fallback) {
-  const size_t data_bytes = greater(first.plan.data_bytes, fallback.plan.data_bytes);
-  return Block::size_for(layer_offsets(shape, data_bytes).total);
+inline size_t packed_size(const PackChoice& choice) {
+  const size_t data_bytes = greater(choice.first.plan.data_bytes, choice.fallback.plan.data_bytes);
+  return Block::size_for(layer_offsets(choice.shape, data_bytes).total);
 }
 
 inline void reorder_weights(const WeightSource& source, const LayerShape& shape, Byte* ordered) {
@@ -160,17 +169,16 @@ inline void point_into(const Block& block, const LayerOffsets& offsets, PackedLa
   layer.data = block.at(offsets.data);
 }
 
-// Packs with `first` if the weights are within its bound, and else with `fallback`.
-inline Fault pack_layer(const WeightSource& source, const LayerShape& shape,
-                        const ChannelQuantization& quantization, Isa isa, const Packer& first,
-                        const Packer& fallback, Memory memory, Block& block) {
+inline Fault pack_layer(const WeightSource& source, const ChannelQuantization& quantization,
+                        const PackChoice& choice, Memory memory, Block& block) {
+  const LayerShape& shape = choice.shape;
   const size_t count = shape.outputs * shape.depth;
   QK_TRY(check_8_bit("weights", source.data.type));
   if (source.data.address == nullptr && count != 0) return invalid("weights", "data is null");
   QK_TRY(
       check_channels("weights", quantization, source.data.type, shape.outputs, ZeroScale::allowed));
   if (memory.data != nullptr) {
-    if (memory.size < packed_size(shape, first, fallback)) {
+    if (memory.size < packed_size(choice)) {
       return invalid("memory", "is smaller than its size query says");
     }
     if (spans_meet(memory.data, memory.size, source.data.address, count)) {
@@ -186,25 +194,26 @@ inline Fault pack_layer(const WeightSource& source, const LayerShape& shape,
   std::memset(draft.at(), 0, draft_offsets.data);
   PackedLayer layer{};
   layer.shape = shape;
-  layer.isa = isa;
+  layer.isa = choice.isa;
   point_into(draft, draft_offsets, layer);
   if (!ordered) reorder_weights(source, shape, layer.data);
   const auto* weights = static_cast<const std::int8_t*>(ordered ? source.data.address : layer.data);
   QK_TRY(measure_weights(weights, source.data.type, quantization, layer));
-  const Packer& packer = layer.largest_magnitude < first.magnitude_limit ? first : fallback;
-  if (layer.largest_magnitude >= packer.magnitude_limit) {
-    return unsupported("algorithm", "is not exact for these weights");
-  }
 
-  layer.plan = packer.plan;
-  const LayerOffsets offsets = layer_offsets(shape, layer.plan.data_bytes);
-  QK_TRY(block.acquire("memory", offsets.total, memory));
-  std::memcpy(block.at(), draft.at(), offsets.data);
-  point_into(block, offsets, layer);
-  layer.total_bytes = Block::size_for(offsets.total);
-  packer.pack(layer, weights);
-  new (block.at()) PackedLayer(layer);
-  return {};
+  for (const Packer* packer : {&choice.first, &choice.fallback}) {
+    if (layer.largest_magnitude >= packer->magnitude_limit) continue;
+    layer.plan = packer->plan;
+    const LayerOffsets offsets = layer_offsets(shape, layer.plan.data_bytes);
+    block = Block();
+    QK_TRY(block.acquire("memory", offsets.total, memory));
+    std::memcpy(block.at(), draft.at(), offsets.data);
+    point_into(block, offsets, layer);
+    if (!packer->pack(layer, weights)) continue;
+    layer.total_bytes = Block::size_for(offsets.data + layer.plan.data_bytes);
+    new (block.at()) PackedLayer(layer);
+    return {};
+  }
+  return unsupported("algorithm", "does not suit these weights");
 }
 
 }  // namespace QK_BUILD

@@ -53,10 +53,7 @@ inline void pool_row(const PoolCall& call, const Placement& placement, bool coun
   const size_t pixel_stride = call.x.strides[width_axis];
   const Range rows =
       steps_inside(down.position(row), down.dilation, down.taps, call.x.shape[height_axis]);
-  const Range whole =
-      width < across.reach()
-          ? Range{0, 0}
-          : steps_inside(across.origin, across.stride, across.outputs, width - across.reach() + 1);
+  const Range whole = whole_windows(across, width);
   PoolFactors factors = call.factors;
   for (size_t column = 0; column < across.outputs;) {
     const size_t pixels = column == whole.begin ? greater<size_t>(whole.size(), 1) : 1;
@@ -117,7 +114,7 @@ inline Fault pool_globally(PoolCall& call, PoolKernels::Kernel kernel, const Con
     run.columns = pixels;
     run.rows = 1;
   }
-  constexpr size_t slice = 256;  // Channels in one unit of work.
+  constexpr size_t slice = 128;  // Channels in one unit of work.
   const size_t slices = divide_up(x.shape[channel_axis], slice);
   run_ranges(context, x.shape[batch_axis] * slices, x.elements / 24,
              [&](Range units, size_t /*worker*/) {

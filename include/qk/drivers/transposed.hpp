@@ -54,7 +54,7 @@ size_t for_each_phase(const LayerShape& shape, const Visit& visit) {
   return offset;
 }
 
-inline void pack_transposed(PackedLayer& layer, const std::int8_t* weights) {
+inline bool pack_transposed(PackedLayer& layer, const std::int8_t* weights) {
   const LayerShape& shape = layer.shape;
   // One channel's weights for one phase are collected after the panels.
   auto* collected =
@@ -72,6 +72,7 @@ inline void pack_transposed(PackedLayer& layer, const std::int8_t* weights) {
       return collected;
     });
   });
+  return true;
 }
 
 inline Packer transposed_packer(const LayerShape& shape, bool compact) {

@@ -43,13 +43,16 @@ class WindowWalk {
         slide_(call.placement.horizontal),
         channels_(call.layer->shape.group_inputs),
         first_channel_(group * channels_),
-        pixel_stride_(call.x.strides[width_axis]) {}
+        pixel_stride_(call.x.strides[width_axis]),
+        whole_(whole_windows(slide_, call.x.shape[width_axis])) {}
 
   void walk(Range pixels) const {
     if (channels_ == 0 || slide_.taps == 0) return;
     const Slide& vertical = call_.placement.vertical;
     const size_t line = slide_.taps * channels_;
     for_each_row_part(call_.y, pixels, [&](Pixel first, size_t count, size_t row) {
+      const Range whole{clamped(whole_.begin, first.column, first.column + count) - first.column,
+                        clamped(whole_.end, first.column, first.column + count) - first.column};
       for (size_t tap = 0; tap < vertical.taps; ++tap) {
         const WindowPiece piece{row, count, tap * line, line};
         const auto x_row = static_cast<size_t>(vertical.position(first.row, tap));
@@ -59,7 +62,7 @@ class WindowWalk {
         }
         const Byte* x = address_in(call_.x, {first.image, x_row, 0}) + first_channel_;
         if (slide_.dilation == 1 && pixel_stride_ == channels_) {
-          walk_joined_taps(x, first.column, piece);
+          walk_joined_taps(x, first.column, whole, piece);
         } else {
           walk_each_tap(x, first.column, piece);
         }
@@ -90,11 +93,9 @@ class WindowWalk {
   }
 
   // The taps of a kernel row are one run of bytes, which matters when there are few channels.
-  void walk_joined_taps(const Byte* x, size_t column, const WindowPiece& line) const {
+  QK_INLINE void walk_joined_taps(const Byte* x, size_t column, Range whole,
+                                  const WindowPiece& line) const {
     const size_t width = call_.x.shape[width_axis];
-    const Range whole = width < slide_.taps ? Range{0, 0}
-                                            : steps_inside(slide_.position(column), slide_.stride,
-                                                           line.count, width - slide_.taps + 1);
     if (whole.size() != 0) {
       sink_.copy({line.row + whole.begin, whole.size(), line.depth, line.length},
                  source(x, slide_.position(column + whole.begin)), slide_.stride * pixel_stride_);
@@ -121,6 +122,7 @@ class WindowWalk {
   size_t channels_;
   size_t first_channel_;
   size_t pixel_stride_;
+  Range whole_;
 };
 
 // Reading past a short run is faster than stopping, but only x's own elements may be read.
@@ -132,14 +134,19 @@ QK_INLINE size_t pixel_count(const Strided& image) {
   return image.shape[batch_axis] * image.shape[height_axis] * image.shape[width_axis];
 }
 
-// Sends the sums of consecutive output pixels, counted through the whole batch, to y.
-QK_INLINE void finish_range(const LayerCall& call, Range pixels, PixelSums part) {
-  const std::int32_t* sums = part.sums;
-  const auto joined = [](const Strided& view) {
+// Whether all output pixels, through the whole batch, are evenly spaced.
+QK_INLINE bool output_is_one_row(const LayerCall& call) {
+  const auto even = [](const Strided& view) {
     return view.strides[height_axis] == view.shape[width_axis] * view.strides[width_axis] &&
            view.strides[batch_axis] == view.shape[height_axis] * view.strides[height_axis];
   };
-  if (joined(call.y) && (!call.stage->rule.has_residual || joined(call.residual))) {
+  return even(call.y) && (!call.stage->rule.has_residual || even(call.residual));
+}
+
+// Sends the sums of consecutive output pixels, counted through the whole batch, to y.
+QK_INLINE void finish_range(const LayerCall& call, Range pixels, PixelSums part) {
+  const std::int32_t* sums = part.sums;
+  if (output_is_one_row(call)) {
     part.first = {0, 0, pixels.begin};
     part.count = pixels.size();
     return finish_pixels(call, part);

@@ -22,9 +22,37 @@ inline namespace QK_BUILD {
 
 inline bool winograd_applies(const LayerShape& shape) {
   const Window& window = shape.window;
-  return shape.groups == 1 && shape.inputs >= panel_width && window.kernel.height == 3 &&
-         window.kernel.width == 3 && window.stride.height == 1 && window.stride.width == 1 &&
-         window.dilation.height == 1 && window.dilation.width == 1;
+  return shape.inputs >= panel_width && shape.group_inputs > 1 && shape.outputs != 0 &&
+         window.kernel.height == 3 && window.kernel.width == 3 && window.stride.height == 1 &&
+         window.stride.width == 1;
+}
+
+// Panels here may span several groups, with zero weights for the inputs of other groups. Each reads
+// this many inputs.
+inline size_t panel_inputs(const LayerShape& shape) {
+  const size_t outputs = shape.group_outputs;
+  const size_t latest_start = outputs - common_divisor(outputs, panel_width);
+  return lesser(shape.groups, (latest_start + panel_width - 1) / outputs + 1) * shape.group_inputs;
+}
+
+QK_INLINE size_t first_input(const LayerShape& shape, size_t first_output, size_t inputs) {
+  return shape.groups == 1 ? 0
+                           : lesser(first_output / shape.group_outputs * shape.group_inputs,
+                                    shape.inputs - inputs);
+}
+
+// Along one axis, a tile holds outputs that lie `dilation` apart, so each phase has its own tiles.
+struct TileAxis {
+  size_t phases;
+  size_t per_phase;
+};
+
+QK_INLINE TileAxis tile_axis(size_t outputs, size_t dilation, size_t side) {
+  return {lesser(outputs, dilation), divide_up(outputs, dilation * side)};
+}
+
+QK_INLINE bool is_winograd(Algorithm algorithm) {
+  return algorithm == Algorithm::winograd2 || algorithm == Algorithm::winograd4;
 }
 
 // The side of a tile of outputs.
@@ -43,7 +71,7 @@ struct WinogradScratch {
 };
 
 QK_INLINE WinogradScratch winograd_scratch(size_t channels, size_t side, size_t tiles) {
-  const size_t row_stride = round_up(channels, cache_line / 2);
+  const size_t row_stride = spread_stride(channels + 1, 2);
   const size_t rows_stride = spread_stride(tiles * row_stride, 2);
   const size_t sums_stride = spread_stride(tiles * panel_width, 4);
   Carver carver;
@@ -80,23 +108,29 @@ QK_INLINE void transform_weights(const WeightPairs& a, const WeightPairs& b, con
 
 // The layout is [panel][position][pair of input channels].
 template <size_t side>
-void pack_winograd(PackedLayer& layer, const std::int8_t* weights) {
+bool pack_winograd(PackedLayer& layer, const std::int8_t* weights) {
   constexpr size_t span = side + 2;
-  const size_t inputs = layer.shape.inputs;
+  const LayerShape& shape = layer.shape;
+  const size_t inputs = panel_inputs(shape);
   const size_t pairs = divide_up(inputs, 2);
   auto* packed = reinterpret_cast<WeightPairs*>(layer.data);
   for (size_t first = 0; first < layer.shape.outputs; first += panel_width) {
     const size_t width = lesser(panel_width, layer.shape.outputs - first);
+    size_t own_first[panel_width];  // Where each channel's group begins among the panel's inputs.
+    for (size_t i = 0; i < width; ++i)
+      own_first[i] = (first + i) / shape.group_outputs * shape.group_inputs -
+                     first_input(shape, first, inputs);
     for (size_t pair = 0; pair < pairs; ++pair) {
       WeightPairs taps[9] = {};
       for (size_t i = 0; i < 2 * width; ++i) {
-        const size_t input = 2 * pair + i % 2;
-        if (input == inputs) continue;
-        const std::int8_t* from = weights + (first + i / 2) * 9 * inputs + input;
+        const size_t input = 2 * pair + i % 2 - own_first[i / 2];
+        if (input >= shape.group_inputs) continue;
+        const std::int8_t* from = weights + (first + i / 2) * shape.depth + input;
         const std::int32_t zero_point = layer.zero_points[first + i / 2];
         QK_UNROLL
         for (size_t tap = 0; tap < 9; ++tap) {
-          taps[tap].values[i] = static_cast<std::int16_t>(from[tap * inputs] - zero_point);
+          taps[tap].values[i] =
+              static_cast<std::int16_t>(from[tap * shape.group_inputs] - zero_point);
         }
       }
       WeightPairs rows[3][span];
@@ -112,6 +146,7 @@ void pack_winograd(PackedLayer& layer, const std::int8_t* weights) {
     }
     packed += span * span * pairs;
   }
+  return true;
 }
 
 inline Packer winograd_packer(const LayerShape& shape, Algorithm algorithm) {
@@ -119,8 +154,8 @@ inline Packer winograd_packer(const LayerShape& shape, Algorithm algorithm) {
   LayerPlan plan{};
   plan.algorithm = algorithm;
   plan.wide = true;
-  plan.data_bytes =
-      capped_product(panel_count(shape), 2 * positions_of(side) * panel_size(shape.inputs));
+  plan.data_bytes = capped_product(divide_up(shape.outputs, panel_width),
+                                   2 * positions_of(side) * panel_size(panel_inputs(shape)));
   const size_t tile_bytes = 2 * positions_of(side) * shape.inputs;
   plan.most_rows = clamped<size_t>(l2_bytes() * 2 / 3 / tile_bytes, 18, 30);
   plan.scratch_bytes = winograd_scratch(shape.inputs, side, plan.most_rows).total;
@@ -128,14 +163,30 @@ inline Packer winograd_packer(const LayerShape& shape, Algorithm algorithm) {
   return {plan, pack_winograd<4>, (std::int64_t{1} << 25) / 128};
 }
 
-// Estimated time, in multiplies per pair of an input and an output channel.
+// Estimated time per output channel, in 16-bit multiplies.
 inline size_t winograd_cost(const LayerShape& shape, Size2 output, size_t side) {
   constexpr size_t fetch_cost = 8;  // Of a weight from memory.
-  const size_t tiles = divide_up(output.height, side) * divide_up(output.width, side);
-  const size_t products = positions_of(side) * tiles;
-  const size_t padded_outputs = round_up(shape.outputs, panel_width / 2);
-  return products + products * 8 / shape.inputs + products * 6 / padded_outputs +
-         positions_of(side) * fetch_cost;
+  const TileAxis down = tile_axis(output.height, shape.window.dilation.height, side);
+  const TileAxis across = tile_axis(output.width, shape.window.dilation.width, side);
+  const size_t tiles = down.phases * down.per_phase * across.phases * across.per_phase;
+  const size_t transforms = 10 + 9 * shape.inputs / round_up(shape.outputs, panel_width / 2);
+  return positions_of(side) *
+         (tiles * (panel_inputs(shape) + transforms) + fetch_cost * panel_inputs(shape));
+}
+
+// One of the Winograd algorithms, or else `direct`. `output` may be empty.
+inline Algorithm best_for_3x3(const LayerShape& shape, Size2 output, Algorithm direct) {
+  if (output.height == 0 || output.width == 0) {
+    // Networks halve their images as they double their channels.
+    output.height = output.width = clamped<size_t>(3584 / shape.inputs, 7, 56);
+  }
+  const size_t products = (direct == Algorithm::gemm ? 9 : 7) * shape.group_inputs;
+  const size_t gathering = 9 * (80 + 3 * shape.group_inputs) / shape.group_outputs;
+  const size_t direct_cost = (products + gathering) * (output.height * output.width + 8);
+  const size_t small_tiles = winograd_cost(shape, output, 2);
+  const size_t large_tiles = winograd_cost(shape, output, 4);
+  if (direct_cost <= lesser(small_tiles, large_tiles)) return direct;
+  return large_tiles < small_tiles ? Algorithm::winograd4 : Algorithm::winograd2;
 }
 
 class WinogradRun {
@@ -147,19 +198,22 @@ class WinogradRun {
         kernels_(side_ == 2 ? QK_KERNELS_FOR(layer_.isa, winograd2_kernels)
                             : QK_KERNELS_FOR(layer_.isa, winograd4_kernels)),
         codes_(call.codes_for(0)),
+        inputs_(panel_inputs(layer_.shape)),
+        down_(tile_axis(call.y.shape[height_axis], call.placement.vertical.dilation, side_)),
+        across_(tile_axis(call.y.shape[width_axis], call.placement.horizontal.dilation, side_)),
         tiles_(call.y) {
-    tiles_.shape[height_axis] = divide_up(tiles_.shape[height_axis], side_);
-    tiles_.shape[width_axis] = divide_up(tiles_.shape[width_axis], side_);
+    tiles_.shape[height_axis] = down_.per_phase * down_.phases * across_.phases;
+    tiles_.shape[width_axis] = across_.per_phase;
   }
 
   void run() const {
     const size_t tiles = pixel_count(tiles_);
-    const size_t panels = panel_count(layer_.shape);
-    const size_t cycles =
-        capped_product(tiles * panels, positions_of(side_) * layer_.shape.inputs) / 2;
+    const size_t panels = divide_up(layer_.shape.outputs, panel_width);
+    const size_t cycles = capped_product(tiles * panels, positions_of(side_) * (inputs_ + 20)) / 2;
     const size_t workers = useful_workers(*call_.context, cycles);
-    const Grid grid =
-        split_grid({tiles, layer_.plan.most_rows, panels * panel_width, 6, 4}, panels, workers);
+    const Grid grid = split_grid(
+        {tiles, layer_.plan.most_rows, panels * panel_width, 9 * layer_.shape.inputs / inputs_, 2},
+        panels, workers);
     run_tasks(*call_.context, workers, grid.tasks(), [&](size_t task, size_t worker) {
       const Range part = share_of(tiles, grid.row_parts, task / grid.column_parts);
       const WinogradScratch at = winograd_scratch(layer_.shape.inputs, side_, part.size());
@@ -172,6 +226,15 @@ class WinogradRun {
   }
 
  private:
+  // A tile's first output.
+  [[nodiscard]] Pixel corner_of(Pixel tile) const {
+    const size_t phases = down_.phases * across_.phases;
+    if (phases == 1) return {tile.image, tile.row * side_, tile.column * side_};
+    const size_t phase = tile.row % phases;
+    return {tile.image, phase / across_.phases + tile.row / phases * side_ * down_.phases,
+            phase % across_.phases + tile.column * side_ * across_.phases};
+  }
+
   void transform_inputs(Range tiles, const WinogradScratch& at, Byte* scratch) const {
     const size_t channels = layer_.shape.inputs;
     const size_t span = side_ + 2;
@@ -179,16 +242,16 @@ class WinogradRun {
     auto* rows = reinterpret_cast<std::int16_t*>(scratch + at.rows);
     std::memset(padding, codes_.zero ^ codes_.flip, channels);
     // The last pair's second weight is zero, but memory checkers would not know that.
-    if (channels % 2 != 0) std::memset(rows, 0, at.sums - at.rows);
+    if (inputs_ % 2 != 0) std::memset(rows, 0, at.sums - at.rows);
     for_each_row_part(tiles_, tiles, [&](Pixel first, size_t count, size_t done) {
       const Byte* pixels[36];
+      const Pixel corner = corner_of(first);
       for (size_t tile = 0; tile < count; ++tile) {
         for (size_t row = 0; row < span; ++row) {
-          const auto y =
-              static_cast<size_t>(call_.placement.vertical.position(first.row * side_, row));
+          const auto y = static_cast<size_t>(call_.placement.vertical.position(corner.row, row));
           for (size_t column = 0; column < span; ++column) {
-            const auto x = static_cast<size_t>(
-                call_.placement.horizontal.position((first.column + tile) * side_, column));
+            const auto x = static_cast<size_t>(call_.placement.horizontal.position(
+                corner.column + tile * side_ * across_.phases, column));
             const bool inside = y < call_.x.shape[height_axis] && x < call_.x.shape[width_axis];
             pixels[row * span + column] =
                 inside ? address_in(call_.x, {first.image, y, x}) : padding;
@@ -201,37 +264,33 @@ class WinogradRun {
   }
 
   void compute_panel(Range tiles, size_t panel, const WinogradScratch& at, Byte* scratch) const {
-    const PanelChannels channels = channels_of_panel(layer_.shape, panel);
-    const size_t inputs = layer_.shape.inputs;
-    const auto* rows = reinterpret_cast<const std::int16_t*>(scratch + at.rows);
+    const size_t channel = panel * panel_width;
+    const size_t width = lesser(panel_width, layer_.shape.outputs - channel);
+    const auto* rows = reinterpret_cast<const std::int16_t*>(scratch + at.rows) +
+                       first_input(layer_.shape, channel, inputs_);
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.sums);
     auto* pixels = reinterpret_cast<std::int32_t*>(scratch + at.pixels);
     for (size_t position = 0; position < positions_of(side_); ++position) {
       const Byte* weights =
-          layer_.data + (panel * positions_of(side_) + position) * 2 * panel_size(inputs);
+          layer_.data + (panel * positions_of(side_) + position) * 2 * panel_size(inputs_);
       QK_KERNELS_FOR(layer_.isa, gemm_kernels)
           .multiply_words({rows + position * at.rows_position_stride, at.row_stride, tiles.size(),
-                           weights, divide_up(inputs, 2), channels.width,
+                           weights, divide_up(inputs_, 2), width,
                            sums + position * at.sums_position_stride});
     }
-    // The inputs were centred on 128, and not on their zero point.
-    std::int32_t corrections[panel_width];
-    for (size_t i = 0; i < panel_width; ++i) {
-      corrections[i] = (128 - codes_.zero) * layer_.weight_sums[channels.first + i];
-    }
     for_each_row_part(tiles_, tiles, [&](Pixel first, size_t count, size_t done) {
+      const Pixel corner = corner_of(first);
+      const size_t height = call_.y.shape[height_axis];
+      const size_t length = call_.y.shape[width_axis];
+      if (corner.row >= height || corner.column >= length) return;
       kernels_.transform_output(
           {sums + done * panel_width, at.sums_position_stride, count, pixels});
-      const Pixel corner{first.image, first.row * side_, first.column * side_};
-      const size_t columns = lesser(count * side_, call_.y.shape[width_axis] - corner.column);
-      for (size_t row = 0; row < lesser(side_, call_.y.shape[height_axis] - corner.row); ++row) {
-        finish_pixels(call_, {pixels + row * count * side_ * panel_width,
-                              {corner.image, corner.row + row, corner.column},
-                              columns,
-                              channels.first,
-                              channels.width,
-                              corrections});
-      }
+      const size_t columns =
+          steps_inside(signed_size(corner.column), across_.phases, count * side_, length).end;
+      PixelSums part{pixels, corner, columns, channel, width, codes_.zero - 128, across_.phases};
+      part.lines = {steps_inside(signed_size(corner.row), down_.phases, side_, height).end,
+                    count * side_, down_.phases};
+      finish_pixels(call_, part);
     });
   }
 
@@ -240,7 +299,10 @@ class WinogradRun {
   size_t side_;
   const WinogradKernels& kernels_;
   InputCodes codes_;
-  Strided tiles_;  // Only its shape is used.
+  size_t inputs_;
+  TileAxis down_;
+  TileAxis across_;
+  Strided tiles_;  // Only its shape is used. A row holds the tiles of one phase.
 };
 
 }  // namespace QK_BUILD

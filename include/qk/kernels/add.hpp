@@ -12,7 +12,7 @@ struct AddFactors {
   float b_ratio;
   float constant;
   bool exact_in_double;  // So an instruction set without FMA can use doubles.
-  bool small;            // No result can leave int32.
+  bool moderate;         // No result can leave int32, and no ratio is near underflow.
   OutputCodes codes;
 };
 
@@ -53,7 +53,7 @@ inline AddFactors add_factors(Quantization a, Quantization b, bool negate_a, boo
   const double granule =
       lesser(lesser(granule_of(a_size), granule_of(b_size)), granule_of(factors.constant));
   factors.exact_in_double = bound < 0x1p52 * granule;
-  factors.small = bound < 0x1p30;
+  factors.moderate = bound < 0x1p30 && lesser(a_size, b_size) > 0x1p-100F;
   factors.codes = output_codes(type, y, activation);
   factors.codes.zero = factors.codes.flip;  // The constant holds the zero point.
   return factors;

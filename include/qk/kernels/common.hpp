@@ -10,6 +10,19 @@
 namespace qk::detail {
 // Layers work on this many output channels at a time, on every instruction set.
 inline constexpr size_t panel_width = 16;
+
+inline namespace QK_BUILD {
+// How many of `left` things a kernel that takes up to `most` should take next. Two groups of
+// middling size beat a full one and a very small one.
+QK_INLINE size_t next_group(size_t left, size_t most) {
+  return left > most && left < most + most / 2 ? (left + 1) / 2 : lesser(left, most);
+}
+
+// `readable_end` is null if reads may not run past what is needed.
+QK_INLINE bool may_read(const Byte* from, size_t count, const Byte* readable_end) {
+  return readable_end != nullptr && readable_end - from >= signed_size(count);
+}
+}  // namespace QK_BUILD
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/common.inl"

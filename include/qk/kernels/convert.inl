@@ -45,6 +45,36 @@ inline void convert_to_codes(const Conversion& conversion, const Byte* x, Byte* 
   store_some(y + i, codes_vector<type, varying>(c, encoder, tail.bytes, i), count - i);
 }
 
+// Division is slow, and a reciprocal rounds differently only next to a tie. So this multiplies, to
+// 16 bits of fraction, and divides only where a value comes within 8 of those units of a tie. For
+// the results that do not saturate, the reciprocal, the fma, the conversion and the true quotient's
+// own rounding err by less than 4 units in all. NaN and overflow convert to INT32_MIN, which counts
+// as a tie.
+inline void quantize_by_reciprocal(const Conversion& conversion, const Byte* x, Byte* y,
+                                   size_t count) {
+  constexpr std::int32_t margin = 8;
+  const Conversion c = conversion;
+  const Encoder encoder = encoder_for(c.codes);
+  const Floats reciprocal = div(splat(65536.0F), splat(*c.factors));
+  const Floats half = splat(32768.0F + margin);
+  size_t i = 0;
+  for (; i + vector_bytes <= count; i += vector_bytes) {
+    Ints steps[4];
+    QK_UNROLL
+    for (size_t v = 0; v < 4; ++v) {
+      steps[v] = round_small_to_ints(fma(load_floats(x + 4 * (i + v * lanes)), reciprocal, half));
+    }
+    if (any_low16_below(steps, 2 * margin)) {
+      store(y + i, codes_vector<Type::float32, Varying::none>(c, encoder, x + 4 * i, i));
+      continue;
+    }
+    QK_UNROLL
+    for (Ints& v : steps) v = shift_right32(v, 16);
+    store(y + i, encode(steps, encoder));
+  }
+  if (i != count) convert_to_codes<Type::float32, Varying::none>(c, x + 4 * i, y + i, count - i);
+}
+
 template <Type type>
 inline void typed_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t count) {
   if (c.varying == Varying::none) return convert_to_codes<type, Varying::none>(c, x, y, count);
@@ -56,6 +86,8 @@ inline void any_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t cou
   if (c.x_type == Type::uint8) return typed_to_codes<Type::uint8>(c, x, y, count);
   if (c.x_type == Type::int8) return typed_to_codes<Type::int8>(c, x, y, count);
   if (c.x_type == Type::int32) return typed_to_codes<Type::int32>(c, x, y, count);
+  if (has_true_fma && c.varying == Varying::none && *c.factors > 0x1p-100F && *c.factors < 0x1p100F)
+    return quantize_by_reciprocal(c, x, y, count);
   typed_to_codes<Type::float32>(c, x, y, count);
 }
 

@@ -10,13 +10,16 @@ namespace qk::detail {
 
 inline constexpr size_t cell_words = 2 * panel_width;
 
-// Turns one row of pixels into cells. Pixels outside [first, end) are padding.
-struct CellRow {
-  const Byte* x;  // Pixel `first`.
+// Turns rows of pixels into rows of cells. Pixels outside [first, end), which is not empty, are
+// padding.
+struct CellRows {
+  const Byte* x;  // Pixel `first` of the first row.
+  size_t count;
+  size_t row_step;
   size_t pixel_step;
   size_t first;
   size_t end;
-  size_t cell_count;
+  size_t cell_count;  // In each row.
   std::int16_t* cells;
 };
 
@@ -25,21 +28,24 @@ struct CellCodes {
   Byte flip;
 };
 
-// One row of outputs, whose windows start `cell_step` cells apart.
+// `rows` rows of `count` outputs. Steps count cells, or rows of the tile of sums.
 struct CellProduct {
   const std::int16_t* cells;
   size_t cells_per_row;
+  size_t row_step;
   size_t cell_step;
   const std::int16_t* weights;  // [window_rows][window_cells][cell_words]
   size_t window_rows;
   size_t window_cells;
+  size_t rows;
   size_t count;
   std::int32_t* sums;
-  size_t sum_step;  // In rows of the tile.
+  size_t sum_row_step;
+  size_t sum_step;
 };
 
 struct DepthwiseKernels {
-  void (*make_cells)(const CellRow&, const CellCodes&);
+  void (*make_cells)(const CellRows&, const CellCodes&);
   void (*multiply)(const CellProduct&);
 };
 

@@ -1,25 +1,32 @@
 inline constexpr size_t words_per_vector = 2 * lanes;
 
+QK_INLINE void widen_vector(const Byte* from, std::int16_t* to, Ints flip, Ints zero) {
+  store(to, sub16(bit_xor(load_u8_as16(from), flip), zero));
+}
+
 inline void widen_runs(const Widening& given) {
   const Widening w = given;  // Stores cannot alias a local copy.
   const Ints flip = splat16(w.codes.flip);
   const Ints zero = splat16(w.codes.zero);
-  for (size_t run = 0; run < w.count; ++run) {
-    const Byte* from = w.from + run * w.from_step;
-    std::int16_t* to = w.to + run * w.to_step;
-    if (w.length >= words_per_vector) {
-      const size_t last = w.length - words_per_vector;
-      for (size_t i = 0; i < last; i += words_per_vector) {
-        store(to + i, sub16(bit_xor(load_u8_as16(from + i), flip), zero));
-      }
-      store(to + last, sub16(bit_xor(load_u8_as16(from + last), flip), zero));
-    } else if (w.readable_end != nullptr &&
-               w.readable_end - from >= signed_size(words_per_vector)) {
-      store(to, sub16(bit_xor(load_u8_as16(from), flip), zero));
-    } else {
+  const Byte* from = w.from;
+  std::int16_t* to = w.to;
+  if (w.length > words_per_vector) {
+    const size_t last = w.length - words_per_vector;
+    for (size_t run = 0; run < w.count; ++run, from += w.from_step, to += w.to_step) {
+      for (size_t i = 0; i < last; i += words_per_vector)
+        widen_vector(from + i, to + i, flip, zero);
+      widen_vector(from + last, to + last, flip, zero);
+    }
+  } else if (w.length == words_per_vector ||
+             may_read(from, (w.count - 1) * w.from_step + words_per_vector, w.readable_end)) {
+    for (size_t run = 0; run < w.count; ++run, from += w.from_step, to += w.to_step) {
+      widen_vector(from, to, flip, zero);
+    }
+  } else {
+    for (size_t run = 0; run < w.count; ++run, from += w.from_step, to += w.to_step) {
       Byte bytes[32] = {};
       copy_short(bytes, from, w.length);
-      store(to, sub16(bit_xor(load_u8_as16(bytes), flip), zero));
+      widen_vector(bytes, to, flip, zero);
     }
   }
 }
@@ -27,54 +34,88 @@ inline void widen_runs(const Widening& given) {
 // Twelve sums, two registers of weights, an activation and a product fill sixteen registers.
 inline constexpr size_t tile_rows = 6;
 
-template <class Weight, size_t rows, size_t vectors>
-inline void multiply_tile(const std::int16_t* a, size_t stride, const Weight* weights, size_t pairs,
-                          std::int32_t* out) {
-  Ints sums[rows][vectors];
+// Fetches the weights that follow a panel at an even pace while the panel is in use. It counts in
+// integers, because the last panel is followed by nothing.
+struct Prefetcher {
+  std::uintptr_t next;
+  size_t step;
+};
+
+template <bool first, class Weight, size_t rows, size_t vectors>
+QK_INLINE void multiply_pair(Ints (&sums)[rows][vectors], const std::int16_t* a, size_t stride,
+                             const Weight* weights) {
+  Ints w[vectors];
   QK_UNROLL
-  for (size_t i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = splat32(0);
-  for (const std::int16_t* end = a + 2 * pairs; a != end; a += 2, weights += 2 * panel_width) {
-    Ints w[vectors];
-    QK_UNROLL
-    for (size_t v = 0; v < vectors; ++v) {
-      const Weight* at = weights + v * words_per_vector;
-      w[v] = sizeof(Weight) == 1 ? load_s8_as16(at) : load(at);
-    }
-    QK_UNROLL
-    for (size_t row = 0; row < rows; ++row) {
-      const Ints pair = splat_from(a + row * stride);
-      QK_UNROLL
-      for (size_t v = 0; v < vectors; ++v) sums[row][v] = add_dot16(sums[row][v], pair, w[v]);
-    }
+  for (size_t v = 0; v < vectors; ++v) {
+    const Weight* at = weights + v * words_per_vector;
+    w[v] = sizeof(Weight) == 1 ? load_s8_as16(at) : load(at);
   }
   QK_UNROLL
-  for (size_t i = 0; i < rows * vectors; ++i) {
-    store(out + i / vectors * panel_width + i % vectors * lanes, sums[i / vectors][i % vectors]);
+  for (size_t row = 0; row < rows; ++row) {
+    const Ints pair = splat_from(a + row * stride);
+    QK_UNROLL
+    for (size_t v = 0; v < vectors; ++v) {
+      if constexpr (first) {
+        sums[row][v] = dot16(pair, w[v]);
+      } else {
+        sums[row][v] = add_dot16(sums[row][v], pair, w[v]);
+      }
+    }
   }
 }
 
-template <class Weight>
-inline void multiply_panel(const PanelProduct& given) {
+// Rows [range.begin, range.end), a multiple of `rows` of them, by `vectors` registers of channels.
+template <class Weight, size_t rows, size_t vectors>
+inline void multiply_tiles(const PanelProduct& given, Range range, size_t channel,
+                           Prefetcher& prefetcher) {
   const PanelProduct p = given;
-  constexpr void (*short_tiles[])(const std::int16_t*, size_t, const Weight*, size_t,
-                                  std::int32_t*) = {
-      multiply_tile<Weight, 1, 2>, multiply_tile<Weight, 2, 2>, multiply_tile<Weight, 3, 2>,
-      multiply_tile<Weight, 4, 2>, multiply_tile<Weight, 5, 2>};
-  for (size_t channel = 0; channel < p.width; channel += 2 * lanes) {
+  Prefetcher ahead = prefetcher;
+  for (size_t row = range.begin; row < range.end; row += rows) {
+    const std::int16_t* a = p.rows + row * p.row_stride;
+    const std::int16_t* const end = a + 2 * p.pairs;
     const Weight* weights = static_cast<const Weight*>(p.panel) + 2 * channel;
-    for (size_t row = 0; row < p.row_count;) {
-      const std::int16_t* a = p.rows + row * p.row_stride;
-      std::int32_t* out = p.sums + row * panel_width + channel;
-      const size_t left = p.row_count - row;
-      // Two tiles of middling height beat a full one and a very short one.
-      const size_t rows = left > tile_rows && left < tile_rows + 3 ? 4 : lesser(left, tile_rows);
-      if (rows < tile_rows) {
-        short_tiles[rows - 1](a, p.row_stride, weights, p.pairs, out);
-      } else if (p.width - channel <= lanes) {
-        multiply_tile<Weight, tile_rows, 1>(a, p.row_stride, weights, p.pairs, out);
-      } else {
-        multiply_tile<Weight, tile_rows, 2>(a, p.row_stride, weights, p.pairs, out);
-      }
+    Ints sums[rows][vectors];
+    multiply_pair<true>(sums, a, p.row_stride, weights);
+    while ((a += 2) != end) {
+      weights += 2 * panel_width;
+      prefetch(ahead.next += ahead.step);
+      multiply_pair<false>(sums, a, p.row_stride, weights);
+    }
+    std::int32_t* out = p.sums + row * panel_width + channel;
+    QK_UNROLL
+    for (size_t i = 0; i < rows * vectors; ++i) {
+      store(out + i / vectors * panel_width + i % vectors * lanes, sums[i / vectors][i % vectors]);
+    }
+  }
+  prefetcher = ahead;
+}
+
+template <class Weight>
+inline void multiply_panel(const PanelProduct& p) {
+  constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Prefetcher&) = {
+      multiply_tiles<Weight, 1, 2>, multiply_tiles<Weight, 2, 2>,
+      multiply_tiles<Weight, 3, 2>, multiply_tiles<Weight, 4, 2>,
+      multiply_tiles<Weight, 5, 2>, multiply_tiles<Weight, tile_rows, 2>};
+  if (p.pairs == 0) {
+    std::memset(p.sums, 0, p.row_count * panel_width * sizeof *p.sums);
+    return;
+  }
+  constexpr size_t pair_bytes = 2 * panel_width * sizeof(Weight);
+  const size_t tiles = divide_up(p.row_count, tile_rows);
+  const size_t distance = tiles == 1 ? 2048 : p.pairs * pair_bytes;
+  Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(p.panel) + distance,
+                        divide_up(pair_bytes, tiles)};
+  const size_t rest = p.row_count % tile_rows;
+  const size_t whole = p.row_count - rest - (tiles > 1 && rest != 0 && rest < 3 ? tile_rows : 0);
+  for (size_t channel = 0; channel < p.width; channel += 2 * lanes) {
+    if (whole != 0) {
+      const bool narrow = p.width - channel <= lanes;
+      (narrow ? multiply_tiles<Weight, tile_rows, 1> : kernels[tile_rows - 1])(p, {0, whole},
+                                                                               channel, prefetcher);
+    }
+    for (size_t row = whole; row < p.row_count;) {
+      const size_t rows = next_group(p.row_count - row, tile_rows);
+      kernels[rows - 1](p, {row, row + rows}, channel, prefetcher);
       row += rows;
     }
   }

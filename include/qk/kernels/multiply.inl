@@ -22,7 +22,7 @@ QK_INLINE Ints multiply_vector(const Multiplier& m, Ints a, Ints b) {
     QK_UNROLL
     for (size_t i = 0; i < 2; ++i) {
       const Floats product = to_floats(i == 0 ? zip_low16(low, high) : zip_high16(low, high));
-      steps[2 * half + i] = round_to_ints(add(mul(product, m.multiplier), m.zero_point));
+      steps[2 * half + i] = round_small_to_ints(add(mul(product, m.multiplier), m.zero_point));
     }
   }
   return encode_by_halves(steps, m.encoder);

@@ -38,7 +38,8 @@ struct Tile {
   size_t rows;
   size_t channel;  // The first.
   size_t width;
-  const std::int32_t* corrections;  // Null, or what the sums of each column still lack.
+  std::int32_t excess;  // The sums are too large by this many times weight_sums[channel].
+  const std::int32_t* weight_sums;
   Byte* y;
   size_t y_stride;  // In bytes.
   const Byte* residual;
@@ -46,10 +47,33 @@ struct Tile {
   bool residual_signed;
   const float* input_scales;  // Null: the rule's multipliers hold.
   size_t input_scale_step;    // 1 for a scale per row, or 0.
+
+  // All of the above, repeated at these distances. It saves a call for each short row of an image.
+  size_t lines;
+  size_t sums_line_step;
+  size_t y_line_stride;
+  size_t residual_line_stride;
+
+  // The sums are [channel][by_channel_rows] instead. Only if is_plain().
+  bool by_channel;
 };
+
+inline constexpr size_t by_channel_rows = 32;
+
+inline namespace QK_BUILD {
+// Whether the rule is the usual one up to its table, with a multiplier that no call changes.
+QK_INLINE bool is_plain(const OutputRule& rule, bool dynamic_input) {
+  return rule.small && !rule.bias_can_overflow && rule.slopes == nullptr &&
+         size_of(rule.type) == 1 && !dynamic_input;
+}
+QK_INLINE bool is_fused(const OutputRule& rule) {
+  return rule.table != nullptr || rule.has_residual;
+}
+}  // namespace QK_BUILD
 
 struct OutputKernels {
   void (*finish)(const OutputRule&, const Tile&);
+  void (*finish_row)(const OutputRule&, const Tile&);  // One row, of any width.
 };
 
 }  // namespace qk::detail

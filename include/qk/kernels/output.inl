@@ -10,7 +10,8 @@ QK_INLINE void store_some_rows(Byte* y, size_t stride, size_t rows, size_t width
 }
 
 QK_INLINE Ints corrections_of(const Tile& tile, size_t v) {
-  return tile.corrections != nullptr ? load(tile.corrections + v * lanes) : splat32(0);
+  if (tile.excess == 0) return splat32(0);
+  return mul32(splat32(-tile.excess), load(tile.weight_sums + tile.channel + v * lanes));
 }
 
 // The usual layer, with all that it needs in registers.
@@ -22,20 +23,27 @@ struct PlainRule {
 };
 
 template <bool with_offsets>
+QK_INLINE Ints plain_steps(Ints sums, Ints bias, Floats multiplier, Floats offset) {
+  const Floats scaled = mul(to_floats(add32(sums, bias)), multiplier);
+  return round_small_to_ints(with_offsets ? add(scaled, offset) : scaled);
+}
+
+// Takes `vectors` registers from each row, until it has four.
+template <bool with_offsets, size_t vectors = panel_vectors>
 QK_INLINE Ints plain_codes(const PlainRule& rule, const std::int32_t* sums) {
   Ints steps[4];
   QK_UNROLL
   for (size_t i = 0; i < 4; ++i) {
-    const size_t v = i % panel_vectors;
-    const Floats scaled =
-        mul(to_floats(add32(load(sums + i * lanes), rule.bias[v])), rule.multipliers[v]);
-    steps[i] = round_small_to_ints(with_offsets ? add(scaled, rule.offsets[v]) : scaled);
+    const size_t v = i % vectors;
+    steps[i] = plain_steps<with_offsets>(load(sums + i / vectors * panel_width + v * lanes),
+                                         rule.bias[v], rule.multipliers[v], rule.offsets[v]);
   }
   return encode(steps, rule.encoder);
 }
 
 template <bool with_offsets>
-inline void finish_plain(const OutputRule& rule, const Tile& tile) {
+inline void finish_plain(const OutputRule& rule, const Tile& given) {
+  const Tile tile = given;  // Stores to y cannot alias a local copy.
   PlainRule plain;
   plain.encoder = encoder_for(rule.codes);
   QK_UNROLL
@@ -45,21 +53,92 @@ inline void finish_plain(const OutputRule& rule, const Tile& tile) {
     plain.multipliers[v] = load_floats(rule.multipliers + channel);
     plain.offsets[v] = load_floats(rule.offsets + channel);
   }
-  const std::int32_t* sums = tile.sums;
-  Byte* y = tile.y;
   const size_t stride = tile.y_stride;
-  const size_t rows = tile.rows;
-  const size_t width = tile.width;
-  size_t row = 0;
-  if (width == panel_width) {
-    for (; row + rows_per_vector <= rows; row += rows_per_vector) {
-      store_rows(y + row * stride, stride,
-                 plain_codes<with_offsets>(plain, sums + row * panel_width));
+  for (size_t line = 0; line < tile.lines; ++line) {
+    const std::int32_t* sums = tile.sums + line * tile.sums_line_step;
+    Byte* y = tile.y + line * tile.y_line_stride;
+    size_t row = 0;
+    if (tile.width == panel_width) {
+      for (; row + rows_per_vector <= tile.rows; row += rows_per_vector) {
+        store_rows(y + row * stride, stride,
+                   plain_codes<with_offsets>(plain, sums + row * panel_width));
+      }
+    } else if (tile.width == lanes && stride == lanes) {
+      for (; row + 4 <= tile.rows; row += 4) {
+        store(y + row * lanes, plain_codes<with_offsets, 1>(plain, sums + row * panel_width));
+      }
+    }
+    for (; row < tile.rows; row += rows_per_vector) {
+      store_some_rows(y + row * stride, stride, tile.rows - row, tile.width,
+                      plain_codes<with_offsets>(plain, sums + row * panel_width));
     }
   }
-  for (; row < rows; row += rows_per_vector) {
-    store_some_rows(y + row * stride, stride, rows - row, width,
-                    plain_codes<with_offsets>(plain, sums + row * panel_width));
+}
+
+// Four registers of four rows by four channels become four rows of sixteen channels. By halves.
+QK_INLINE void transpose_codes(Ints (&v)[4]) {
+  QK_UNROLL
+  for (size_t round = 0; round < 4; ++round) {
+    const Ints zipped[4] = {zip_low8(v[0], v[2]), zip_high8(v[0], v[2]), zip_low8(v[1], v[3]),
+                            zip_high8(v[1], v[3])};
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) v[i] = zipped[i];
+  }
+}
+
+// Transposing codes is a quarter of the work of transposing sums.
+template <bool with_offsets>
+inline void finish_by_channel(const OutputRule& rule, const Tile& given) {
+  const Tile tile = given;
+  const Encoder encoder = encoder_for(rule.codes);
+  const float* multipliers = rule.multipliers + tile.channel;
+  const float* offsets = rule.offsets + tile.channel;
+  std::int32_t bias[panel_width];
+  QK_UNROLL
+  for (size_t v = 0; v < panel_vectors; ++v) {
+    store(bias + v * lanes,
+          add32(load(rule.bias + tile.channel + v * lanes), corrections_of(tile, v)));
+  }
+  constexpr size_t row_vectors = by_channel_rows / lanes;
+  Ints codes[row_vectors][4];
+  for (size_t quad = 0; quad < 4; ++quad) {
+    if (4 * quad >= tile.width) {
+      for (size_t v = 0; v < row_vectors; ++v) codes[v][quad] = splat32(0);
+      continue;
+    }
+    Ints biases[4];
+    Floats factors[4];
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      biases[i] = splat32(bias[4 * quad + i]);
+      factors[i] = splat(multipliers[4 * quad + i]);
+    }
+    for (size_t v = 0; v * lanes < tile.rows; ++v) {
+      Ints steps[4];
+      QK_UNROLL
+      for (size_t i = 0; i < 4; ++i) {
+        steps[i] = plain_steps<with_offsets>(
+            load(tile.sums + (4 * quad + i) * by_channel_rows + v * lanes), biases[i], factors[i],
+            splat(offsets[4 * quad + i]));
+      }
+      codes[v][quad] = encode_by_halves(steps, encoder);
+    }
+  }
+  for (size_t row = 0; row < tile.rows; row += lanes) {
+    Ints rows[4] = {codes[row / lanes][0], codes[row / lanes][1], codes[row / lanes][2],
+                    codes[row / lanes][3]};
+    transpose_codes(rows);
+    Byte* y = tile.y + row * tile.y_stride;
+    const bool whole = tile.width == panel_width && row + lanes <= tile.rows;
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      if (whole) {
+        store_rows(y + i * tile.y_stride, 4 * tile.y_stride, rows[i]);
+      } else if (row + i < tile.rows) {
+        store_some_rows(y + i * tile.y_stride, 4 * tile.y_stride, (tile.rows - row - i + 3) / 4,
+                        tile.width, rows[i]);
+      }
+    }
   }
 }
 
@@ -131,15 +210,12 @@ inline void finish_general(const OutputRule& rule, const Tile& tile) {
   }
 }
 
-QK_INLINE bool is_plain(const OutputRule& rule, const Tile& tile) {
-  return rule.small && !rule.bias_can_overflow && rule.slopes == nullptr &&
-         size_of(rule.type) == 1 && tile.input_scales == nullptr;
-}
-
 QK_INLINE void finish_unfused(const OutputRule& rule, const Tile& tile) {
-  if (!is_plain(rule, tile)) return finish_general(rule, tile);
-  if (rule.has_offsets) return finish_plain<true>(rule, tile);
-  finish_plain<false>(rule, tile);
+  if (!is_plain(rule, tile.input_scales != nullptr)) return finish_general(rule, tile);
+  if (tile.by_channel)
+    return rule.has_offsets ? finish_by_channel<true>(rule, tile)
+                            : finish_by_channel<false>(rule, tile);
+  rule.has_offsets ? finish_plain<true>(rule, tile) : finish_plain<false>(rule, tile);
 }
 
 inline void copy_rows(Byte* to, size_t to_stride, const Byte* from, size_t from_stride, size_t rows,
@@ -177,22 +253,56 @@ inline void finish_fused(const OutputRule& rule, const Tile& tile) {
   copy_rows(tile.y, tile.y_stride, codes, panel_width, tile.rows, tile.width);
 }
 
-inline void finish_tile(const OutputRule& rule, const Tile& tile) {
-  const bool fused = rule.table != nullptr || rule.has_residual;
-  if (!fused && is_plain(rule, tile)) return finish_unfused(rule, tile);
-  for (size_t row = 0; row < tile.rows; row += buffered_rows) {
-    Tile part = tile;
-    part.sums += row * panel_width;
-    part.rows = lesser(buffered_rows, tile.rows - row);
-    part.y += row * tile.y_stride;
-    if (rule.has_residual) part.residual += row * tile.residual_stride;
-    if (tile.input_scales != nullptr) part.input_scales += row * tile.input_scale_step;
-    if (fused) {
-      finish_fused(rule, part);
-    } else {
-      finish_general(rule, part);
+inline void finish_in_parts(const OutputRule& rule, const Tile& tile) {
+  Tile part = tile;
+  part.lines = 1;
+  for (size_t line = 0; line < tile.lines; ++line) {
+    for (size_t row = 0; row < tile.rows; row += buffered_rows) {
+      part.sums = tile.sums + line * tile.sums_line_step + row * panel_width;
+      part.rows = lesser(buffered_rows, tile.rows - row);
+      part.y = tile.y + line * tile.y_line_stride + row * tile.y_stride;
+      if (rule.has_residual)
+        part.residual =
+            tile.residual + line * tile.residual_line_stride + row * tile.residual_stride;
+      if (tile.input_scales != nullptr)
+        part.input_scales = tile.input_scales + row * tile.input_scale_step;
+      is_fused(rule) ? finish_fused(rule, part) : finish_general(rule, part);
     }
   }
 }
 
-inline constexpr OutputKernels output_kernels{finish_tile};
+inline void finish_tile(const OutputRule& rule, const Tile& tile) {
+  if (is_fused(rule) || !is_plain(rule, tile.input_scales != nullptr))
+    return finish_in_parts(rule, tile);
+  finish_unfused(rule, tile);
+}
+
+inline void finish_row(const OutputRule& rule, const Tile& tile) {
+  size_t done = 0;
+  if (!is_fused(rule) && is_plain(rule, tile.input_scales != nullptr)) {
+    const Encoder encoder = encoder_for(rule.codes);
+    for (; done + vector_bytes <= tile.width; done += vector_bytes) {
+      Ints steps[4];
+      QK_UNROLL
+      for (size_t i = 0; i < 4; ++i) {
+        const size_t v = done / lanes + i;
+        const size_t channel = tile.channel + v * lanes;
+        steps[i] = plain_steps<true>(
+            load(tile.sums + v * lanes), add32(load(rule.bias + channel), corrections_of(tile, v)),
+            load_floats(rule.multipliers + channel), load_floats(rule.offsets + channel));
+      }
+      store(tile.y + done, encode(steps, encoder));
+    }
+  }
+  for (; done < tile.width; done += panel_width) {
+    Tile part = tile;
+    part.sums += done;
+    part.channel += done;
+    part.width = lesser(panel_width, tile.width - done);
+    part.y += done * size_of(rule.type);
+    if (rule.has_residual) part.residual += done;
+    finish_tile(rule, part);
+  }
+}
+
+inline constexpr OutputKernels output_kernels{finish_tile, finish_row};

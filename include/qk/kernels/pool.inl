@@ -1,4 +1,4 @@
-// Each pool is a class that reduces one register's worth of channels over a window.
+// A windowed pool is a class that reduces one register's worth of channels over a window.
 
 // Bytes as four registers of 32 bits, in the order that encode_by_halves undoes.
 QK_INLINE void spread_words(Ints low, Ints high, Ints (&wide)[4]) {
@@ -80,36 +80,57 @@ struct AveragePool {
   }
 };
 
-struct GlobalAveragePool {
-  QK_INLINE static Ints reduce(const PoolFactors& factors, const Encoder& encoder,
-                               const PoolRun& run, const Byte* x, size_t count) {
-    constexpr size_t most_in_16_bits = 257;  // 257 * 255 = 65535
-    const Ints zero = splat32(0);
-    const Ints flip = splat8(factors.x.flip);
-    Ints sums[4] = {zero, zero, zero, zero};
-    for (size_t row = 0; row < run.rows; ++row) {
-      for (size_t first = 0; first < run.columns; first += most_in_16_bits) {
-        // Whole words sum to even + 256 * odd, from which the odd bytes' own sum recovers the even.
-        Ints words = zero;
-        Ints odd = zero;
-        const Byte* at = x + row * run.row_step + first * run.column_step;
-        for (size_t left = lesser(most_in_16_bits, run.columns - first); left != 0; --left) {
-          const Ints codes = bit_xor(load_some(at, count), flip);
-          words = add16(words, codes);
-          odd = add16(odd, high_bytes(codes));
-          at += run.column_step;
-        }
-        const Ints even = sub16(words, shift_left16(odd, 8));
-        Ints wide[4];
-        spread_words(zip_low16(even, odd), zip_high16(even, odd), wide);
+// `vectors` registers of channels from `channel`, each of `count` bytes.
+template <size_t vectors>
+QK_INLINE void average_globally(const PoolFactors& factors, const PoolRun& run, size_t channel,
+                                size_t count) {
+  constexpr size_t most_in_16_bits = 257;  // 257 * 255 = 65535
+  const Ints flip = splat8(factors.x.flip);
+  Ints sums[vectors][4];
+  QK_UNROLL
+  for (size_t i = 0; i < 4 * vectors; ++i) sums[i / 4][i % 4] = splat32(0);
+  for (size_t row = 0; row < run.rows; ++row) {
+    for (size_t first = 0; first < run.columns; first += most_in_16_bits) {
+      // Whole words sum to even + 256 * odd, from which the odd bytes' own sum recovers the even.
+      Ints words[vectors];
+      Ints odd[vectors];
+      QK_UNROLL
+      for (size_t v = 0; v < vectors; ++v) words[v] = odd[v] = splat32(0);
+      for (size_t column = first; column < lesser(first + most_in_16_bits, run.columns); ++column) {
+        const Byte* at = run.x + row * run.row_step + column * run.column_step + channel;
         QK_UNROLL
-        for (size_t i = 0; i < 4; ++i) sums[i] = add32(sums[i], wide[i]);
+        for (size_t v = 0; v < vectors; ++v) {
+          const Ints codes = bit_xor(load_some(at + v * vector_bytes, count), flip);
+          words[v] = add16(words[v], codes);
+          odd[v] = add16(odd[v], high_bytes(codes));
+        }
+      }
+      QK_UNROLL
+      for (size_t v = 0; v < vectors; ++v) {
+        const Ints even = sub16(words[v], shift_left16(odd[v], 8));
+        Ints wide[4];
+        spread_words(zip_low16(even, odd[v]), zip_high16(even, odd[v]), wide);
+        QK_UNROLL
+        for (size_t i = 0; i < 4; ++i) sums[v][i] = add32(sums[v][i], wide[i]);
       }
     }
-    const auto pixels = static_cast<std::int32_t>(run.rows * run.columns);
-    return requantize_spread(sums, pixels * factors.x.zero, factors, encoder);
   }
-};
+  const std::int32_t zero = static_cast<std::int32_t>(run.rows * run.columns) * factors.x.zero;
+  for (size_t v = 0; v < vectors; ++v) {
+    store_some(run.y + channel + v * vector_bytes,
+               requantize_spread(sums[v], zero, factors, encoder_for(factors.codes)), count);
+  }
+}
+
+// For one pixel of output. Several registers at a time use whole cache lines.
+inline void global_average_run(const PoolFactors& factors, const PoolRun& run) {
+  if (run.channels < vector_bytes) return average_globally<1>(factors, run, 0, run.channels);
+  size_t channel = 0;
+  for (; channel + 4 * vector_bytes <= run.channels; channel += 4 * vector_bytes)
+    average_globally<4>(factors, run, channel, vector_bytes);
+  for (; channel < run.channels; channel += vector_bytes)
+    average_globally<1>(factors, run, lesser(channel, run.channels - vector_bytes), vector_bytes);
+}
 
 template <class Pool>
 inline void pool_run(const PoolFactors& given_factors, const PoolRun& given_run) {
@@ -137,5 +158,4 @@ inline void maximum_run(const PoolFactors& factors, const PoolRun& run) {
   pool_run<MaximumPool<0>>(factors, run);
 }
 
-inline constexpr PoolKernels pool_kernels{maximum_run, pool_run<AveragePool>,
-                                          pool_run<GlobalAveragePool>};
+inline constexpr PoolKernels pool_kernels{maximum_run, pool_run<AveragePool>, global_average_run};

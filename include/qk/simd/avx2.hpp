@@ -9,6 +9,7 @@
 
 #include <cstdint>
 
+#include "qk/core/exact_float.hpp"
 #include "qk/core/sizes.hpp"
 
 #if defined(__clang__)
@@ -49,6 +50,10 @@ QK_INLINE Ints load_rows(const Byte* from, size_t stride) {
   return _mm256_inserti128_si256(_mm256_castsi128_si256(load128(from)), load128(from + stride), 1);
 }
 
+QK_INLINE void prefetch(std::uintptr_t address) {
+  _mm_prefetch(bits_as<const char*>(address), _MM_HINT_T0);
+}
+
 QK_INLINE Ints splat32(std::int32_t value) { return _mm256_set1_epi32(value); }
 QK_INLINE Ints splat16(std::int32_t value) { return _mm256_set1_epi16(static_cast<short>(value)); }
 QK_INLINE Ints splat8(Byte value) { return _mm256_set1_epi8(static_cast<char>(value)); }
@@ -73,6 +78,11 @@ QK_INLINE Ints high_bytes(Ints v) { return _mm256_srli_epi16(v, 8); }
 QK_INLINE Ints add16_saturating(Ints a, Ints b) { return _mm256_adds_epi16(a, b); }
 QK_INLINE Ints min_u8(Ints a, Ints b) { return _mm256_min_epu8(a, b); }
 QK_INLINE Ints max_u8(Ints a, Ints b) { return _mm256_max_epu8(a, b); }
+QK_INLINE bool any_low16_below(const Ints (&v)[4], std::int32_t limit) {
+  const Ints least = _mm256_min_epu16(_mm256_min_epu16(v[0], v[1]), _mm256_min_epu16(v[2], v[3]));
+  const Ints shortfall = _mm256_subs_epu16(splat32(limit), least);
+  return _mm256_testz_si256(shortfall, shortfall) == 0;
+}
 QK_INLINE Ints bit_and(Ints a, Ints b) { return _mm256_and_si256(a, b); }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return _mm256_xor_si256(a, b); }
 QK_INLINE std::int32_t sum32(Ints v) {
@@ -86,12 +96,34 @@ QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm256_unpackhi_epi8(a, b); }
 QK_INLINE Ints zip_low16(Ints a, Ints b) { return _mm256_unpacklo_epi16(a, b); }
 QK_INLINE Ints zip_high16(Ints a, Ints b) { return _mm256_unpackhi_epi16(a, b); }
 
+struct Spreader {
+  Ints orders[4];
+};
+QK_INLINE Spreader spreader(bool is_signed) {
+  const Ints places = _mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3);
+  const Ints shift = splat32(is_signed ? 24 : 0);
+  const Ints unused = splat32(is_signed ? 0x00808080 : static_cast<std::int32_t>(0x80808000U));
+  Spreader result;
+  QK_UNROLL
+  for (int i = 0; i < 4; ++i)
+    result.orders[i] = bit_xor(_mm256_sllv_epi32(add32(places, splat32(4 * i)), shift), unused);
+  return result;
+}
+QK_INLINE Ints spread(Ints bytes, size_t quarter, const Spreader& how) {
+  return _mm256_shuffle_epi8(bytes, how.orders[quarter]);
+}
+
 QK_INLINE Ints load_u8_as16(const void* from) { return _mm256_cvtepu8_epi16(load128(from)); }
 QK_INLINE Ints load_s8_as16(const void* from) { return _mm256_cvtepi8_epi16(load128(from)); }
 QK_INLINE Ints load_u8_as32(const void* from) { return _mm256_cvtepu8_epi32(load64(from)); }
 QK_INLINE Ints load_s8_as32(const void* from) { return _mm256_cvtepi8_epi32(load64(from)); }
 QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
-  return _mm256_cvtepu8_epi16(_mm_unpacklo_epi8(load64(a), load64(b)));
+  // Broadcasts cost only a load, and save a slow shuffle across halves.
+  const Ints pairs =
+      zip_low8(_mm256_broadcastq_epi64(load64(a)), _mm256_broadcastq_epi64(load64(b)));
+  return _mm256_shuffle_epi8(
+      pairs, _mm256_setr_epi8(0, -1, 1, -1, 2, -1, 3, -1, 4, -1, 5, -1, 6, -1, 7, -1, 8, -1, 9, -1,
+                              10, -1, 11, -1, 12, -1, 13, -1, 14, -1, 15, -1));
 }
 
 QK_INLINE Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
@@ -103,6 +135,18 @@ QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
   return sum;
 #else
   return add32(sum, dot16(a, b));
+#endif
+}
+
+QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) {
+#if defined(__GNUC__)
+  Ints product;
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+          : "+x"(sum), "=x"(product)
+          : "x"(a), "m"(*static_cast<const __m256i_u*>(b)));
+  return sum;
+#else
+  return add32(sum, dot16(a, load(b)));
 #endif
 }
 
@@ -174,6 +218,68 @@ QK_INLINE Ints round_to_ints(Floats v) {
   return _mm256_cvtps_epi32(min_or_second(splat(32767.0F), v));
 }
 QK_INLINE Ints round_small_to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
+
+// The rest is only for the kernels of each_dot8_isa.inl.
+
+// Each 16 bits is a0 * b0 + a1 * b1 for unsigned bytes a and signed bytes b, saturated.
+QK_INLINE Ints dot8(Ints a, Ints b) { return _mm256_maddubs_epi16(a, b); }
+
+QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) {
+#if defined(__GNUC__)
+  Ints product;
+  __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=x"(product) : "x"(a), "x"(b));
+  return sum;
+#else
+  return add16(sum, dot8(a, b));
+#endif
+}
+QK_INLINE Ints splat64_from(const void* from) { return _mm256_broadcastq_epi64(load64(from)); }
+QK_INLINE Ints shuffle8(Ints v, Ints order) { return _mm256_shuffle_epi8(v, order); }
+QK_INLINE Ints shift_each_right32(Ints v, Ints bits) { return _mm256_srlv_epi32(v, bits); }
+
+// For c of 0 and 1, adds to each lane of sums[c] the products of the four unsigned bytes at a with
+// w[c], and of those at b with w[2 + c]. Each 16-bit half of that sum must fit int16.
+QK_INLINE void add_chain(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4],
+                         Ints ones) {
+#if defined(__GNUC__)
+  // A tile of four leaves exactly three registers free.
+  Ints t[3];
+  __asm__(
+      "vmovdqa %[a], %[t1]\n\t"
+      "vpmaddubsw %[w0], %[t1], %[t0]\n\t"
+      "vpmaddubsw %[w1], %[t1], %[t1]\n\t"
+      "vmovdqa %[b], %[t2]\n\t"
+      "vpmaddubsw %[w2], %[t2], %[t2]\n\t"
+      "vpaddw %[t2], %[t0], %[t0]\n\t"
+      "vmovdqa %[b], %[t2]\n\t"
+      "vpmaddubsw %[w3], %[t2], %[t2]\n\t"
+      "vpaddw %[t2], %[t1], %[t1]\n\t"
+      "vpmaddwd %[ones], %[t0], %[t0]\n\t"
+      "vpmaddwd %[ones], %[t1], %[t1]\n\t"
+      "vpaddd %[t0], %[s0], %[s0]\n\t"
+      "vpaddd %[t1], %[s1], %[s1]"
+      : [s0] "+x"(sums[0]), [s1] "+x"(sums[1]), [t0] "=&x"(t[0]), [t1] "=&x"(t[1]), [t2] "=&x"(t[2])
+      : [a] "m"(*reinterpret_cast<const Ints*>(a)), [b] "m"(*reinterpret_cast<const Ints*>(b)),
+        [w0] "x"(w[0]), [w1] "x"(w[1]), [w2] "x"(w[2]), [w3] "x"(w[3]), [ones] "x"(ones));
+#else
+  for (size_t c = 0; c < 2; ++c) {
+    const Ints halves = add16(dot8(load(a), w[c]), dot8(load(b), w[2 + c]));
+    sums[c] = add_dot16(sums[c], halves, ones);
+  }
+#endif
+}
+
+// Turns four registers of four 32-bit values into their transpose. By halves.
+QK_INLINE void transpose(Ints (&v)[4]) {
+  const Ints low01 = _mm256_unpacklo_epi32(v[0], v[1]);
+  const Ints high01 = _mm256_unpackhi_epi32(v[0], v[1]);
+  const Ints low23 = _mm256_unpacklo_epi32(v[2], v[3]);
+  const Ints high23 = _mm256_unpackhi_epi32(v[2], v[3]);
+  v[0] = _mm256_unpacklo_epi64(low01, low23);
+  v[1] = _mm256_unpackhi_epi64(low01, low23);
+  v[2] = _mm256_unpacklo_epi64(high01, high23);
+  v[3] = _mm256_unpackhi_epi64(high01, high23);
+}
 
 }  // namespace avx2
 }  // namespace QK_BUILD

@@ -42,6 +42,12 @@ QK_INLINE void store(void* to, Floats v) { store(to, as<Ints>(v)); }
 QK_INLINE void store_rows(Byte* to, size_t /*stride*/, Ints v) { store(to, v); }
 QK_INLINE Ints load_rows(const Byte* from, size_t /*stride*/) { return load(from); }
 
+QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(bits_as<const void*>(address));
+#endif
+}
+
 QK_INLINE Ints splat32(std::int32_t value) { return Ints(value); }
 QK_INLINE Ints splat16(std::int32_t v) { return as<Ints>(Words(static_cast<std::int16_t>(v))); }
 QK_INLINE Ints splat8(Byte value) { return as<Ints>(Bytes(value)); }
@@ -74,6 +80,11 @@ QK_INLINE Ints add16_saturating(Ints a, Ints b) {
 }
 QK_INLINE Ints min_u8(Ints a, Ints b) { return as<Ints>(xsimd::min(as<Bytes>(a), as<Bytes>(b))); }
 QK_INLINE Ints max_u8(Ints a, Ints b) { return as<Ints>(xsimd::max(as<Bytes>(a), as<Bytes>(b))); }
+// Whether the low 16 bits of any lane, unsigned, are below `limit`.
+QK_INLINE bool any_low16_below(const Ints (&v)[4], std::int32_t limit) {
+  const auto below = [limit](Ints lanes_of) { return (lanes_of & Ints(0xFFFF)) < Ints(limit); };
+  return xsimd::any(below(v[0]) || below(v[1]) || below(v[2]) || below(v[3]));
+}
 QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return a ^ b; }
 QK_INLINE std::int32_t sum32(Ints v) { return xsimd::reduce_add(v); }
@@ -90,6 +101,18 @@ QK_INLINE Ints zip_low16(Ints a, Ints b) {
 }
 QK_INLINE Ints zip_high16(Ints a, Ints b) {
   return as<Ints>(xsimd::zip_hi(as<Words>(a), as<Words>(b)));
+}
+
+// A quarter of some bytes as 32-bit values, in the order that packing by halves undoes. Signed
+// bytes come out times 2^24.
+struct Spreader {
+  bool is_signed;
+};
+QK_INLINE Spreader spreader(bool is_signed) { return {is_signed}; }
+QK_INLINE Ints spread(Ints bytes, size_t quarter, const Spreader& how) {
+  const Ints words = quarter < 2 ? zip_low8(bytes, Ints(0)) : zip_high8(bytes, Ints(0));
+  const Ints values = quarter % 2 == 0 ? zip_low16(words, Ints(0)) : zip_high16(words, Ints(0));
+  return values << (how.is_signed ? 24 : 0);
 }
 
 // Loads that widen, and read only the bytes that they return.
@@ -127,6 +150,8 @@ QK_INLINE Ints dot16(Ints a, Ints b) {
 #endif
 }
 QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) { return sum + dot16(a, b); }
+
+QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) { return sum + dot16(a, load(b)); }
 
 // The upper 16 bits of each signed 16-bit product.
 QK_INLINE Ints mul16_high(Ints a, Ints b) {

@@ -1,0 +1,84 @@
+// Which matrix products a layer keeps its weights for, and which a call uses. Panels serve any
+// weights and any number of rows. Chains are faster from about eight rows on.
+#pragma once
+
+#include "qk/drivers/chains.hpp"
+#include "qk/drivers/gemm.hpp"
+#include "qk/drivers/gemv.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+// Below this depth, transposing the sums costs more than chains save.
+inline constexpr size_t shallowest_chains = 24;
+
+QK_INLINE bool rows_suit_chains(size_t rows) { return rows >= 7 && rows != 9 && rows != 10; }
+
+inline bool chains_apply(const LayerShape& shape, Isa isa) {
+  return has_dot8(isa) && most_chains(shape) <= UINT32_MAX;
+}
+
+inline bool pack_only_chains(PackedLayer& layer, const std::int8_t* weights) {
+  layer.plan.data_bytes = pack_chains(layer.shape, weights, layer.data);
+  layer.chains = layer.data;
+  return layer.plan.data_bytes != 0;
+}
+
+inline Packer chain_packer(const LayerShape& shape) {
+  const ChainLayout layout = chain_layout(shape);
+  LayerPlan plan{};
+  plan.algorithm = Algorithm::chains;
+  plan.data_bytes = layout.chains + capped_product(most_chains(shape), sizeof(Chain));
+  plan.scratch_bytes = layout.scratch_bytes;
+  return {plan, pack_only_chains, any_magnitude};
+}
+
+inline bool pack_both_products(PackedLayer& layer, const std::int8_t* weights) {
+  const size_t panel_bytes = round_up(gemm_data_bytes(layer.shape, layer.plan.wide), cache_line);
+  const size_t chain_bytes = pack_chains(layer.shape, weights, layer.data + panel_bytes);
+  layer.chains = layer.data + panel_bytes;
+  layer.plan.data_bytes = panel_bytes + chain_bytes;
+  return chain_bytes != 0 && pack_gemm(layer, weights);
+}
+
+inline Packer both_products_packer(Packer gemm, const LayerPlan& chains) {
+  gemm.plan.algorithm = Algorithm::gemm_and_chains;
+  gemm.plan.data_bytes = round_up(gemm.plan.data_bytes, cache_line) + chains.data_bytes;
+  gemm.plan.scratch_bytes = greater(gemm.plan.scratch_bytes, chains.scratch_bytes);
+  gemm.pack = pack_both_products;
+  return gemm;
+}
+
+// `choice` comes with its shape and instruction set. `typical_rows` is 0 if it is not known.
+inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
+                            PackChoice& choice) {
+  const LayerShape& shape = choice.shape;
+  const bool has_chains = chains_apply(shape, choice.isa);
+  choice.first = choice.fallback = gemm_packer(shape, compact);
+  if (forced == Algorithm::chains && has_chains) {
+    choice.first = choice.fallback = chain_packer(shape);
+  } else if (forced != Algorithm::automatic) {
+    if (forced != Algorithm::gemm) return unsupported("algorithm", "does not fit this layer");
+  } else if (has_chains && !compact && shape.depth >= shallowest_chains) {
+    // These panels serve few rows, where the weights' size decides the speed.
+    const Packer narrow = gemm_packer(shape, true);
+    choice.first = typical_rows == 0 ? both_products_packer(narrow, chain_packer(shape).plan)
+                   : rows_suit_chains(typical_rows) ? chain_packer(shape)
+                                                    : narrow;
+  }
+  return {};
+}
+
+inline void run_product(const LayerCall& call) {
+  const Algorithm algorithm = call.layer->plan.algorithm;
+  if (has_dot8(call.layer->isa)) {
+    if (algorithm == Algorithm::chains ||
+        (algorithm == Algorithm::gemm_and_chains && rows_suit_chains(pixel_count(call.y))))
+      return ChainRun(call).run();
+    if (suits_gemv(call)) return run_gemv(call);
+  }
+  run_gemm(call, call.layer->data);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail
