@@ -1,7 +1,7 @@
 qk_require_benchmark()
 
 add_executable(qk-bench ceiling.cpp cores.cpp exact_output.cpp main.cpp measure.cpp problem.cpp
-                        qk_contender.cpp race.cpp workload.cpp peers/python_peer.cpp)
+                        qk_contender.cpp race.cpp views.cpp workload.cpp peers/python_peer.cpp)
 target_include_directories(qk-bench PRIVATE .)
 target_compile_definitions(qk-bench PRIVATE QK_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(qk-bench PRIVATE qk_program benchmark::benchmark)

@@ -123,8 +123,8 @@ def compare(arguments: argparse.Namespace) -> Row:
     passes = [{"context": {"isa": isa}, "benchmarks": []}]
     if paths:
         passes = [run_benchmarks(program, paths, options) for _ in range(arguments.passes)]
-    report = {"cpu": cpu_field("model name") or platform.machine(), "peers_capped_to_avx2": capped}
-    report |= collect(passes)
+    cpu = cpu_field("model name") or platform.machine()
+    report: Row = {"cpu": cpu, "peers_capped_to_avx2": capped, **collect(passes)}
 
     install.build_models(arguments.models, networks)
     runner, turns = arguments.build / "bin/qk-run", 2 * arguments.passes

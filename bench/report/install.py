@@ -89,7 +89,7 @@ def built_in(folder: Path, peers: list[str]) -> list[str]:
     """Those of the peers that this build of qk-bench can run."""
     usable = (folder / "bench/peers.txt").read_text().split(";") + PYTHON_PEERS
     for name in set(peers) - set(usable):
-        say(f"going on without {name}: the installed version does not fit")
+        say(f"going on without {name}: CMake found no version that qk-bench can use")
     return [name for name in peers if name in usable]
 
 
