@@ -10,11 +10,18 @@ endfunction()
 qk_test_objects(library_kernels ${kernel_sources})
 qk_test_objects(library_support support/array.cpp support/buffer.cpp support/geometry.cpp
                 support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp)
-qk_test_objects(library_cases algorithm_test.cpp binary_test.cpp conv_test.cpp
+qk_test_objects(library_cases algorithm_test.cpp binary_test.cpp chain_test.cpp conv_test.cpp
                 conv_transpose_test.cpp convert_test.cpp dense_test.cpp dynamic_test.cpp
                 empty_test.cpp exact_sum_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp
                 matmul_test.cpp output_stage_test.cpp pitfall_test.cpp pool_test.cpp
                 softmax_test.cpp stateless_error_test.cpp thread_test.cpp)
+
+# Parsing the headers is most of each file's compile time. Tools that read compile_commands.json need
+# an entry for each file, though.
+if(NOT CMAKE_EXPORT_COMPILE_COMMANDS)
+  set_target_properties(library_support library_cases PROPERTIES UNITY_BUILD ON
+                                                                 UNITY_BUILD_BATCH_SIZE 7)
+endif()
 
 add_executable(library_tests)
 target_link_libraries(library_tests PRIVATE library_cases library_support library_kernels)

@@ -14,20 +14,6 @@ QK_SUITE_ON_EACH_ISA(Algorithms);
 
 constexpr Algorithm winograds[] = {Algorithm::winograd2, Algorithm::winograd4};
 
-Layer forced(Trial& trial, const Geometry& geometry, Algorithm algorithm) {
-  Layer layer = summing_layer(trial, geometry);
-  layer.algorithm = algorithm;
-  layer.pack_options.compact = false;
-  return layer;
-}
-
-void check_forced(Trial& trial, const Geometry& geometry, Algorithm algorithm) {
-  Layer layer = forced(trial, geometry, algorithm);
-  ASSERT_TRUE(matches_reference(layer));
-  add_random_stage(trial, layer);
-  ASSERT_TRUE(matches_reference(layer));
-}
-
 Geometry random_3x3(Trial& trial) {
   Window window = square(3);
   if (trial.one_in(2)) {
@@ -90,8 +76,9 @@ TEST_P(Algorithms, EachCanBeForcedAndHasItsOwnName) {
   Trial trial(1);
   std::vector<std::string> names;
   for (const Algorithm algorithm : detail::all_algorithms) {
+    if (!has_algorithm(algorithm)) continue;
     const std::size_t groups = algorithm == Algorithm::depthwise ? 16 : 1;
-    const Layer layer = forced(trial, conv({8, 8}, 16, 16, square(3), groups), algorithm);
+    const Layer layer = forced_layer(trial, conv({8, 8}, 16, 16, square(3), groups), algorithm);
     ASSERT_TRUE(matches_reference(layer));
     const std::string name = Prepared(layer).weights().algorithm();
     EXPECT_EQ(std::count(names.begin(), names.end(), name), 0) << name;
@@ -102,20 +89,43 @@ TEST_P(Algorithms, EachCanBeForcedAndHasItsOwnName) {
 TEST_P(Algorithms, RefusedWhereTheyDoNotApply) {
   Trial trial(1);
   const auto code = [&](const Geometry& geometry, Algorithm algorithm) {
-    return Prepared(forced(trial, geometry, algorithm)).status().code();
+    return Prepared(forced_layer(trial, geometry, algorithm)).status().code();
   };
   EXPECT_EQ(code(conv({8, 8}, 4, 4, square(3), 2), Algorithm::depthwise), StatusCode::unsupported);
+  EXPECT_EQ(code(dense(32, 64, 8), Algorithm::chains) == StatusCode::ok,
+            has_algorithm(Algorithm::chains));
   for (const Algorithm algorithm : winograds) {
-    for (const Window& window : {square(1), square(5), square(3, 2), Window{{3, 1}},
-                                 Window{{3, 3}, {1, 2}}, Window{{3, 3}, {1, 1}, {2, 1}}}) {
+    for (const Window& window :
+         {square(1), square(5), square(3, 2), Window{{3, 1}}, Window{{3, 3}, {1, 2}}}) {
       EXPECT_EQ(code(conv({8, 8}, 16, 16, window), algorithm), StatusCode::unsupported);
     }
   }
 }
 
 TEST_P(Algorithms, AllAgreeOn3x3) {
-  for (const Algorithm algorithm : {Algorithm::gemm, Algorithm::winograd2, Algorithm::winograd4}) {
-    run_trials(150, [&](Trial& trial) { check_forced(trial, random_3x3(trial), algorithm); });
+  for (const Algorithm algorithm : detail::all_algorithms) {
+    if (algorithm == Algorithm::depthwise || !has_algorithm(algorithm)) continue;
+    run_trials(150, [&](Trial& trial) { check_geometry(trial, random_3x3(trial), algorithm); });
+  }
+}
+
+TEST_P(Algorithms, WinogradWithGroupsAndDilation) {
+  for (const Algorithm algorithm : winograds) {
+    run_trials(150, [&](Trial& trial) {
+      const std::size_t groups = trial.pick<std::size_t>({1, 2, 3, 4, 8, 9});
+      const std::size_t inputs = (15 / groups + trial.size(1, 18)) * groups;
+      const std::size_t outputs = trial.one_in(2) ? inputs : groups * trial.size(1, 20);
+      const Size2 dilation{trial.size(1, 4), trial.size(1, 4)};
+      const Window window{{3, 3},
+                          {1, 1},
+                          dilation,
+                          {dilation.height, trial.size(dilation.width, 6),
+                           trial.size(dilation.height, 6), dilation.width}};
+      Geometry geometry =
+          conv({trial.size(1, 14), trial.size(1, 19)}, inputs, outputs, window, groups);
+      geometry.batch = trial.size(1, 2);
+      check_geometry(trial, geometry, algorithm);
+    });
   }
 }
 
@@ -125,8 +135,8 @@ TEST_P(Algorithms, BothAgreeOnDepthwise) {
       const Size2 input{trial.size(1, 9), trial.size(1, 12)};
       const std::size_t channels = trial.size(1, 40);
       const std::size_t outputs = channels * trial.size(1, 2);
-      Layer layer = forced(trial, conv(input, channels, outputs, trial.window(input, 4), channels),
-                           algorithm);
+      Layer layer = forced_layer(
+          trial, conv(input, channels, outputs, trial.window(input, 4), channels), algorithm);
       ASSERT_TRUE(matches_reference(layer));
     });
   }
@@ -137,10 +147,10 @@ TEST_P(Algorithms, WinogradOnShapesThatSpanManyBlocks) {
     for (const Geometry& geometry :
          {conv({13, 14}, 110, 300, square(3)), conv({61, 59}, 20, 36, square(3)),
           conv({3, 900}, 17, 17, square(3))}) {
-      run_trials(2, [&](Trial& trial) { check_forced(trial, geometry, algorithm); });
+      run_trials(2, [&](Trial& trial) { check_geometry(trial, geometry, algorithm); });
     }
     run_trials(2, [&](Trial& trial) {
-      Layer deep = forced(trial, conv({9, 9}, 1100, 37, square(3)), algorithm);
+      Layer deep = forced_layer(trial, conv({9, 9}, 1100, 37, square(3)), algorithm);
       fill_normal(trial, deep.weights, 20.0);
       deep.weight_quantization.zero_points = {middle_code(deep.weights.type())};
       ASSERT_TRUE(matches_reference(deep));
@@ -175,7 +185,7 @@ TEST_P(Algorithms, Winograd2AtItsBound) { check_bound(Algorithm::winograd2, 1U <
 
 TEST_P(Algorithms, CompactWeightsAreNoLargerThanTheDirectForm) {
   Trial trial(1);
-  Layer layer = forced(trial, conv({56, 56}, 64, 64, square(3)), Algorithm::gemm);
+  Layer layer = forced_layer(trial, conv({56, 56}, 64, 64, square(3)), Algorithm::gemm);
   const std::size_t direct = Prepared(layer).weights().size_bytes();
   layer.algorithm = Algorithm::automatic;
   layer.pack_options = {{}, true, {56, 56}};

@@ -7,10 +7,10 @@ namespace {
 
 QK_SUITE_ON_EACH_ISA(AddAndMultiply);
 
-constexpr Binary operations[] = {Binary::add, Binary::subtract, Binary::multiply};
+constexpr Binary binary_operations[] = {Binary::add, Binary::subtract, Binary::multiply};
 
-void check_all(Trial& trial, const Array& a, const Array& b, const Array& y) {
-  for (const Binary operation : operations) {
+void check_operations(Trial& trial, const Array& a, const Array& b, const Array& y) {
+  for (const Binary operation : binary_operations) {
     const Scales scales = trial.scale_kind();
     BinaryParams params{trial.quantization(a.type(), scales), trial.quantization(b.type(), scales),
                         trial.quantization(y.type(), scales)};
@@ -29,8 +29,8 @@ Array random_operand(Trial& trial, const Shape& shape) {
                      trial.pick({Strides::packed, Strides::packed, Strides::gaps, Strides::any}));
 }
 
-Values result(Binary operation, const Array& a, const Array& b, const Shape& shape,
-              const BinaryParams& params) {
+Values computed(Binary operation, const Array& a, const Array& b, const Shape& shape,
+                const BinaryParams& params) {
   const Array y(s8, shape);
   EXPECT_TRUE(check_binary(operation, a, b, y, params));
   return y.values();
@@ -40,23 +40,23 @@ TEST_P(AddAndMultiply, WorkedValues) {
   const Array a = array_of(u8, {4}, {130, 131, 133, 255});  // 1, 1.5, 2.5, 63.5
   const Array b = array_of(s8, {4}, {1, 2, -3, 127});       // 2, 3, -2, 128
   BinaryParams params{{0.5F, 128}, {1.0F, -1}, {1.0F, 0}};
-  EXPECT_EQ(result(Binary::add, a, b, {4}, params), (Values{3, 4, 0, 127}));
-  EXPECT_EQ(result(Binary::subtract, a, b, {4}, params), (Values{-1, -2, 4, -64}));
-  EXPECT_EQ(result(Binary::multiply, a, b, {4}, params), (Values{2, 4, -5, 127}));
+  EXPECT_EQ(computed(Binary::add, a, b, {4}, params), (Values{3, 4, 0, 127}));
+  EXPECT_EQ(computed(Binary::subtract, a, b, {4}, params), (Values{-1, -2, 4, -64}));
+  EXPECT_EQ(computed(Binary::multiply, a, b, {4}, params), (Values{2, 4, -5, 127}));
   // The zero point goes in before the rounding, so it decides ties.
   params.y.zero_point = 1;
   params.activation = relu;
-  EXPECT_EQ(result(Binary::add, a, b, {4}, params), (Values{4, 6, 2, 127}));
-  EXPECT_EQ(result(Binary::multiply, a, b, {4}, params), (Values{3, 6, 1, 127}));
+  EXPECT_EQ(computed(Binary::add, a, b, {4}, params), (Values{4, 6, 2, 127}));
+  EXPECT_EQ(computed(Binary::multiply, a, b, {4}, params), (Values{3, 6, 1, 127}));
 }
 
 TEST_P(AddAndMultiply, WorkedBroadcast) {
   const Array matrix = array_of(s8, {2, 2}, {1, 2, 3, 4});
-  EXPECT_EQ(result(Binary::multiply, matrix, array_of(s8, {2, 1}, {2, 3}), {2, 2}, {}),
+  EXPECT_EQ(computed(Binary::multiply, matrix, array_of(s8, {2, 1}, {2, 3}), {2, 2}, {}),
             (Values{2, 4, 9, 12}));
-  EXPECT_EQ(result(Binary::add, array_of(s8, {2}, {10, 20}), matrix, {2, 2}, {}),
+  EXPECT_EQ(computed(Binary::add, array_of(s8, {2}, {10, 20}), matrix, {2, 2}, {}),
             (Values{11, 22, 13, 24}));
-  EXPECT_EQ(result(Binary::subtract, array_of(s8, {}, {10}), matrix, {2, 2}, {}),
+  EXPECT_EQ(computed(Binary::subtract, array_of(s8, {}, {10}), matrix, {2, 2}, {}),
             (Values{9, 8, 7, 6}));
 }
 
@@ -64,8 +64,8 @@ TEST_P(AddAndMultiply, HugeRatiosSaturateToTheNearerEnd) {
   const Array a = array_of(s8, {3}, {-100, 0, 100});
   const Array b = array_of(s8, {3}, {50, 0, 50});
   const BinaryParams params{{1e30F, 0}, {1e30F, 0}, {1e-30F, 0}};
-  for (const Binary operation : operations) {
-    EXPECT_EQ(result(operation, a, b, {3}, params), (Values{-128, 0, 127}));
+  for (const Binary operation : binary_operations) {
+    EXPECT_EQ(computed(operation, a, b, {3}, params), (Values{-128, 0, 127}));
   }
 }
 
@@ -78,7 +78,8 @@ TEST_P(AddAndMultiply, EveryPairOfCodesInEveryTypeMix) {
       a.fill([&](std::size_t i) { return lowest_code(a_type) + static_cast<int>(i / 256); });
       b.fill([&](std::size_t i) { return lowest_code(b_type) + static_cast<int>(i % 256); });
       for (const Type y_type : byte_types) {
-        for (int round = 0; round < 5; ++round) check_all(trial, a, b, Array(y_type, {65536}));
+        for (int round = 0; round < 5; ++round)
+          check_operations(trial, a, b, Array(y_type, {65536}));
       }
     }
   }
@@ -91,11 +92,11 @@ TEST_P(AddAndMultiply, EveryTail) {
     const Array b = packed({size});
     const Array y = packed({size});
     const Array scalar = packed({});
-    check_all(trial, a, b, y);
-    check_all(trial, a, scalar, y);
-    check_all(trial, scalar, b, y);
+    check_operations(trial, a, b, y);
+    check_operations(trial, a, scalar, y);
+    check_operations(trial, scalar, b, y);
     const Array rows = packed({5, size});
-    check_all(trial, rows, b, packed({5, size}));
+    check_operations(trial, rows, b, packed({5, size}));
   });
 }
 
@@ -106,8 +107,8 @@ TEST_P(AddAndMultiply, OneElementAgainstEveryCode) {
     all.fill([&](std::size_t i) { return lowest_code(all.type()) + static_cast<int>(i); });
     const Array one = trial.array(trial.byte_type(), trial.pick<Shape>({{}, {1}}));
     const Array y(trial.byte_type(), {256});
-    check_all(trial, one, all, y);
-    check_all(trial, all, one, y);
+    check_operations(trial, one, all, y);
+    check_operations(trial, all, one, y);
   });
 }
 
@@ -123,7 +124,7 @@ TEST_P(AddAndMultiply, RandomBroadcastsAndStrides) {
     shorter.erase(shorter.begin(), shorter.begin() + static_cast<std::ptrdiff_t>(dropped));
     const Array a = random_operand(trial, shapes[0]);
     const Array b = random_operand(trial, shapes[1]);
-    check_all(trial, a, b, random_operand(trial, shape));
+    check_operations(trial, a, b, random_operand(trial, shape));
   });
 }
 
@@ -133,9 +134,9 @@ TEST_P(AddAndMultiply, InputsWithStrideZero) {
   for (const Shape& strides : {Shape{0, 1}, Shape{1, 0}, Shape{0, 0}}) {
     Array repeated(s8, {3, 41}, strides);
     repeated.fill([&](std::size_t) { return trial.integer(-128, 127); });
-    check_all(trial, repeated, full, Array(u8, {3, 41}));
-    check_all(trial, full, repeated, Array(u8, {3, 41}));
-    check_all(trial, repeated, repeated, Array(u8, {3, 41}));
+    check_operations(trial, repeated, full, Array(u8, {3, 41}));
+    check_operations(trial, full, repeated, Array(u8, {3, 41}));
+    check_operations(trial, repeated, repeated, Array(u8, {3, 41}));
   }
 }
 
@@ -144,11 +145,11 @@ TEST_P(AddAndMultiply, InPlace) {
     const Shape shape{trial.size(1, 3), size};
     const Array other = random_operand(trial, trial.pick<Shape>({shape, {size}, {}}));
     const Array first = random_operand(trial, shape);
-    check_all(trial, first, other, first);
+    check_operations(trial, first, other, first);
     const Array second = random_operand(trial, shape);
-    check_all(trial, other, second, second);
+    check_operations(trial, other, second, second);
     const Array both = random_operand(trial, shape);
-    check_all(trial, both, both, both);
+    check_operations(trial, both, both, both);
   });
 }
 

@@ -53,7 +53,7 @@ Array random_codes(Trial& trial, Type type, const Layout& layout) {
   return x;
 }
 
-void check_all(Trial& trial, const Layout& layout) {
+void check_conversions(Trial& trial, const Layout& layout) {
   const Scales scales = trial.scale_kind();
   const Array y = trial.array(trial.byte_type(), layout.shape, layout.y);
   const Channels to = trial.channels(y.type(), scales, layout.channels);
@@ -109,16 +109,51 @@ TEST_P(Convert, WorkedRequantize) {
   EXPECT_EQ(requantized(0x1p24 + 1, 0x1p-25F, {}), 0);
 }
 
+// A kernel may multiply by the reciprocal wherever that cannot change the code. Each value near a
+// tie stands alone among harmless ones, so that no neighbour sends it down a careful path.
+TEST_P(Convert, QuantizeNextToEveryTieAtAnyScale) {
+  constexpr std::size_t spacing = 67;
+  constexpr std::size_t neighbours = 5;
+  run_trials(120, [](Trial& trial) {
+    const int exponent = trial.pick({0, -7, trial.integer(-100, 100), -124, 119});
+    const float scale = std::ldexp(trial.real(1.0F, 2.0F), exponent);
+    const Array y(trial.byte_type(), {257 * neighbours * spacing});
+    const int zero_point = trial.zero_point(y.type());
+    Array x(f32, y.shape());
+    x.fill([&](std::size_t i) {
+      const std::size_t probe = i / spacing;
+      const int steps = lowest_code(y.type()) - zero_point + static_cast<int>(probe / neighbours);
+      if (i % spacing != 0) return (static_cast<float>(steps) + 0.25F) * scale;
+      float value = (static_cast<float>(steps) - 0.5F) * scale;
+      for (std::size_t n = 0; n < 2; ++n) value = std::nextafter(value, -INFINITY);
+      for (std::size_t n = 0; n < probe % neighbours; ++n) value = std::nextafter(value, INFINITY);
+      return value;
+    });
+    ASSERT_TRUE(check_quantize(x, y, {{scale, zero_point}})) << "scale " << scale;
+  });
+}
+
+TEST_P(Convert, QuantizeOneWildValueAtAnyScale) {
+  for (const float scale : {FLT_MIN, 1e-30F, 0.1F, 1e30F, 1e38F, FLT_MAX}) {
+    for (const float wild : {NAN, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, 0x1p31F * scale,
+                             -0x1p31F * scale, 0x1p16F * scale, 0x1p22F * scale, 0.75F * FLT_MAX}) {
+      Array x(f32, {std::size_t{67} * 64});
+      x.fill([&](std::size_t i) { return i % 67 == 0 ? wild : scale; });
+      ASSERT_TRUE(check_quantize(x, Array(s8, x.shape()), {{scale, 3}})) << wild << " at " << scale;
+    }
+  }
+}
+
 TEST_P(Convert, EveryTail) {
   run_sizes(tail_sizes(70, 1024), [](Trial& trial, std::size_t size) {
-    check_all(trial, {{size}});
-    check_all(trial, {{3, size}, Strides::packed, Strides::packed, 1, size});
-    check_all(trial, {{3, size}, Strides::gaps, Strides::gaps, 0, 3});
+    check_conversions(trial, {{size}});
+    check_conversions(trial, {{3, size}, Strides::packed, Strides::packed, 1, size});
+    check_conversions(trial, {{3, size}, Strides::gaps, Strides::gaps, 0, 3});
   });
 }
 
 TEST_P(Convert, RandomAxesAndStrides) {
-  run_trials(600, [](Trial& trial) { check_all(trial, random_layout(trial)); });
+  run_trials(600, [](Trial& trial) { check_conversions(trial, random_layout(trial)); });
 }
 
 TEST_P(Convert, ChangesLayoutOnTheWay) {

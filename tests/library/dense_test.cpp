@@ -24,7 +24,8 @@ TEST_P(Dense, EveryTileTailInEveryTypeMix) {
           Layer layer =
               summing_layer(trial, dense(rows, trial.size(1, 40), channels), x_type, weight_type);
           ASSERT_TRUE(matches_reference(layer));
-          add_stage(trial, layer, trial.byte_type(), int32_bias | activation, trial.scale_kind());
+          add_stage(trial, layer, trial.byte_type(), with_int32_bias | with_activation,
+                    trial.scale_kind());
           ASSERT_TRUE(matches_reference(layer));
         }
       });

@@ -1,5 +1,6 @@
 // Data on which sums of 8-bit products saturate or wrap if any step is too narrow. Packing may
 // choose a kernel by the weights' values, so these come at many spreads.
+#include <algorithm>
 #include <functional>
 
 #include "support/each_isa.hpp"
@@ -84,6 +85,24 @@ TEST_P(ExactSums, RareRunsOfExtremesAmongSmallWeights) {
       --run;
       return middle_code(weights.type()) + extreme;
     });
+  });
+}
+
+// Few rows have kernels of their own, which stay in 16 bits for as many steps as they can.
+TEST_P(ExactSums, FewRowsOfExtremesAtEveryDepth) {
+  run_sizes(tail_sizes(40, 8192), [](Trial& trial, std::size_t depth) {
+    for (const double weight : {-128.0, 127.0}) {
+      for (const std::size_t rows : {1, 2, 4}) {
+        const std::size_t channels = trial.pick<std::size_t>({1, 8, 17, 70});
+        Layer layer{dense(rows, depth, channels), array_of(u8, {rows, depth}, {255}),
+                    Array(s8, {channels * depth}, {}, trial.edge())};
+        std::fill_n(layer.weights.buffer().data(), channels * depth, weight < 0 ? 0x80 : 0x7F);
+        layer.pack_options.compact = trial.one_in(2);
+        layer.pack_options.typical_rows = trial.size(0, 1);
+        ASSERT_TRUE(
+            gives(layer, Values(rows * channels, 255 * weight * static_cast<double>(depth))));
+      }
+    }
   });
 }
 

@@ -8,8 +8,6 @@
 namespace qk::test {
 namespace {
 
-constexpr std::size_t huge = SIZE_MAX / 2;
-const float two_scales[] = {1.0F, 1.0F};
 const std::int32_t two_integers[] = {0, 0};
 const std::int32_t six_integers[6] = {};
 const float six_reals[6] = {};

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <utility>
 
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
@@ -15,29 +16,29 @@ Layer passing_on(const Values& sums, Type y_type) {
           y_type};
 }
 
+constexpr std::size_t path_count = 12;
+
 // A small layer for each way that sums reach the stage.
 Layer each_path(Trial& trial, std::size_t path) {
   const std::size_t channels = trial.size(1, 50);
   const Size2 input{trial.size(1, 7), trial.size(1, 9)};
-  const Geometry geometries[] = {
-      dense(1, 30, channels),
-      dense(trial.size(2, 70), 21, channels),
-      conv(input, 5, channels, square(3, 2)),
-      conv(input, 6, 3 * channels, square(1), 3),
-      conv(input, channels, channels, square(3), channels),
-      conv(input, channels, 2 * channels, square(3), channels),
-      transposed(input, 4, channels, {{2, 3}, {2, 2}}),
-      conv(input, 16, channels, square(3)),
-      conv(input, 16, channels, square(3)),
+  const std::pair<Geometry, Algorithm> paths[path_count] = {
+      {dense(1, 30, channels), Algorithm::automatic},
+      {dense(trial.size(2, 70), 21, channels), Algorithm::gemm},
+      {dense(trial.size(1, 70), 33, channels), Algorithm::chains},
+      {conv(input, 5, channels, square(3, 2)), Algorithm::gemm},
+      {conv(input, 5, channels, square(3, 2)), Algorithm::chains},
+      {conv(input, 6, 3 * channels, square(1), 3), Algorithm::automatic},
+      {conv(input, channels, channels, square(3), channels), Algorithm::depthwise},
+      {conv(input, channels, 2 * channels, square(3), channels), Algorithm::depthwise},
+      {conv(input, 3, 3 * (channels + 8), square(5), 3), Algorithm::automatic},
+      {conv(input, 16, channels, square(3)), Algorithm::winograd2},
+      {conv(input, 16, channels, square(3)), Algorithm::winograd4},
+      {transposed(input, 4, channels, {{2, 3}, {2, 2}}), Algorithm::automatic},
   };
-  Layer layer = summing_layer(trial, geometries[path]);
-  if (path >= 7) {
-    layer.algorithm = path == 7 ? Algorithm::winograd2 : Algorithm::winograd4;
-    layer.pack_options.compact = false;
-  }
-  return layer;
+  const auto& [geometry, algorithm] = paths[path];
+  return forced_layer(trial, geometry, has_algorithm(algorithm) ? algorithm : Algorithm::automatic);
 }
-constexpr std::size_t path_count = 9;
 
 TEST_P(Stage, WorkedActivationsClampAtTheZeroPoint) {
   Layer layer = passing_on({-5, 0, 2, 100}, u8);
@@ -167,7 +168,8 @@ TEST_P(Stage, FusionGivesTheBytesOfTheSeparateOperators) {
   run_trials(60, [](Trial& trial) {
     Layer layer = each_path(trial, trial.size(0, path_count - 1));
     layer.y_strides = Strides::packed;
-    add_stage(trial, layer, trial.byte_type(), table | residual | activation, Scales::ordinary);
+    add_stage(trial, layer, trial.byte_type(), with_table | with_residual | with_activation,
+              Scales::ordinary);
     const Array fused = make_output(layer);
     ASSERT_TRUE(succeeded(Prepared(layer).run(fused)));
 

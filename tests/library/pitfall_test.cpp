@@ -14,20 +14,20 @@ namespace {
 QK_SUITE_ON_EACH_ISA(Pitfalls);
 
 // Odd, and more than any vector holds, so that both a kernel's body and its tail see the value.
-constexpr std::size_t copies = 67;
+constexpr std::size_t repeats = 67;
 
 // Every row and channel computes x times 1.
 Layer with_sum(double x) {
-  return {dense(copies, 1, copies), array_of(s8, {copies, 1}, {x}), array_of(s8, {copies}, {1}),
+  return {dense(repeats, 1, repeats), array_of(s8, {repeats, 1}, {x}), array_of(s8, {repeats}, {1}),
           s8};
 }
 
 testing::AssertionResult gives_everywhere(const Layer& layer, double expected) {
-  return gives(layer, Values(copies * copies, expected));
+  return gives(layer, Values(repeats * repeats, expected));
 }
 
 void expect_quantized(double real, Quantization quantization, Type type, double code) {
-  for (const std::size_t size : {std::size_t{1}, std::size_t{10}, copies}) {
+  for (const std::size_t size : {std::size_t{1}, std::size_t{10}, repeats}) {
     const Array y(type, {size});
     EXPECT_TRUE(check_quantize(array_of(f32, {size}, {real}), y, {quantization}));
     EXPECT_EQ(y.values(), Values(size, code)) << real;
@@ -60,14 +60,14 @@ TEST_P(Pitfalls, QuantizeDividesAndTakesNoReciprocal) {
 TEST_P(Pitfalls, FloatBiasIsNotFused) {
   Layer layer = with_sum(-67);
   layer.input.scales = {0.1F};
-  layer.bias = array_of(f32, {copies}, {0.2});
+  layer.bias = array_of(f32, {repeats}, {0.2});
   EXPECT_TRUE(gives_everywhere(layer, -7));
 }
 
 TEST_P(Pitfalls, IntegerBiasDoesNotWrap) {
   Layer layer = with_sum(1);
   layer.input.scales = {0x1p-25F};
-  layer.bias = array_of(s32, {copies}, {INT32_MAX});
+  layer.bias = array_of(s32, {repeats}, {INT32_MAX});
   EXPECT_TRUE(gives_everywhere(layer, 64));
 }
 
@@ -75,7 +75,7 @@ TEST_P(Pitfalls, FloatBiasIsNotClippedToInt32) {
   Layer layer = with_sum(0);
   layer.input.scales = {0.5F};
   layer.weight_quantization.scales = {1e-9F};
-  layer.bias = array_of(f32, {copies}, {5});
+  layer.bias = array_of(f32, {repeats}, {5});
   layer.output.scale = 0.1F;
   EXPECT_TRUE(gives_everywhere(layer, 50));
 }
@@ -84,11 +84,11 @@ TEST_P(Pitfalls, AnyMultiplierWorks) {
   const auto expect = [](double sum, float multiplier, double code) {
     Layer layer = with_sum(0);
     layer.input.scales = {multiplier};
-    layer.bias = array_of(s32, {copies}, {sum});
+    layer.bias = array_of(s32, {repeats}, {sum});
     EXPECT_TRUE(gives_everywhere(layer, code));
-    const Array y(s8, {copies});
+    const Array y(s8, {repeats});
     EXPECT_TRUE(check_requantize(*layer.bias, y, {{multiplier}}));
-    EXPECT_EQ(y.values(), Values(copies, code));
+    EXPECT_EQ(y.values(), Values(repeats, code));
   };
   expect(0x1p24, 256.0F, 127);
   expect(INT32_MAX, 0x1p-40F, 0);

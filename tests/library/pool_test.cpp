@@ -8,7 +8,7 @@ namespace {
 
 QK_SUITE_ON_EACH_ISA(Pooling);
 
-Values pooled(Pool pool, const Array& x, const PoolParams& params) {
+Values pooled_values(Pool pool, const Array& x, const PoolParams& params) {
   const Array y(x.type(), pooled_shape(x, params));
   EXPECT_TRUE(check_pool(pool, x, y, params));
   return y.values();
@@ -19,7 +19,7 @@ Array random_image(Trial& trial, const Shape& shape) {
   return trial.array(type, shape, trial.pick({Strides::packed, Strides::gaps}));
 }
 
-void check_all(Trial& trial, const Shape& shape, const Window& window) {
+void check_pools(Trial& trial, const Shape& shape, const Window& window) {
   const Array x = random_image(trial, shape);
   PoolParams params{window};
   params.ceil_mode = trial.one_in(3);
@@ -46,33 +46,35 @@ void check_all(Trial& trial, const Shape& shape, const Window& window) {
 TEST_P(Pooling, WorkedMaximumIgnoresPadding) {
   const Array x = array_of(s8, {1, 1, 4, 1}, {-5, -9, -7, -3});
   PoolParams params{{{1, 2}, {1, 2}, {1, 1}, {0, 1, 0, 1}}};
-  EXPECT_EQ(pooled(Pool::max, x, params), (Values{-5, -7, -3}));
+  EXPECT_EQ(pooled_values(Pool::max, x, params), (Values{-5, -7, -3}));
   params.y = {2.0F, 10};
-  EXPECT_EQ(pooled(Pool::max, x, params), (Values{8, 6, 8}));
-  EXPECT_EQ(pooled(Pool::max, x, {{{1, 2}, {1, 1}, {1, 2}}}), (Values{-5, -3}));
+  EXPECT_EQ(pooled_values(Pool::max, x, params), (Values{8, 6, 8}));
+  EXPECT_EQ(pooled_values(Pool::max, x, {{{1, 2}, {1, 1}, {1, 2}}}), (Values{-5, -3}));
 }
 
 TEST_P(Pooling, WorkedWindowWhollyInPadding) {
   const Array x = array_of(s8, {1, 1, 1, 1}, {20});
   PoolParams params{{{1, 1}, {1, 1}, {1, 1}, {0, 1, 0, 0}}, {1.0F, 3}, {1.0F, 3}};
-  EXPECT_EQ(pooled(Pool::max, x, params), (Values{-128, 20}));
-  EXPECT_EQ(pooled(Pool::average, x, params), (Values{3, 20}));
+  EXPECT_EQ(pooled_values(Pool::max, x, params), (Values{-128, 20}));
+  EXPECT_EQ(pooled_values(Pool::average, x, params), (Values{3, 20}));
   params.activation.min = -2.0F;
-  EXPECT_EQ(pooled(Pool::max, x, params), (Values{1, 20}));
+  EXPECT_EQ(pooled_values(Pool::max, x, params), (Values{1, 20}));
 }
 
 TEST_P(Pooling, WorkedCeilModeDropsAWindowPastTheInput) {
   PoolParams params{{{1, 2}, {1, 2}, {1, 1}, {0, 1, 0, 1}}};
   params.ceil_mode = true;
-  EXPECT_EQ(pooled(Pool::max, array_of(u8, {1, 1, 3, 1}, {1, 2, 3}), params), (Values{1, 3}));
+  EXPECT_EQ(pooled_values(Pool::max, array_of(u8, {1, 1, 3, 1}, {1, 2, 3}), params),
+            (Values{1, 3}));
 }
 
 // The two formulas round a tie differently when the zero point is odd.
 TEST_P(Pooling, WorkedWindowOfTheWholeImageIsTheGlobalAverage) {
   const PoolParams params{{{1, 2}}, {}, {1.0F, 1}};
-  EXPECT_EQ(pooled(Pool::average, array_of(u8, {1, 1, 3, 1}, {2, 3, 2}), params), (Values{4, 4}));
+  EXPECT_EQ(pooled_values(Pool::average, array_of(u8, {1, 1, 3, 1}, {2, 3, 2}), params),
+            (Values{4, 4}));
   const Array x = array_of(u8, {1, 1, 2, 1}, {2, 3});
-  EXPECT_EQ(pooled(Pool::average, x, params), (Values{3}));
+  EXPECT_EQ(pooled_values(Pool::average, x, params), (Values{3}));
   const Array y(u8, {1, 1, 1, 1});
   ASSERT_TRUE(check_global_pool(x, y, {params.x, params.y}));
   EXPECT_EQ(y.values(), (Values{3}));
@@ -81,7 +83,7 @@ TEST_P(Pooling, WorkedWindowOfTheWholeImageIsTheGlobalAverage) {
 TEST_P(Pooling, EveryChannelTail) {
   run_sizes(tail_sizes(70, 1024), [](Trial& trial, std::size_t channels) {
     for (const Window& window : {square(3, 2), Window{{2, 2}, {2, 2}}, Window{{5, 4}}}) {
-      check_all(trial, {1, 5, 4, channels}, window);
+      check_pools(trial, {1, 5, 4, channels}, window);
     }
   });
 }
@@ -89,16 +91,16 @@ TEST_P(Pooling, EveryChannelTail) {
 TEST_P(Pooling, RandomGeometries) {
   run_trials(800, [](Trial& trial) {
     const Shape shape{trial.size(1, 2), trial.size(1, 10), trial.size(1, 14), trial.size(1, 40)};
-    check_all(trial, shape, trial.window({shape[1], shape[2]}, 5));
+    check_pools(trial, shape, trial.window({shape[1], shape[2]}, 5));
   });
 }
 
 TEST_P(Pooling, LargeImagesAndWindows) {
   run_trials(4, [](Trial& trial) {
-    check_all(trial, {1, 57, 130, 35}, square(3, 2));
-    check_all(trial, {1, 20, 20, 9}, square(19));
-    check_all(trial, {2, 1, 5000, 1}, {{1, 300}, {1, 100}});
-    check_all(trial, {1, 7, 7, 2050}, {{7, 7}});
+    check_pools(trial, {1, 57, 130, 35}, square(3, 2));
+    check_pools(trial, {1, 20, 20, 9}, square(19));
+    check_pools(trial, {2, 1, 5000, 1}, {{1, 300}, {1, 100}});
+    check_pools(trial, {1, 7, 7, 2050}, {{7, 7}});
   });
 }
 

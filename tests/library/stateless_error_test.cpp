@@ -9,9 +9,6 @@
 namespace qk::test {
 namespace {
 
-constexpr std::size_t huge = SIZE_MAX / 2;
-const float two_scales[] = {1.0F, 1.0F};
-
 template <Type x_type, Type y_type>
 struct TensorCall {
   Array input = array_of(x_type, {64}, {1});
@@ -63,7 +60,7 @@ struct PairCall {
 using MatmulCall = PairCall<lib::qmatmul, MatmulParams>;
 
 template <auto operation, class Params, std::size_t side>
-struct ImageCall {
+struct PoolCall {
   Array input{u8, {64}};
   Array output{u8, {64}};
   ConstImage x{input.pointer(), 2, 3, 3, 2};
@@ -71,9 +68,9 @@ struct ImageCall {
   Params params{};
   [[nodiscard]] Status run() const { return operation(x, y, params, {}); }
 };
-using MaxPoolCall = ImageCall<lib::max_pool, PoolParams, 3>;
-using AveragePoolCall = ImageCall<lib::average_pool, PoolParams, 3>;
-using GlobalPoolCall = ImageCall<lib::global_average_pool, UnaryParams, 1>;
+using MaxPoolCall = PoolCall<lib::max_pool, PoolParams, 3>;
+using AveragePoolCall = PoolCall<lib::average_pool, PoolParams, 3>;
+using GlobalPoolCall = PoolCall<lib::global_average_pool, UnaryParams, 1>;
 
 template <class Call>
 void expect_view_errors() {

@@ -125,11 +125,10 @@ TEST_P(Threads, EachAlgorithmOnBothHosts) {
   ThreadPool pool(3);
   Trial trial(1);
   for (const Algorithm algorithm : detail::all_algorithms) {
+    if (!has_algorithm(algorithm)) continue;
     const std::size_t groups = algorithm == Algorithm::depthwise ? 72 : 1;
-    Layer layer = summing_layer(trial, conv({23, 26}, 72, 144, square(3), groups));
-    layer.algorithm = algorithm;
-    layer.pack_options.compact = false;
-    add_stage(trial, layer, u8, residual_in_place, Scales::ordinary);
+    Layer layer = forced_layer(trial, conv({23, 26}, 72, 144, square(3), groups), algorithm);
+    add_stage(trial, layer, u8, with_residual_in_place, Scales::ordinary);
     ASSERT_TRUE(matches_reference(layer, host.parallel_for(64)));
     ASSERT_TRUE(matches_reference(layer, pool.parallel_for()));
   }
@@ -159,7 +158,7 @@ TEST_P(Threads, ShareOneSetOfPackedWeights) {
   for (const Geometry& geometry : {dense(40, 300, 70), conv({14, 14}, 32, 32, square(3)),
                                    conv({14, 14}, 32, 32, square(3), 32)}) {
     Layer layer = summing_layer(trial, geometry);
-    add_stage(trial, layer, u8, float_bias | dynamic_input, Scales::ordinary);
+    add_stage(trial, layer, u8, with_float_bias | with_dynamic_input, Scales::ordinary);
     const Prepared prepared(layer);
     const Array expected = make_output(layer);
     run_reference(layer, expected);

@@ -27,8 +27,9 @@ check_cxx_compiler_flag(-march=native QK_HAS_MARCH_NATIVE)
 if(QK_HAS_MARCH_NATIVE AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(fast_math_tests PRIVATE -march=native)
 endif()
-qk_add_library_test(FastMath.SameBytes fast_math_tests
-                    --gtest_filter=-Algorithms.*:ExactSums.*:Threads*:*ManyBlocks*:Conv.*)
+# The suites left out are about integer sums and shapes.
+qk_add_library_test(FastMath.SameBytes fast_math_tests --gtest_brief=1
+                    --gtest_filter=-Algorithms.*:Chains.*:Conv.*:Dense.*:ExactSums.*:Threads*)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()

@@ -134,11 +134,15 @@ Status Prepared::pack() {
     weight_memory_ = memory_for(layer_, *size);
     options.memory = weight_memory_.memory();
   }
-  Result<PackedWeights> packed =
-      forced                ? lib::pack_conv_as(layer_.algorithm, weights, filters.conv, options)
-      : kind == Kind::dense ? lib::pack_dense(weights, matrix, options)
-      : kind == Kind::conv  ? lib::pack_conv(weights, filters.conv, options)
-                            : lib::pack_conv_transpose(weights, filters, options);
+  Result<PackedWeights> packed = [&] {
+    if (kind == Kind::transposed) return lib::pack_conv_transpose(weights, filters, options);
+    if (kind == Kind::dense) {
+      return forced ? lib::pack_dense_as(layer_.algorithm, weights, matrix, options)
+                    : lib::pack_dense(weights, matrix, options);
+    }
+    return forced ? lib::pack_conv_as(layer_.algorithm, weights, filters.conv, options)
+                  : lib::pack_conv(weights, filters.conv, options);
+  }();
   weights_ = std::move(*packed);
   return packed.status();
 }

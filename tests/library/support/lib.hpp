@@ -17,6 +17,8 @@ Result<std::size_t> packed_conv_transpose_size(const ConvTransposeDesc& desc,
                                                const PackOptions& options = {});
 Result<PackedWeights> pack_dense(ConstPointer weights, const DenseDesc& desc,
                                  const PackOptions& options = {});
+Result<PackedWeights> pack_dense_as(detail::Algorithm algorithm, ConstPointer weights,
+                                    const DenseDesc& desc, const PackOptions& options = {});
 Result<PackedWeights> pack_conv(ConstPointer weights, const ConvDesc& desc,
                                 const PackOptions& options = {});
 Result<PackedWeights> pack_conv_as(detail::Algorithm algorithm, ConstPointer weights,

@@ -20,6 +20,11 @@ Result<PackedWeights> pack_dense(ConstPointer weights, const DenseDesc& desc,
   return qk::pack_dense(weights, desc, options);
 }
 
+Result<PackedWeights> pack_dense_as(detail::Algorithm algorithm, ConstPointer weights,
+                                    const DenseDesc& desc, const PackOptions& options) {
+  return detail::pack_dense_as(algorithm, weights, desc, options);
+}
+
 Result<PackedWeights> pack_conv(ConstPointer weights, const ConvDesc& desc,
                                 const PackOptions& options) {
   return qk::pack_conv(weights, desc, options);

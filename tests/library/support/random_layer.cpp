@@ -27,13 +27,13 @@ void add_integer_bias(Trial& trial, Layer& layer, bool saturating) {
 void add_input(Trial& trial, Layer& layer, unsigned features, Scales scales) {
   const Geometry& g = layer.geometry;
   const Type type = layer.x.type();
-  const bool per_channel = (features & channel_input) != 0;
+  const bool per_channel = (features & with_channel_input) != 0;
   const bool depthwise = g.kind == Kind::conv && g.groups == g.input_channels;
   layer.input = trial.channels(type, scales, per_channel && depthwise ? g.groups : 1);
   if (layer.bias) return;
   if (per_channel && g.kind == Kind::dense) {
     layer.dynamic_input = trial.channels(type, scales, g.batch);
-  } else if ((features & dynamic_input) != 0) {
+  } else if ((features & with_dynamic_input) != 0) {
     layer.dynamic_input = trial.channels(type, scales, 1);
   }
 }
@@ -94,6 +94,7 @@ Layer summing_layer(Trial& trial, Geometry geometry, Type x_type, Type weight_ty
   layer.callers_memory = !trial.one_in(5);
   layer.pack_options.compact = trial.one_in(6);
   layer.pack_options.typical_input = trial.pick<Size2>({{}, geometry.input, {7, 7}, {224, 224}});
+  layer.pack_options.typical_rows = trial.pick<std::size_t>({0, geometry.batch, 1, 128});
   return layer;
 }
 
@@ -102,16 +103,30 @@ Layer summing_layer(Trial& trial, const Geometry& geometry) {
   return summing_layer(trial, geometry, x_type, trial.byte_type());
 }
 
+bool has_algorithm(Algorithm algorithm, Isa isa) {
+  return algorithm != Algorithm::chains || isa == Isa::avx2;
+}
+
+Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) {
+  Layer layer = summing_layer(trial, geometry);
+  layer.algorithm = algorithm;
+  if (algorithm == Algorithm::chains) {
+    fill_normal(trial, layer.weights, trial.pick({1.0, 10.0, 18.0}));
+  }
+  return layer;
+}
+
 void add_stage(Trial& trial, Layer& layer, Type y_type, unsigned features, Scales scales) {
   const auto has = [&](unsigned wanted) { return (features & wanted) != 0; };
   const std::size_t channels = layer.geometry.output_channels;
   layer.y_type = y_type;
-  if (has(int32_bias | saturating_bias)) add_integer_bias(trial, layer, has(saturating_bias));
+  if (has(with_int32_bias | with_saturating_bias))
+    add_integer_bias(trial, layer, has(with_saturating_bias));
   add_input(trial, layer, features, scales);
   layer.weight_quantization.scales = trial.channels(s8, scales, channels).scales;
   if (y_type == s32) return;
 
-  if (has(gain_and_shift)) layer.gain = draw_factors(trial, channels, scales);
+  if (has(with_gain_and_shift)) layer.gain = draw_factors(trial, channels, scales);
   const float step = fitting_scale(trial, layer, scales);
   const auto some_steps = [&] {
     const float steps = scales == Scales::ties ? static_cast<float>(trial.integer(-40, 40)) * 0.5F
@@ -120,32 +135,33 @@ void add_stage(Trial& trial, Layer& layer, Type y_type, unsigned features, Scale
   };
   layer.output = {
       step, trial.one_in(2) && is_byte(y_type) ? middle_code(y_type) : trial.zero_point(y_type)};
-  if (has(float_bias) && !layer.bias) {
+  if (has(with_float_bias) && !layer.bias) {
     layer.bias = trial.array(f32, {channels});
     layer.bias->fill([&](std::size_t) { return some_steps(); });
   }
-  if (has(gain_and_shift)) {
+  if (has(with_gain_and_shift)) {
     layer.shift.resize(trial.one_in(4) ? 1 : channels);
     std::generate(layer.shift.begin(), layer.shift.end(), some_steps);
   }
-  if (has(slope)) layer.slope = draw_factors(trial, channels, scales);
-  if (has(activation)) layer.activation = trial.activation(step);
+  if (has(with_slope)) layer.slope = draw_factors(trial, channels, scales);
+  if (has(with_activation)) layer.activation = trial.activation(step);
   if (y_type == f32) return;
 
-  if (has(table)) {
+  if (has(with_table)) {
     layer.table = LookupTable{y_type, y_type, {}, {step * 1.5F, trial.zero_point(y_type)}};
     for (std::uint8_t& byte : layer.table->bytes) {
       byte = static_cast<std::uint8_t>(trial.size(0, 255));
     }
   }
-  if (has(residual | residual_in_place)) add_residual(trial, layer, has(residual_in_place));
+  if (has(with_residual | with_residual_in_place))
+    add_residual(trial, layer, has(with_residual_in_place));
 }
 
 void add_random_stage(Trial& trial, Layer& layer) {
   unsigned features = 0;
   const auto rarity = trial.pick<std::size_t>({3, 8});
   for (unsigned bit = 0; bit < feature_count; ++bit) {
-    if (trial.one_in(1U << bit == saturating_bias ? 20 : rarity)) features |= 1U << bit;
+    if (trial.one_in(1U << bit == with_saturating_bias ? 20 : rarity)) features |= 1U << bit;
   }
   const Type y_type = trial.pick({u8, s8, u8, s8, s32, f32});
   add_stage(trial, layer, y_type, features, trial.scale_kind());
@@ -157,8 +173,8 @@ Layer random_layer(Trial& trial, const Geometry& geometry) {
   return layer;
 }
 
-void check_geometry(Trial& trial, const Geometry& geometry) {
-  Layer layer = summing_layer(trial, geometry);
+void check_geometry(Trial& trial, const Geometry& geometry, Algorithm algorithm) {
+  Layer layer = forced_layer(trial, geometry, algorithm);
   ASSERT_TRUE(matches_reference(layer));
   add_random_stage(trial, layer);
   ASSERT_TRUE(matches_reference(layer));

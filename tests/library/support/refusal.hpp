@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstdint>
 #include <string>
 
 #include "qk/core/status.hpp"
@@ -33,6 +34,8 @@ inline testing::AssertionResult unsupported(const Status& status, const std::str
   return refused(status, StatusCode::unsupported, argument, detail);
 }
 
+inline constexpr std::size_t huge = SIZE_MAX / 2;
+inline constexpr float two_scales[] = {1.0F, 1.0F};
 inline constexpr float bad_scales[] = {0.0F, -1.0F, NAN, INFINITY};
 inline constexpr Activation bad_activations[] = {{1.0F, -1.0F}, {NAN, 1.0F}, {0.0F, NAN}};
 
