@@ -159,18 +159,19 @@ TEST_P(Algorithms, WinogradOnShapesThatSpanManyBlocks) {
 }
 
 // The transforms add and subtract along rows and columns, so their largest values come from signs
-// that are a row pattern times a column pattern. One image for each such pair of patterns.
+// that are a row pattern times a column pattern. There is an image, and a filter, for each such
+// pattern of signs.
 TEST_P(Algorithms, WinogradTransformsHoldTheirLargestValues) {
   const auto high = [](std::size_t patterns, std::size_t side, std::size_t at) {
     return ((patterns >> at / side ^ patterns >> (side + at % side)) & 1) != 0;
   };
-  Geometry geometry = conv({6, 6}, 16, 64, {{3, 3}});
-  geometry.batch = 4096;
+  Geometry geometry = conv({6, 6}, 16, 32, {{3, 3}});
+  geometry.batch = 2048;
+  Layer layer{geometry, Array(u8, geometry.x_shape()), Array(s8, {32 * geometry.depth()})};
+  layer.x.fill([&](std::size_t i) { return high(i / 576, 6, i / 16 % 36) ? 255 : 0; });
+  layer.weights.fill([&](std::size_t i) { return high(i / 144, 3, i % 9) ? 127 : -128; });
   for (const Algorithm algorithm : winograds) {
     for (const int zero_point : {0, -128, 127}) {
-      Layer layer{geometry, Array(u8, geometry.x_shape()), Array(s8, {64 * geometry.depth()})};
-      layer.x.fill([&](std::size_t i) { return high(i / 576, 6, i / 16 % 36) ? 255 : 0; });
-      layer.weights.fill([&](std::size_t i) { return high(i / 144, 3, i % 9) ? 127 : -128; });
       layer.input.zero_points = {zero_point + 128};
       layer.weight_quantization.zero_points = {zero_point};
       layer.algorithm = algorithm;

@@ -35,7 +35,7 @@ Layout random_layout(Trial& trial) {
 // Ties, their neighbours, ordinary values and a few that are not.
 double tricky_real(Trial& trial, float scale) {
   if (trial.one_in(20)) {
-    return trial.pick<double>({NAN, -NAN, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, 0x1p31, -0.0});
+    return trial.pick({NAN, -NAN, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, 0x1p31F, -0.0F});
   }
   const float tie = (static_cast<float>(trial.integer(-200, 200)) + 0.5F) * scale;
   return trial.pick({tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 2 * tie),

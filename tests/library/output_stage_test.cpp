@@ -121,7 +121,7 @@ TEST_P(Stage, DefaultBoundsAreNoBoundsAtAnyScale) {
   layer.output.scale = 0x1p126F;
   EXPECT_TRUE(gives(layer, {-100, 100}));
   layer.y_type = f32;
-  EXPECT_TRUE(gives(layer, {-INFINITY, INFINITY}));
+  EXPECT_TRUE(gives(layer, {-HUGE_VAL, HUGE_VAL}));
 }
 
 TEST_P(Stage, EachFeatureAloneOnEachPath) {

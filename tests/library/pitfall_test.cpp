@@ -118,8 +118,8 @@ TEST_P(Pitfalls, BadScaleIsAnErrorThatNamesIt) {
 TEST_P(Pitfalls, QuantizeSaturatesInItsTailToo) { expect_quantized(0x1p32, {0.5F, 1}, u8, 255); }
 
 TEST_P(Pitfalls, QuantizeOfInfinityAndNanIsFixed) {
-  expect_quantized(INFINITY, {}, s8, 127);
-  expect_quantized(-INFINITY, {}, s8, -128);
+  expect_quantized(HUGE_VAL, {}, s8, 127);
+  expect_quantized(-HUGE_VAL, {}, s8, -128);
   expect_quantized(NAN, {}, s8, -128);
 }
 

@@ -196,8 +196,8 @@ TEST(Errors, OfQuantizeAndDequantize) {
 
 TEST(Errors, OfDynamicQuantization) {
   expect_view_errors<DynamicCall>();
-  for (const Values& last : {Values{1, NAN}, Values{-NAN, 1}, Values{1, INFINITY},
-                             Values{-INFINITY, 1}, Values{-FLT_MAX, FLT_MAX}}) {
+  for (const Values& last : {Values{1, NAN}, Values{-NAN, 1}, Values{1, HUGE_VAL},
+                             Values{-HUGE_VAL, 1}, Values{-FLT_MAX, FLT_MAX}}) {
     const auto value_of = [&](std::size_t i) { return i < 10 ? 1.0 : last[i % 2]; };
     QK_EXPECT_INVALID(DynamicCall, "x", c.input.fill(value_of));
     QK_EXPECT_INVALID(DynamicRowsCall, "x", c.input.fill(value_of));

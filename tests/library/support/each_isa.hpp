@@ -39,6 +39,6 @@ class OnEachIsa : public testing::TestWithParam<Isa> {
 }  // namespace qk
 
 #define QK_SUITE_ON_EACH_ISA(Suite)                                                  \
-  using Suite = ::qk::test::OnEachIsa;                                               \
+  class Suite : public ::qk::test::OnEachIsa {};                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::qk::test::available_isas()), \
                            testing::PrintToStringParamName())
