@@ -1,0 +1,15 @@
+find_path(QK_ONNX_NODE_TESTS test_qlinearconv
+          PATH_SUFFIXES share/libonnx-testdata/data/node
+          PATHS /usr /usr/local ${FETCHCONTENT_BASE_DIR}/onnx-src/onnx/backend/test/data/node
+          DOC "The folder of ONNX's node tests")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(runner_tests ${sources})
+target_link_libraries(runner_tests PRIVATE qk_runner qk_onnx_schema GTest::gtest_main)
+target_compile_definitions(runner_tests PRIVATE
+  QK_DIGITS_DIR="${PROJECT_SOURCE_DIR}/examples/digits" QK_ONNX_NODE_TESTS="${QK_ONNX_NODE_TESTS}")
+if(NOT MSVC)
+  # The tests' own code is slow to optimize and gains nothing.
+  target_compile_options(runner_tests PRIVATE -O0)
+endif()
+gtest_discover_tests(runner_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS runner)

@@ -1,7 +1,5 @@
 #include "graph/graph.hpp"
 
-#include <unordered_map>
-
 namespace runner {
 
 bool Node::is(const char* name_of_op) const { return kernel == Kernel::onnx && op == name_of_op; }
@@ -82,16 +80,17 @@ void Graph::follow_replacements(Value*& value) {
 
 void Graph::tidy() {
   for (const auto& value : values_) value->uses = 0;
-  std::unordered_map<const Node*, bool> finished(2 * order.size());
+  const Index entered = ++visits_;
+  const Index finished = ++visits_;
   std::vector<std::pair<Node*, Index>> path;  // Each node, and its next input to visit.
   const auto visit = [&](Value*& value) {
     if (value == nullptr) return;
     follow_replacements(value);
     ++value->uses;
-    if (value->producer == nullptr) return;
-    const auto [state, is_new] = finished.emplace(value->producer, false);
-    if (is_new) path.emplace_back(value->producer, 0);
-    require(is_new || state->second, "the graph has a cycle through '", value->name, "'");
+    if (value->producer == nullptr || value->producer->visit == finished) return;
+    require(value->producer->visit != entered, "the graph has a cycle through '", value->name, "'");
+    value->producer->visit = entered;
+    path.emplace_back(value->producer, 0);
   };
   order.clear();
   for (Output& output : outputs) {
@@ -100,7 +99,7 @@ void Graph::tidy() {
       if (next < count(node->inputs)) {
         visit(node->inputs[next++]);
       } else {
-        finished[node] = true;
+        node->visit = finished;
         order.push_back(node);
         path.pop_back();
       }

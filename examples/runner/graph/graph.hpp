@@ -48,6 +48,7 @@ struct Node {
   Kernel kernel = Kernel::onnx;
   Fusion fusion;
   std::string absorbed;   // The operators that were fused into this one.
+  Index visit = 0;        // For `tidy`.
   std::string why_float;  // Set by a rewrite that looked at the node and had to leave it.
 
   [[nodiscard]] bool is(const char* name_of_op) const;  // And is not rewritten.
@@ -116,6 +117,7 @@ class Graph {
   // Held by pointer, so that addresses survive a move of the graph.
   std::vector<std::unique_ptr<Value>> values_;
   std::vector<std::unique_ptr<Node>> nodes_;
+  Index visits_ = 0;
 };
 
 }  // namespace runner

@@ -1,110 +1,87 @@
 // Functions of one float.
-#include <xsimd/xsimd.hpp>
+#include <cmath>
 
+#include "operators/float_loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
 namespace {
 
-using Batch = xsimd::batch<float>;
-using Function = Batch (*)(Batch x, float alpha, float beta);
-
-void map(const float* x, float* y, Index size, Function function, float alpha, float beta) {
-  constexpr Index lanes = Batch::size;
-  Index i = 0;
-  for (; i + lanes <= size; i += lanes) {
-    function(Batch::load_unaligned(x + i), alpha, beta).store_unaligned(y + i);
-  }
-  float tail[lanes] = {};
-  std::copy(x + i, x + size, tail);
-  function(Batch::load_unaligned(tail), alpha, beta).store_unaligned(tail);
-  std::copy_n(tail, size - i, y + i);
-}
-
-void apply(Site& site, Function function, float alpha = 0, float beta = 0) {
+void apply_to_row(Site& site, const std::function<void(const float*, float*, Index)>& function) {
   const Shape order = memory_order(site.input(0));
   const Tensor x = site.packed(site.input(0, DType::f32), order);
   const Tensor y = site.output(DType::f32, x.shape, order);
-  site.run([=](const qk::Context&) {
-    map(x.data<float>(), y.data<float>(), y.size(), function, alpha, beta);
+  site.run([=](const qk::Context&) { function(x.data<float>(), y.data<float>(), y.size()); });
+}
+
+template <class Function>
+void apply(Site& site, Function function) {
+  apply_to_row(site, [=](const float* x, float* y, Index size) {
+    std::transform(x, x + size, y, function);
   });
 }
 
-template <Batch (*function)(const Batch&)>
+template <float (*function)(float)>
 void plain(Site& site) {
-  apply(site, [](Batch x, float, float) { return function(x); });
+  apply(site, [](float x) { return function(x); });
 }
 
-Batch reciprocal(const Batch& x) { return 1.0F / x; }
-Batch sigmoid(const Batch& x) { return 1.0F / (1.0F + xsimd::exp(-x)); }
-Batch softplus(const Batch& x) {
-  return xsimd::max(x, Batch(0)) + xsimd::log1p(xsimd::exp(-xsimd::abs(x)));
+float reciprocal(float x) { return 1 / x; }
+float sigmoid(float x) { return 1 / (1 + std::exp(-x)); }
+float softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
+float hard_swish(float x) { return x * std::clamp(x * (1.0F / 6) + 0.5F, 0.0F, 1.0F); }
+float gelu_tanh(float x) {
+  return 0.5F * x * (1 + std::tanh(0.79788456F * (x + 0.044715F * x * x * x)));
 }
-Batch mish(const Batch& x) { return x * xsimd::tanh(softplus(x)); }
-Batch gelu(const Batch& x) { return 0.5F * x * (1.0F + xsimd::erf(x * 0.70710678F)); }
-Batch gelu_tanh(const Batch& x) {
-  return 0.5F * x * (1.0F + xsimd::tanh(0.79788456F * (x + 0.044715F * x * x * x)));
-}
-Batch hard_sigmoid(Batch x, float alpha, float beta) {
-  return xsimd::clip(x * alpha + beta, Batch(0), Batch(1));
-}
-Batch hard_swish(const Batch& x) { return x * hard_sigmoid(x, 1.0F / 6, 0.5F); }
-Batch leaky_relu(Batch x, float alpha, float /*beta*/) {
-  return xsimd::select(x < 0.0F, x * alpha, x);
-}
-Batch selu(Batch x, float alpha, float gamma) {
-  return gamma * xsimd::select(x < 0.0F, alpha * xsimd::expm1(x), x);
-}
+
+void prepare_erf(Site& site) { apply_to_row(site, erf_row); }
 
 void prepare_gelu(Site& site) {
-  const std::string form = site.node.get_text("approximate", "none");
-  require(form == "none" || form == "tanh", "approximate is '", form, "'");
-  (form == "tanh" ? plain<gelu_tanh> : plain<gelu>)(site);
+  if (site.node.get_text("approximate", "none") == "tanh") return plain<gelu_tanh>(site);
+  apply_to_row(site, [](const float* x, float* y, Index size) {
+    for (Index i = 0; i < size; ++i) y[i] = x[i] * 0.70710678F;
+    erf_row(y, y, size);
+    for (Index i = 0; i < size; ++i) y[i] = 0.5F * x[i] * (1 + y[i]);
+  });
 }
 
 void prepare_hard_sigmoid(Site& site) {
-  apply(site, hard_sigmoid, site.node.get_float("alpha", 0.2F), site.node.get_float("beta", 0.5F));
+  const float alpha = site.node.get_float("alpha", 0.2F);
+  const float beta = site.node.get_float("beta", 0.5F);
+  apply(site, [=](float x) { return std::clamp(x * alpha + beta, 0.0F, 1.0F); });
 }
 
 void prepare_leaky_relu(Site& site) {
-  apply(site, leaky_relu, site.node.get_float("alpha", 0.01F));
+  const float alpha = site.node.get_float("alpha", 0.01F);
+  apply(site, [=](float x) { return x < 0 ? x * alpha : x; });
 }
 
-void prepare_elu(Site& site) { apply(site, selu, site.node.get_float("alpha", 1), 1); }
-
-void prepare_selu(Site& site) {
-  apply(site, selu, site.node.get_float("alpha", 1.67326324F),
-        site.node.get_float("gamma", 1.05070102F));
+void prepare_elu(Site& site) {
+  const float alpha = site.node.get_float("alpha", 1);
+  apply(site, [=](float x) { return x < 0 ? alpha * std::expm1(x) : x; });
 }
 
 }  // namespace
 
-void exponentials(float* values, Index size) {
-  const Function exp = [](Batch x, float, float) { return xsimd::exp(x); };
-  map(values, values, size, exp, 0, 0);
-}
-
 Operators activation_operators() {
-  Operators list{{"Ceil", plain<xsimd::ceil>},
-                 {"Cos", plain<xsimd::cos>},
+  Operators list{{"Ceil", plain<ceilf>},
+                 {"Cos", plain<cosf>},
                  {"Elu", prepare_elu},
-                 {"Erf", plain<xsimd::erf>},
-                 {"Exp", plain<xsimd::exp>},
-                 {"Floor", plain<xsimd::floor>},
+                 {"Erf", prepare_erf},
+                 {"Exp", plain<expf>},
+                 {"Floor", plain<floorf>},
                  {"Gelu", prepare_gelu},
                  {"HardSigmoid", prepare_hard_sigmoid},
                  {"HardSwish", plain<hard_swish>},
                  {"LeakyRelu", prepare_leaky_relu},
-                 {"Log", plain<xsimd::log>},
-                 {"Mish", plain<mish>},
+                 {"Log", plain<logf>},
                  {"Reciprocal", plain<reciprocal>},
-                 {"Round", plain<xsimd::nearbyint>},
-                 {"Selu", prepare_selu},
+                 {"Round", plain<nearbyintf>},
                  {"Sigmoid", plain<sigmoid>},
-                 {"Sin", plain<xsimd::sin>},
+                 {"Sin", plain<sinf>},
                  {"Softplus", plain<softplus>},
-                 {"Sqrt", plain<xsimd::sqrt>},
-                 {"Tanh", plain<xsimd::tanh>}};
+                 {"Sqrt", plain<sqrtf>},
+                 {"Tanh", plain<tanhf>}};
   for (Operator& each : list) each.role = Role::elementwise;
   return list;
 }

@@ -1,4 +1,5 @@
 // Float convolution: one matrix product for each position in the kernel.
+#include "operators/float_loops.hpp"
 #include "operators/operators.hpp"
 #include "operators/window.hpp"
 

@@ -75,20 +75,6 @@ void prepare_pad(Site& site) {
                     : scalar(site.node.get_float("value", 0), x.type));
 }
 
-void prepare_tile(Site& site) {
-  const Tensor& x = site.input(0);
-  Shape shape = site.node.get_list("repeats", 1);
-  require(count(shape) == x.rank(), "repeats must have a value for each axis");
-  checked_size(shape);
-  for (Index axis = 0; axis < x.rank(); ++axis) shape[axis] *= x.shape[axis];
-  checked_size(shape);
-  std::vector<Shape> maps;
-  for (Index axis = 0; axis < x.rank(); ++axis) {
-    for (Index& index : maps.emplace_back(iota(shape[axis]))) index %= x.shape[axis];
-  }
-  remap(site, maps);
-}
-
 void prepare_gather(Site& site) {
   const Tensor x = site.packed(site.input(0));
   require(!is_float(site.input(1).type), "the indices must be integers");
@@ -145,8 +131,7 @@ Shape pad_amounts(const Node& node) {
 Operators copy_operators() {
   return {{"Concat", prepare_concat, Role::move},
           {"Gather", prepare_gather, Role::move},
-          {"Pad", prepare_pad, Role::move, {1, 3}},
-          {"Tile", prepare_tile, Role::move, {1}}};
+          {"Pad", prepare_pad, Role::move, {1, 3}}};
 }
 
 }  // namespace runner

@@ -1,58 +1,9 @@
 // Float matrix products.
-#include <xsimd/xsimd.hpp>
-
+#include "operators/float_loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
 namespace {
-
-using Batch = xsimd::batch<float>;
-constexpr Index lanes = Batch::size;
-constexpr Index tile_batches = 2;
-constexpr Index tile_columns = tile_batches * lanes;
-constexpr Index task_columns = 64;
-
-// Every element is summed in order of depth, so the result does not depend on the tiling.
-template <Index tile_rows>
-void multiply_tile(const Product& p, Index row, Index column) {
-  Batch sums[tile_rows][tile_batches];
-  for (auto& each : sums) std::fill_n(each, tile_batches, Batch(0));
-  for (Index k = 0; k < p.depth; ++k) {
-    const float* b = p.b + k * p.b_row_stride + column;
-    for (Index r = 0; r < tile_rows; ++r) {
-      const Batch a(p.a[(row + r) * p.a_row_stride + k * p.a_column_stride]);
-      for (Index j = 0; j < tile_batches; ++j)
-        sums[r][j] += a * Batch::load_unaligned(b + j * lanes);
-    }
-  }
-  for (Index r = 0; r < tile_rows; ++r) {
-    for (Index j = 0; j < tile_batches; ++j) {
-      float* c = p.c + (row + r) * p.columns + column + j * lanes;
-      (Batch::load_unaligned(c) + sums[r][j]).store_unaligned(c);
-    }
-  }
-}
-
-void multiply_columns(const void* state, std::size_t task, std::size_t /*worker*/) {
-  const Product& p = *static_cast<const Product*>(state);
-  Index column = static_cast<Index>(task) * task_columns;
-  const Index end = std::min(column + task_columns, p.columns);
-  for (; column + tile_columns <= end; column += tile_columns) {
-    Index row = 0;
-    for (; row + 4 <= p.rows; row += 4) multiply_tile<4>(p, row, column);
-    for (; row < p.rows; ++row) multiply_tile<1>(p, row, column);
-  }
-  for (; column < end; ++column) {
-    for (Index row = 0; row < p.rows; ++row) {
-      float total = 0;
-      for (Index k = 0; k < p.depth; ++k) {
-        total +=
-            p.a[row * p.a_row_stride + k * p.a_column_stride] * p.b[k * p.b_row_stride + column];
-      }
-      p.c[row * p.columns + column] += total;
-    }
-  }
-}
 
 const float* matrix_at(const Tensor& tensor, Index batch) {
   const float* matrix = tensor.data<float>();
@@ -125,16 +76,6 @@ void prepare_gemm(Site& site) {
 }
 
 }  // namespace
-
-void multiply_add(const Product& product, const qk::Context& context) {
-  const auto tasks = static_cast<std::size_t>((product.columns + task_columns - 1) / task_columns);
-  const qk::Task task{multiply_columns, &product};
-  const qk::ParallelFor& parallel = context.parallel;
-  if (parallel.run != nullptr && product.rows * product.depth * product.columns > 100000) {
-    return parallel.run(parallel.host, tasks, task);
-  }
-  for (std::size_t i = 0; i < tasks; ++i) task(i, 0);
-}
 
 void finish_as_int32(Site& site, Index depth) {
   site.run([depth, why = site.node.why_float](const qk::Context&) {

@@ -1,24 +1,11 @@
 // Float operators that normalize rows.
 #include <cmath>
 
+#include "operators/float_loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
 namespace {
-
-void softmax_row(const float* x, float* y, Index length, bool logarithm) {
-  float largest = x[0];
-  for (Index i = 1; i < length; ++i) largest = std::max(largest, x[i]);
-  for (Index i = 0; i < length; ++i) y[i] = x[i] - largest;
-  exponentials(y, length);
-  const float total = sum(y, length);
-  if (logarithm) {
-    const float log_total = std::log(total);
-    for (Index i = 0; i < length; ++i) y[i] = x[i] - largest - log_total;
-  } else {
-    for (Index i = 0; i < length; ++i) y[i] /= total;
-  }
-}
 
 void prepare_softmax(Site& site) {
   const Tensor& input = site.input(0, DType::f32);

@@ -50,23 +50,8 @@ Index quantization_axis(const Node& node);  // Of per-channel parameters.
 DType quantized_type(const Node& quantize);
 void check_scale(float scale, bool may_be_zero);
 
-// Pieces that several operators use.
-void exponentials(float* values, Index size);
-float sum(const float* values, Index size);
-
 // For each axis, the input index that each output index takes, or -1 for `fill`.
 void remap(Site& site, const std::vector<Shape>& maps, const Tensor& fill = {});
-
-// c += a b, where a is [rows, depth] and b is [depth, columns]. Rows of b and c are contiguous.
-struct Product {
-  Index rows, depth, columns;
-  const float* a;
-  Index a_row_stride, a_column_stride;
-  const float* b;
-  Index b_row_stride;
-  float* c;
-};
-void multiply_add(const Product& product, const qk::Context& context);
 
 // MatMulInteger and ConvInteger where no integer kernel applies: float sums, while they are exact.
 void finish_as_int32(Site& site, Index depth);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "operators/float_loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
@@ -58,18 +59,6 @@ void prepare_arg_max(Site& site) {
 }
 
 }  // namespace
-
-// Pairwise, to keep the error of long rows small, and in lanes that the compiler can vectorize.
-float sum(const float* values, Index size) {
-  if (size > 1024) return sum(values, size / 2) + sum(values + size / 2, size - size / 2);
-  constexpr Index lanes = 8;
-  float sums[lanes] = {};
-  const Index whole = size / lanes * lanes;
-  for (Index i = 0; i < whole; i += lanes) {
-    for (Index lane = 0; lane < lanes; ++lane) sums[lane] += values[i + lane];
-  }
-  return std::accumulate(values + whole, values + size, std::accumulate(sums, sums + lanes, 0.0F));
-}
 
 Shape reduced_axes(const Node& node) {
   const Index rank = node.input(0)->rank();

@@ -10,6 +10,7 @@ struct Axis {
   Index input, output;
   double scale = 1;
   double start = 0, end = 1;  // The region of interest.
+  double precision = 1e-14;   // Of the scale, relative.
 };
 
 std::vector<double> numbers(const Node& node, Index i) {
@@ -52,6 +53,7 @@ std::vector<Axis> read_axes(const Node& node) {
     if (crops) axis = {axis.input, axis.output, axis.scale, region[i], region[i + count(listed)]};
   }
   checked_size(resized);
+  for (Axis& axis : all) axis.precision = sizes.empty() ? 0x1p-24 : axis.precision;
   return all;
 }
 
@@ -73,10 +75,11 @@ double source(const std::string& mode, const Axis& axis, Index i) {
   return at >= 0 && at <= input - 1 ? at : std::nan("");
 }
 
-Index nearest(const std::string& mode, double at, Index size) {
+Index nearest(const std::string& mode, double at, const Axis& axis) {
   if (std::isnan(at)) return -1;
-  // The quotient of two sizes is inexact, and must not push a whole or a half to the wrong side.
-  if (const double half = std::round(2 * at) / 2; std::abs(at - half) < 1e-9) at = half;
+  // The scale is inexact, and that must not push a whole or a half to the wrong side.
+  const double half = std::round(2 * at) / 2;
+  if (std::abs(at - half) <= axis.precision * (std::abs(at) + 0.5)) at = half;
   require(mode == "floor" || mode == "ceil" || mode == "round_prefer_floor" ||
               mode == "round_prefer_ceil",
           "nearest_mode is '", mode, "'");
@@ -84,7 +87,7 @@ Index nearest(const std::string& mode, double at, Index size) {
                          : mode == "ceil"              ? std::ceil(at)
                          : mode == "round_prefer_ceil" ? std::floor(at + 0.5)
                                                        : std::ceil(at - 0.5);
-  return std::clamp<Index>(static_cast<Index>(rounded), 0, size - 1);
+  return std::clamp<Index>(static_cast<Index>(rounded), 0, axis.input - 1);
 }
 
 using Taps = std::vector<std::pair<Index, double>>;  // Indices and weights. None: extrapolate.
@@ -153,7 +156,7 @@ void prepare_resize(Site& site) {
                                             : "floor";
     const std::string rounding = node.get_text("nearest_mode", fallback);
     for (Index& i : maps.emplace_back(iota(axis.output)))
-      i = nearest(rounding, source(coordinates, axis, i), axis.input);
+      i = nearest(rounding, source(coordinates, axis, i), axis);
   }
   const bool crops = coordinates == "tf_crop_and_resize";
   remap(site, maps, crops ? scalar(node.get_float("extrapolation_value", 0), x.type) : Tensor{});

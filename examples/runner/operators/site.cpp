@@ -25,8 +25,10 @@ std::string text(StepKind kind) {
 
 Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptions& given)
     : node(prepared), options(given), inputs_(std::move(operands)) {
-  const bool plain = node.kernel == Kernel::onnx;
-  (plain ? find_operator(node.op)->prepare : kernel_entry(node.kernel).prepare)(*this);
+  const Operator* plain = node.kernel == Kernel::onnx ? find_operator(node.op) : nullptr;
+  (plain ? plain->prepare : kernel_entry(node.kernel).prepare)(*this);
+  if (plain && !plain->shape_inputs.empty()) has(plain->shape_inputs.back());
+  require(!plain || count(inputs_) <= inputs_seen_, "it has too many inputs");
   for (Index i = count(outputs); i < count(node.outputs); ++i) {
     require(node.outputs[i]->uses == 0, "output ", i, " is not supported");
   }
@@ -38,12 +40,17 @@ Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptio
   }
 }
 
-const Tensor& Site::input(Index i) const {
+bool Site::has(Index i) {
+  inputs_seen_ = std::max(inputs_seen_, i + 1);
+  return i < count(inputs_) && inputs_[i];
+}
+
+const Tensor& Site::input(Index i) {
   require(has(i), "input ", i, " is missing");
   return inputs_[i];
 }
 
-const Tensor& Site::input(Index i, DType type) const {
+const Tensor& Site::input(Index i, DType type) {
   require(input(i).type == type, "input ", i, " has the type ", input(i).type, ", not ", type);
   return inputs_[i];
 }

@@ -43,9 +43,9 @@ class Site {
   std::size_t workspace = 0;                     // Bytes that the steps need in their context.
   std::string algorithm;                         // The library's choice, if it made one.
 
-  [[nodiscard]] bool has(Index i) const { return i < count(inputs_) && inputs_[i]; }
-  [[nodiscard]] const Tensor& input(Index i) const;
-  [[nodiscard]] const Tensor& input(Index i, DType type) const;
+  bool has(Index i);
+  const Tensor& input(Index i);
+  const Tensor& input(Index i, DType type);
 
   Tensor temporary(DType type, const Shape& shape, const Shape& order = {});
   Tensor output(DType type, const Shape& shape, const Shape& order = {});
@@ -62,6 +62,7 @@ class Site {
 
  private:
   std::vector<Tensor> inputs_;
+  Index inputs_seen_ = 0;
   bool started_ = false;  // Whether the node's own step exists yet.
 };
 

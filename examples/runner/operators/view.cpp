@@ -48,6 +48,7 @@ void prepare_squeeze(Site& site) {
 void prepare_unsqueeze(Site& site) {
   Shape shape = site.input(0).shape;
   Shape axes = site.node.get_list("axes", 1);
+  checked_size(Shape(shape.size() + axes.size()));
   for (Index& axis : axes) axis = normal_axis(axis, count(shape) + count(axes));
   std::sort(axes.begin(), axes.end());
   require(std::adjacent_find(axes.begin(), axes.end()) == axes.end(), "an axis is repeated");

@@ -1,6 +1,5 @@
-#include "plan/explain.hpp"
-
 #include "base/text.hpp"
+#include "plan/plan.hpp"
 
 namespace runner {
 

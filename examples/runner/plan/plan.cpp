@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "plan/arena.hpp"
-#include "plan/explain.hpp"
 
 namespace runner {
 namespace {

@@ -28,6 +28,9 @@ struct Plan {
 // Takes a resolved graph, and frees each weight as soon as it is packed.
 Plan make_plan(Graph graph, const PlanOptions& options = {});
 
+// Appends the lines that --explain prints for a prepared node.
+void explain(const Site& site, std::vector<std::string>& lines);
+
 // `after_step` gets each step's index, while the step's result is still intact.
 void execute(const Plan& plan, const qk::ParallelFor& parallel = {},
              const std::function<void(Index)>& after_step = {});

@@ -5,14 +5,12 @@
 namespace runner {
 
 void explain_float(Graph& /*graph*/, Node& node) {
-  if (node.kernel == Kernel::quantize && node.input(0)->producer != nullptr) {
-    // The reason given below was wrong: there is a Q.
-    std::string& why = node.input(0)->producer->why_float;
-    if (why.rfind("its result", 0) == 0 && node.input(0)->uses == 1)
-      why = "qk has no kernel for it with these parameters";
-  }
+  const std::string no_q = "its result is not quantized, or is also read as float";
+  Node* before = node.kernel == Kernel::quantize ? owned_producer(node.input(0)) : nullptr;
+  if (before != nullptr && before->why_float == no_q)
+    before->why_float = "qk has no kernel for these operands";
   if (node.kernel != Kernel::onnx || !node.why_float.empty()) return;
-  node.why_float = "its result is read as float";
+  node.why_float = no_q;
   for (const Value* input : node.inputs) {
     if (input == nullptr || input->constant || !is_float(input->type) ||
         dequantizer(input) != nullptr)

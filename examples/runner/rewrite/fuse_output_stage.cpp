@@ -123,7 +123,6 @@ void fuse_table(Graph& /*graph*/, Node& node) {
   if (host == nullptr || host->kernel == Kernel::onnx || host->kernel == Kernel::softmax) return;
   Fusion& fusion = host->fusion;
   const DType type = node.output()->type;
-  if (type != node.input(0)->type && is_layer(host->kernel)) return;
   const auto bounds =
       type == node.input(0)->type ? code_bounds(node.fusion.table, type) : std::nullopt;
   if (!fusion.table.empty()) {
@@ -135,6 +134,11 @@ void fuse_table(Graph& /*graph*/, Node& node) {
     fusion.table = node.fusion.table;
   } else {
     return;
+  }
+  if (type != node.input(0)->type && is_layer(host->kernel)) {
+    // A stage has one type. In the other one, the same real value has a code that is 128 away.
+    fusion.y.zero_point[0] += lowest_code(type) - lowest_code(node.input(0)->type);
+    std::rotate(fusion.table.begin(), fusion.table.begin() + 128, fusion.table.end());
   }
   absorb(*host, node);
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "operators/operators.hpp"
+#include "operators/window.hpp"
 
 namespace runner {
 namespace {
@@ -22,6 +23,16 @@ std::optional<std::vector<float>> channel_values(const Value* value, const Shape
   std::vector<float> values = to_vector<float>(constant_of(value));
   if (size == 1) values.assign(shape[axis], float{values[0]});
   return all_finite(values) ? std::optional(values) : std::nullopt;
+}
+
+// The maximum of a window that lies wholly in padding is minus infinity, which has no code.
+bool may_miss_input(const Window& window) {
+  for (Index axis = 0; axis < count(window.input); ++axis) {
+    const Index reach = (window.kernel[axis] - 1) * window.dilations[axis];
+    const Index pad = std::max(window.pads_begin[axis], window.pads_end[axis]);
+    if (pad > reach || (pad > 0 && window.input[axis] < window.dilations[axis])) return true;
+  }
+  return false;
 }
 
 std::optional<Affine> batch_normalization(const Node& node) {
@@ -152,9 +163,9 @@ std::optional<std::vector<float>> slope_of(const Node& node, Index axis) {
 }
 
 bool commutes_with_quantize(const Node& node) {
-  const bool selects =
-      role_of(node) == Role::move || node.is("MaxPool") || node.is("GlobalMaxPool");
-  return selects && node.output()->type == DType::f32;
+  if (node.output()->type != DType::f32) return false;
+  if (node.is("MaxPool") || node.is("GlobalMaxPool")) return !may_miss_input(window_of(node));
+  return role_of(node) == Role::move;
 }
 
 Index data_inputs(const Node& node) { return node.is("Concat") ? count(node.inputs) : 1; }

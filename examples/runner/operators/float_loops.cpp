@@ -1,0 +1,145 @@
+// Plain loops that compilers vectorize. Their order of operations is fixed, and nothing is fused.
+#include "operators/float_loops.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "qk/isa.hpp"
+
+namespace runner {
+namespace {
+
+// Runs `loop`, compiled a second time for wider vectors if the CPU has them.
+#if defined(__x86_64__) && defined(__GNUC__)
+template <class Loop>
+__attribute__((target("avx2"), flatten)) void with_avx2(const Loop& loop) {
+  loop();
+}
+template <class Loop>
+void vectorized(const Loop& loop) {
+  qk::active_isa() == qk::Isa::portable ? loop() : with_avx2(loop);
+}
+#else
+template <class Loop>
+void vectorized(const Loop& loop) {
+  loop();
+}
+#endif
+
+// The highest power first.
+template <class... Rest>
+float polynomial(float x, float result, Rest... rest) {
+  ((result = result * x + rest), ...);
+  return result;
+}
+
+// A rational fit on [-4, 4], with a relative error below 5e-7. Beyond it, erf rounds to 1.
+float error_function(float x) {
+  const float t = std::min(std::max(x, -4.0F), 4.0F);
+  const float p = polynomial(t * t, 1.98677913e-6F, 2.84567272e-4F, 3.88338859e-3F, 5.31018823e-2F,
+                             0.193546057F, 1.12837911F);
+  const float q = polynomial(t * t, 3.74202136e-5F, 1.18558272e-3F, 1.52073391e-2F, 0.11535041F,
+                             0.504858255F, 1.0F);
+  return std::min(std::max(t * p / q, -1.0F), 1.0F);
+}
+
+// For x <= 0: 2^n times Taylor's series of the rest. Subnormal results become 0.
+float exponential(float x) {
+  constexpr float rounder = 0x1.8p23F;  // Adding it leaves a whole number in the low bits.
+  const float t = std::max(x, -87.0F);
+  const float shifted = t * 1.44269504F + rounder;
+  const float n = shifted - rounder;
+  const float rest = t - n * 0.693359375F + n * 2.12194440e-4F;  // ln 2, in two parts.
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, &shifted, sizeof bits);
+  bits = x < -87.0F ? 0 : (bits + 127) << 23U;
+  float power = 0;
+  std::memcpy(&power, &bits, sizeof bits);
+  return power * polynomial(rest, 1 / 5040.0F, 1 / 720.0F, 1 / 120.0F, 1 / 24.0F, 1 / 6.0F, 0.5F,
+                            1.0F, 1.0F);
+}
+
+template <class Combine>
+float fold_in_lanes(const float* values, Index size, float start, Combine combine) {
+  constexpr Index lanes = 32;
+  float parts[lanes];
+  std::fill_n(parts, lanes, start);
+  const Index whole = size / lanes * lanes;
+  for (Index i = 0; i < whole; i += lanes)
+    std::transform(parts, parts + lanes, values + i, parts, combine);
+  for (Index half = lanes / 2; half > 0; half /= 2)
+    std::transform(parts, parts + half, parts + half, parts, combine);
+  return std::accumulate(values + whole, values + size, parts[0], combine);
+}
+
+constexpr Index task_columns = 32;
+
+// Every element is summed in order of depth, so the result does not depend on the tiling.
+template <Index height, Index width>
+void multiply_tile(const Product& p, Index row, Index column) {
+  float sums[height][width] = {};
+  for (Index k = 0; k < p.depth; ++k) {
+    const float* b = p.b + k * p.b_row_stride + column;
+    for (Index r = 0; r < height; ++r) {
+      const float a = p.a[(row + r) * p.a_row_stride + k * p.a_column_stride];
+      for (Index j = 0; j < width; ++j) sums[r][j] += a * b[j];
+    }
+  }
+  for (Index r = 0; r < height; ++r) {
+    for (Index j = 0; j < width; ++j) p.c[(row + r) * p.columns + column + j] += sums[r][j];
+  }
+}
+
+template <Index width>
+void multiply_columns(const Product& p, Index column) {
+  Index row = 0;
+  for (; row + 2 <= p.rows; row += 2) multiply_tile<2, width>(p, row, column);
+  if (row < p.rows) multiply_tile<1, width>(p, row, column);
+}
+
+void multiply_task(const void* state, std::size_t task, std::size_t /*worker*/) {
+  const Product p = *static_cast<const Product*>(state);
+  vectorized([&] {
+    Index column = static_cast<Index>(task) * task_columns;
+    if (column + task_columns <= p.columns) return multiply_columns<task_columns>(p, column);
+    for (; column < p.columns; ++column) multiply_columns<1>(p, column);
+  });
+}
+
+}  // namespace
+
+// Long rows are summed pairwise, to keep the error small.
+float sum(const float* values, Index size) {
+  if (size > 4096) return sum(values, size / 2) + sum(values + size / 2, size - size / 2);
+  return fold_in_lanes(values, size, 0, std::plus<>{});
+}
+
+void erf_row(const float* x, float* y, Index size) {
+  vectorized([=] {
+    for (Index i = 0; i < size; ++i) y[i] = error_function(x[i]);
+  });
+}
+
+void softmax_row(const float* x, float* y, Index size, bool logarithm) {
+  vectorized([=] {
+    const float largest =
+        fold_in_lanes(x, size, x[0], [](float a, float b) { return a < b ? b : a; });
+    for (Index i = 0; i < size; ++i) y[i] = exponential(x[i] - largest);
+    const float total = logarithm ? std::log(sum(y, size)) : sum(y, size);
+    for (Index i = 0; i < size; ++i) y[i] = logarithm ? x[i] - largest - total : y[i] / total;
+  });
+}
+
+void multiply_add(const Product& product, const qk::Context& context) {
+  const auto tasks = static_cast<std::size_t>((product.columns + task_columns - 1) / task_columns);
+  const qk::Task task{multiply_task, &product};
+  const qk::ParallelFor& parallel = context.parallel;
+  if (parallel.run != nullptr && product.rows * product.depth * product.columns > 100000) {
+    return parallel.run(parallel.host, tasks, task);
+  }
+  for (std::size_t i = 0; i < tasks; ++i) task(i, 0);
+}
+
+}  // namespace runner

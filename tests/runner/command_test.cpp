@@ -1,0 +1,286 @@
+// qk-run as its users meet it: the command line, files as people save them, and refusals.
+#include "cli/command.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <regex>
+#include <sstream>
+
+#include "load/load.hpp"
+#include "model.hpp"
+
+namespace runner::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+#define EXPECT_HAS(text, words) EXPECT_NE((text).find(words), std::string::npos) << (text)
+
+std::string npy(const std::string& header, const std::string& data, char version = 1) {
+  std::string length(version == 1 ? 2 : 4, '\0');
+  length[0] = static_cast<char>(header.size());
+  return std::string("\x93NUMPY") + version + '\0' + length + header + data;
+}
+
+// The model doubles a [1, 2, 3] input on an integer kernel.
+class Command : public testing::Test {
+ protected:
+  Command() {
+    const Name x = model_.qdq(model_.input(data_));
+    model_.outputs = {model_.qdq(
+        model_.op("MatMul", {x, model_.weights({2, 0, 0, 0, 2, 0, 0, 0, 2}, {3, 3})}), {{0.5}})};
+  }
+
+  int call(const Names& arguments) {
+    std::ostringstream out;
+    std::ostringstream errors;
+    const int status = run_command(arguments, out, errors);
+    out_ = out.str();
+    errors_ = errors.str();
+    return status;
+  }
+
+  int run_model(Names arguments) {
+    arguments.insert(arguments.begin(),
+                     {folder_.write("model.onnx", bytes_.value_or(model_.bytes())), "--out",
+                      folder_ / "new/out"});
+    return call(arguments);
+  }
+
+  [[nodiscard]] Numbers output() const {
+    return to_vector<double>(load_tensor(folder_ / "new/out/output_0.npy"));
+  }
+
+  void expect_doubled(const std::string& file) {
+    ASSERT_EQ(run_model({folder_.write("in", file)}), 0) << errors_;
+    EXPECT_EQ(output(), (Numbers{2, 4, 6, 8, 10, 12}));
+  }
+
+  void expect_refusal(const Names& arguments, const Names& words) {
+    EXPECT_EQ(run_model(arguments), 1);
+    for (const std::string& each : words) EXPECT_HAS(errors_, each);
+    EXPECT_EQ(std::count(errors_.begin(), errors_.end(), '\n'), 1);
+    EXPECT_FALSE(fs::exists(folder_ / "new"));
+  }
+
+  std::string save(const Tensor& data, const std::string& name = "in.npy") {
+    return folder_.write(name, encode_npy(data));
+  }
+
+  const Folder folder_;
+  const Tensor data_ = tensor({1, 2, 3, 4, 5, 6}, {1, 2, 3});
+  Model model_;
+  std::optional<std::string> bytes_;  // In place of the model's.
+  std::string out_, errors_;
+};
+
+TEST_F(Command, ReadsEveryNpyVersionByteOrderAndLayout) {
+  const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 2, 3), }\n";
+  std::string bytes = data_.buffer->storage;
+  for (const char version : {'\1', '\2', '\3'}) expect_doubled(npy(header, bytes, version));
+  for (auto at = bytes.begin(); at != bytes.end(); at += 4) std::reverse(at, at + 4);
+  expect_doubled(npy(R"({"shape":(1L,2L,3L),"descr":">f4","fortran_order":False})", bytes));
+  expect_doubled(npy("{'descr': '<f4', 'fortran_order': True, 'shape': (1, 2, 3)}",
+                     tensor({1, 4, 2, 5, 3, 6}, {6}).buffer->storage));
+  expect_doubled(tensor_proto_bytes(data_));
+}
+
+TEST_F(Command, ConvertsWideTypesAndAddsABatchAxisAndSaysSo) {
+  expect_doubled(encode_npy(converted(data_, DType::f64)));
+  EXPECT_HAS(out_, "converted from float64 to float32");
+  expect_doubled(encode_npy(try_reshape(data_, {2, 3})));
+  EXPECT_HAS(out_, "[2, 3] became [1, 2, 3]");
+}
+
+TEST_F(Command, NarrowsInt64OnlyIfTheValuesFit) {
+  model_ = {};
+  model_.outputs = {model_.op("Neg", {model_.input(tensor({0}, {1}, s32))})};
+  expect_refusal({save(tensor({3e9}, {1}, DType::s64))}, {"in.npy", "do not fit the type int32"});
+  ASSERT_EQ(run_model({save(tensor({7}, {1}, DType::s64))}), 0);
+  EXPECT_EQ(output(), Numbers{-7});
+}
+
+TEST_F(Command, TakesInputsByNameOrInOrder) {
+  model_ = {};
+  model_.outputs = {model_.op("Sub", {model_.input(scalar(0)), model_.input(scalar(0))})};
+  const std::string five = save(scalar(5), "x=5.npy");
+  const std::string two = save(scalar(2));
+  expect_refusal({five}, {"no file was given for input 'input1'"});
+  expect_refusal({five, two, two}, {"too many"});
+  expect_refusal({"inptu0=" + five}, {"the model's inputs are 'input0', 'input1'"});
+  expect_refusal({"input0=" + five, "input0=" + two}, {"given twice"});
+  ASSERT_EQ(run_model({five, two}), 0);
+  EXPECT_EQ(output(), Numbers{3});
+  ASSERT_EQ(run_model({five, "input0=" + two}), 0);
+  EXPECT_EQ(output(), Numbers{-3});
+}
+
+TEST_F(Command, RunsOnSeededRandomDataOfAGivenShape) {
+  model_.inputs[0].declared = {-1, -2, 3};
+  expect_refusal({}, {"[?, n, 3]", "--shape input0="});
+  expect_refusal({"--shape", "other=1"}, {"'other'"});
+  ASSERT_EQ(run_model({"--shape", "input0=4x5x3"}), 0);
+  EXPECT_HAS(out_, "float32[4, 5, 3]");
+  const Numbers first = output();
+  ASSERT_EQ(run_model({"--shape=input0=4x5x3"}), 0);
+  EXPECT_EQ(output(), first);
+  EXPECT_NE(first, Numbers(60, 0));
+}
+
+TEST_F(Command, PrintsAndWritesWhatItIsAskedFor) {
+  const std::string near = save(tensor({2, 4, 6, 8, 10, 13}, {1, 2, 3}), "near.npy");
+  ASSERT_EQ(run_model({save(data_), "--explain", "--profile", "--repeat", "3", "--expect", near,
+                       "--dump", folder_ / "dump", "--report", folder_ / "report.json",
+                       "--rounding", "ort", "--compact"}),
+            0)
+      << errors_;
+  for (const char* line :
+       {R"(input: input0 float32\[1, 2, 3\])", R"(output: \w+ float32\[1, 2, 3\])", R"(isa: \w+)",
+        R"(load: [\d.]+ ms)", R"(time: best [\d.]+ ms, median [\d.]+ ms, 3 runs)",
+        R"(integer +qdense\()", R"(ms +[\d.]+% +integer +qdense)",
+        "largest difference 2.00 steps, 5 of 6 equal"}) {
+    EXPECT_TRUE(std::regex_search(out_, std::regex(line))) << line << " in\n" << out_;
+  }
+  EXPECT_EQ(to_vector<double>(load_tensor(folder_ / "dump/0001_qdense.npy")),
+            (Numbers{4, 8, 12, 16, 20, 24}));
+  std::string report;
+  std::getline(std::ifstream(folder_ / "report.json"), report, '\0');
+  EXPECT_HAS(report, R"({"op": "qdense", "kind": "integer")");
+  EXPECT_HAS(report, R"({"op": "quantize", "kind": "convert")");
+}
+
+TEST_F(Command, ABadCommandLineIsStatus2) {
+  for (const Names& arguments : std::vector<Names>{{},
+                                                   {"m", "--fast"},
+                                                   {"m", "--out"},
+                                                   {"m", "--out", "--explain"},
+                                                   {"m", "--repeat", "0"},
+                                                   {"m", "--threads", "2x"},
+                                                   {"m", "--isa", "sse9"},
+                                                   {"m", "--rounding", "up"},
+                                                   {"m", "--shape", "1x3"},
+                                                   {"m", "--shape", "x=1x"},
+                                                   {"m", "in.npy", "--shape", "x=1"}}) {
+    EXPECT_EQ(call(arguments), 2) << testing::PrintToString(arguments);
+    EXPECT_HAS(errors_, "--help");
+  }
+  EXPECT_EQ(call({"--help"}), 0);
+  EXPECT_HAS(out_, "usage: qk-run");
+}
+
+TEST_F(Command, NamesFromTheModelStayText) {
+  model_.nodes.back().outputs = model_.outputs = {"a\"\\\x1B[2J\n\xFF\xC3\xA9"};
+  ASSERT_EQ(run_model({"--explain", "--report", folder_ / "report.json"}), 0);
+  EXPECT_HAS(out_, "a\"\\\\x1b[2J\\x0a\\xff\xC3\xA9");
+  EXPECT_EQ(out_.find('\x1B'), std::string::npos);
+  std::string report;
+  std::getline(std::ifstream(folder_ / "report.json"), report, '\0');
+  EXPECT_HAS(report, "\"a\\\"\\\\\\u001b[2J\\u000a\\u00ff\xC3\xA9\"");
+}
+
+TEST_F(Command, RefusesUnfitInputs) {
+  expect_refusal({folder_ / "absent.npy"}, {"absent.npy", "cannot read"});
+  expect_refusal({save(converted(data_, u8))}, {"in.npy", "uint8", "float32"});
+  expect_refusal({folder_.write("in", encode_npy(data_).substr(0, 140))}, {"truncated"});
+  expect_refusal({folder_.write("in", npy("{'descr': '<c8', 'shape': (1,)}", ""))}, {"type '<c8'"});
+  expect_refusal({folder_.write("in", npy("{'descr': '<f4', 'shape': (99999, 99999)}", ""))},
+                 {"size limit"});
+  model_.inputs[0].declared = {1, 3, 8, 8};
+  expect_refusal({save(zeros(DType::f32, {1, 8, 8, 3}))}, {"[1, 3, 8, 8]", "looks like NHWC"});
+}
+
+TEST_F(Command, RefusesDamagedModelFiles) {
+  const std::string whole = model_.bytes();
+  for (std::size_t size = 0; size < whole.size() - 20; size += 7) {
+    bytes_ = whole.substr(0, size);
+    expect_refusal({}, {"model.onnx", size == 0 ? "empty" : "truncated"});
+  }
+  bytes_ = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n";
+  expect_refusal({}, {"Git LFS"});
+}
+
+TEST_F(Command, ListsAllUnsupportedOperatorsAtOnce) {
+  model_.outputs = {
+      model_.op("If", {model_.op("my.domain.Blur", {model_.op("Einsum", model_.outputs)})})};
+  expect_refusal({}, {"Einsum", "my.domain.Blur", "If (control flow"});
+}
+
+TEST_F(Command, RefusesMalformedGraphs) {
+  const Model sound = model_;
+  const auto refuse = [&](const Names& words) {
+    expect_refusal({}, words);
+    model_ = sound;
+  };
+  model_.constants[1].onnx_type = 22;
+  refuse({"tensor 'constant1'", "int4"});
+  model_.constants[1].onnx_type = 4;
+  refuse({"tensor 'constant1'", "uint16"});
+  model_.constants[0].declared = {Index{1} << 40, Index{1} << 40};
+  refuse({"size limit"});
+  model_.constants[0].declared = Shape(9, 1);
+  refuse({"rank 9"});
+  model_.constants[0].declared = {5};
+  refuse({"20 bytes"});
+  for (const double scale : {0.0, -1.0, std::nan("")}) {
+    model_.constants[0].data = scalar(scale);
+    refuse({"node 'value0'", "scale"});
+  }
+  model_.nodes[0].inputs[0] = model_.outputs[0];
+  refuse({"cycle"});
+  model_.nodes[3].inputs.push_back(model_.inputs[0].name);
+  refuse({"(MatMul)", "too many inputs"});
+  model_.nodes[0].inputs[0] = "ghost";
+  refuse({"'ghost'"});
+  model_.outputs = {model_.op("Gather", {model_.outputs[0], model_.number(1, DType::s64)})};
+  refuse({"(Gather)", "index 1"});
+}
+
+TEST_F(Command, ExternalDataComesOnlyFromTheModelsFolder) {
+  const Folder elsewhere;
+  const std::string bytes = "12345678" + scalar(1).buffer->storage;
+  fs::create_symlink(elsewhere.write("data", bytes), folder_ / "link");
+  const std::string upward = fs::relative(elsewhere / "data", folder_ / ".").string();
+  auto& external = model_.constants[0].external;
+  for (const std::string& location : {elsewhere / "data", upward, std::string("link")}) {
+    external = {{"location", location}, {"offset", "8"}};
+    expect_refusal({}, {"tensor 'constant0'", "outside the model's folder"});
+  }
+  external = {{"location", fs::path(folder_.write("data", bytes)).filename().string()},
+              {"offset", "9"}};
+  expect_refusal({}, {"external data 'data'", "truncated"});
+  external["offset"] = "8";
+  expect_doubled(encode_npy(data_));
+}
+
+TEST_F(Command, ALateFailureLeavesNoFiles) {
+  expect_refusal({"--dump", folder_ / "new/dump", "--report", folder_ / "model.onnx/report.json"},
+                 {"cannot make this folder"});
+  expect_refusal({"--expect", save(scalar(1))}, {"in.npy", "shape"});
+}
+
+TEST_F(Command, TheDemoModelClassifiesDigitsAlikeOnAnyThreadsAndInstructionSet) {
+  const std::string digits = QK_DIGITS_DIR;
+  const Names arguments{
+      digits + "/model.onnx", digits + "/images.npy", "--labels", digits + "/labels.npy", "--out",
+      folder_ / "new/out"};
+  ASSERT_EQ(call(arguments), 0) << errors_;
+  EXPECT_HAS(out_, " 0 float");
+  std::smatch found;
+  ASSERT_TRUE(std::regex_search(out_, found, std::regex(R"(isa: (\w+)[^]*accuracy: ([\d.]+)%)")));
+  EXPECT_GE(std::stod(found[2]), 98);
+  const Numbers first = output();
+  for (const std::string& isa : {std::string("portable"), found[1].str()}) {
+    Names varied = arguments;
+    varied.insert(varied.end(), {"--threads", "3", "--isa", isa});
+    ASSERT_EQ(call(varied), 0) << errors_;
+    EXPECT_HAS(out_, "isa: " + isa);
+    EXPECT_EQ(output(), first);
+  }
+}
+
+}  // namespace
+}  // namespace runner::test

@@ -1,0 +1,57 @@
+// The runner's own approximations, against the standard library in double.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "model.hpp"
+
+namespace runner::test {
+namespace {
+
+TEST(FloatSteps, ErfIsWithinAFewUnitsInTheLastPlace) {
+  Numbers values{1e-30F, INFINITY, -INFINITY};
+  for (int i = -6000; i <= 6000; ++i) values.push_back(i / 1024.0);
+  Model m;
+  const Numbers results =
+      run(m, {m.op("Erf", {m.input(tensor(values, {count(values)}))})}).values();
+  for (Index i = 0; i < count(values); ++i) {
+    ASSERT_NEAR(results[i], std::erf(values[i]), 5e-7 * std::abs(std::erf(values[i]))) << values[i];
+  }
+  EXPECT_TRUE(std::isnan(run(m, {m.op("Erf", {m.input(scalar(NAN))})}).values()[0]));
+}
+
+TEST(FloatSteps, SoftmaxIsAccurateDownToMaskedScores) {
+  Numbers values{-3e38, -INFINITY};
+  double total = 0;
+  for (int i = 0; i < 5000; ++i) total += std::exp(values.emplace_back(-i / 64.0));
+  Model m;
+  const Numbers results =
+      run(m, {m.op("Softmax", {m.input(tensor(values, {count(values)}))})}).values();
+  for (Index i = 0; i < count(values); ++i) {
+    ASSERT_NEAR(results[i], std::exp(values[i]) / total, 1e-6 * std::exp(values[i]) / total)
+        << values[i];
+  }
+}
+
+TEST(FloatSteps, NearestResizeTakesAScaleAsItWasWritten) {
+  Model m;
+  const Name x = m.input(tensor({0, 1, 2, 3, 4, 5}, {6}));
+  // The last pixel lies at 3.5 / 0.7 - 0.5, which is a tie although 0.7f is below 0.7.
+  EXPECT_EQ(run(m, {m.op("Resize", {x, "", m.constant(tensor({0.7}, {1}))})}).values(),
+            (Numbers{0, 2, 3, 4}));
+}
+
+TEST(FloatSteps, MatMulCoversWholeTilesAndTails) {
+  const Tensor a = random_integers({5, 7}, -9, 9, DType::f32, 1);
+  const Tensor b = random_integers({7, 67}, -9, 9, DType::f32, 2);
+  Numbers expected(335);
+  for (Index i = 0; i < count(expected); ++i) {
+    for (Index k = 0; k < 7; ++k)
+      expected[i] += a.data<float>()[i / 67 * 7 + k] * b.data<float>()[k * 67 + i % 67];
+  }
+  Model m;
+  EXPECT_EQ(run(m, {m.op("MatMul", {m.input(a), m.input(b)})}).values(), expected);
+}
+
+}  // namespace
+}  // namespace runner::test
