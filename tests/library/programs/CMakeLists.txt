@@ -47,17 +47,16 @@ endif()
 
 # Sanitizers reserve more address space than QEMU can give.
 find_program(QK_QEMU_X86_64 qemu-x86_64)
-set(old_cpu "")
+set(emulator "")
 if(QK_QEMU_X86_64 AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  set(old_cpu ${QK_QEMU_X86_64} -cpu Nehalem)
+  set(emulator ${QK_QEMU_X86_64})
 else()
   message(STATUS "qk: the tests on an emulated old CPU are left out")
 endif()
 
 if(TARGET hello_qdense)
   qk_add_library_test(Hello.PicksTheBestKernels ${CMAKE_COMMAND} -DHELLO=$<TARGET_FILE:hello_qdense>
-                      -DQEMU=$<$<BOOL:${old_cpu}>:${QK_QEMU_X86_64}>
-                      -P ${CMAKE_CURRENT_SOURCE_DIR}/check_hello.cmake)
+                      -DQEMU=${emulator} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_hello.cmake)
 endif()
 
 # At -O0 every inline function is a symbol, and the linker keeps the first copy that it meets.
@@ -79,8 +78,9 @@ function(qk_add_link_test name)
   endforeach()
   target_link_libraries(link_${name} PRIVATE qk_program)
   qk_add_library_test(MixedFlags.${name}/here link_${name})
-  if(old_cpu)
-    qk_add_library_test(MixedFlags.${name}/Nehalem ${old_cpu} $<TARGET_FILE:link_${name}>)
+  if(emulator)
+    qk_add_library_test(MixedFlags.${name}/Nehalem ${emulator} -cpu Nehalem
+                        $<TARGET_FILE:link_${name}>)
   endif()
 endfunction()
 qk_add_link_test(avx512_first avx512 sse42 baseline main)
