@@ -51,7 +51,7 @@ inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& pa
                        const Context& context = {}) {
   using namespace detail;
   Placement placement{};
-  PoolCall call;
+  PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
   pool_windows(call, placement, false, QK_KERNELS_FOR(active_isa(), pool_kernels).maximum, context);
   return {};
@@ -62,7 +62,7 @@ inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams
                            const Context& context = {}) {
   using namespace detail;
   Placement placement{};
-  PoolCall call;
+  PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
   const PoolKernels& kernels = QK_KERNELS_FOR(active_isa(), pool_kernels);
   if (covers_input(placement.vertical, x.height) && covers_input(placement.horizontal, x.width)) {
@@ -76,7 +76,7 @@ inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams
 inline Status global_average_pool(const ConstImage& x, const Image& y, const UnaryParams& params,
                                   const Context& context = {}) {
   using namespace detail;
-  PoolCall call;
+  PoolCall call{};
   QK_TRY(begin_pool(x, y, params, {1, 1}, call));
   return pool_globally(call, QK_KERNELS_FOR(active_isa(), pool_kernels).global_average, context);
 }

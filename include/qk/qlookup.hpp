@@ -49,8 +49,8 @@ inline Status qlookup(const ConstTensor& x, const LookupTable& table, const Tens
   QK_TRY(check_8_bit("y", y.data.type));
   if (x.data.type != table.x_type) return invalid("x", "type differs from the table's");
   if (y.data.type != table.y_type) return invalid("y", "type differs from the table's");
-  Strided in;
-  Strided out;
+  Strided in{};
+  Strided out{};
   QK_TRY(resolve_unary(x, y, in, out));
   const LookupKernels& kernels = QK_KERNELS_FOR(active_isa(), lookup_kernels);
   map_unary(in, out, context, [&](const Byte* from, Byte* to, size_t count) {

@@ -106,7 +106,7 @@ inline Result<std::size_t> matmul_workspace_size(const Dims& a_shape, const Dims
 inline Status qmatmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                       const MatmulParams& params, const Context& context = {}) {
   using namespace detail;
-  MatmulRun run;
+  MatmulRun run{};
   QK_TRY(begin_matmul(a, b, y, params, context, run));
   if (run.y.elements == 0) return {};
   Block workspace;

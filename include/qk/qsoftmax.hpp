@@ -21,7 +21,7 @@ inline Status qsoftmax(const ConstTensor& x, const Tensor& y, const SoftmaxParam
                        const Context& context = {}) {
   using namespace detail;
   QK_TRY(check_unary({params.x, params.y, {}, params.rounding}, x.data.type, y.data.type));
-  SoftmaxCall call;
+  SoftmaxCall call{};
   QK_TRY(resolve_unary(x, y, call.x, call.y));
   size_t axis = 0;
   QK_TRY(resolve_axis(params.axis, call.x.rank, axis));

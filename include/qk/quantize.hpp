@@ -73,8 +73,8 @@ inline Status quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float
                                     std::int32_t* zero_points, const Context& context = {}) {
   using namespace detail;
   QK_TRY(check_quantize_types(x.data.type, y.data.type));
-  Strided in;
-  Strided out;
+  Strided in{};
+  Strided out{};
   QK_TRY(resolve("x", as_image(x), in));
   QK_TRY(resolve("y", as_image(y), out));
   if (!same_shape(in, out)) return invalid("y", "shape differs from x's");

@@ -100,5 +100,13 @@ QK_INLINE void copy_short(Byte* to, const Byte* from, size_t count) {
   }
 }
 
+// memset, without the call when it is short.
+QK_INLINE void fill(Byte* to, Byte value, size_t count) {
+  if (count > 32) return static_cast<void>(std::memset(to, value, count));
+  Byte values[32];
+  std::memset(values, value, sizeof values);
+  copy_short(to, values, count);
+}
+
 }  // namespace QK_BUILD
 }  // namespace qk::detail

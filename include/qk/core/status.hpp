@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <initializer_list>
 
 #include "qk/core/config.hpp"
 
@@ -44,13 +43,17 @@ QK_INLINE Fault unsupported(const char* argument, const char* reason) {
 // Success, or why a call failed. A call that fails has written nothing to its outputs.
 class [[nodiscard]] Status {
  public:
-  QK_INLINE Status() = default;
+  // Only the message's own bytes are ever written or copied, which matters to a call of 100 ns.
+  QK_INLINE Status() { message_[0] = '\0'; }
   QK_INLINE Status(const detail::Fault& fault) : code_(fault.code) {
-    if (!fault) return;
-    std::size_t length = 0;
-    for (const char* part : {fault.argument, ": ", fault.reason}) {
-      while (*part != '\0' && length + 1 < sizeof message_) message_[length++] = *part++;
-    }
+    message_[0] = '\0';
+    if (fault) append(append(append(0, fault.argument), ": "), fault.reason);
+  }
+  QK_INLINE Status(const Status& other) noexcept : code_(other.code_) { append(0, other.message_); }
+  QK_INLINE Status& operator=(const Status& other) noexcept {
+    code_ = other.code_;
+    if (this != &other) append(0, other.message_);
+    return *this;
   }
 
   [[nodiscard]] QK_INLINE bool ok() const { return code_ == StatusCode::ok; }
@@ -59,8 +62,14 @@ class [[nodiscard]] Status {
   [[nodiscard]] QK_INLINE const char* message() const { return message_; }
 
  private:
+  QK_INLINE std::size_t append(std::size_t length, const char* text) {
+    while (*text != '\0' && length + 1 < sizeof message_) message_[length++] = *text++;
+    message_[length] = '\0';
+    return length;
+  }
+
   StatusCode code_ = StatusCode::ok;
-  char message_[124] = {};
+  char message_[124];
 };
 
 // A value, or the Status that says why there is none. The value of a failed Result is empty: using

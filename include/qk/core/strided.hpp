@@ -102,7 +102,7 @@ QK_INLINE bool rows_are_joined(const Strided& view) {
 // A matrix is an image of one row of pixels.
 template <class Void>
 QK_INLINE BasicImage<Void> as_image(const BasicMatrix<Void>& matrix) {
-  return {matrix.data, 1, 1, matrix.rows, matrix.columns, matrix.row_stride};
+  return {matrix.data, 1, 1, matrix.rows, matrix.columns, matrix.row_stride, 0, 0};
 }
 
 inline bool same_shape(const Strided& a, const Strided& b) {

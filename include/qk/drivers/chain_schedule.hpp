@@ -36,6 +36,7 @@ class ChainScheduler {
       }
       add_slice(weights, static_cast<std::uint16_t>(at / 4 * slice_bytes));
     }
+    if (links_ == 0) add_link({0, 0, 0});
     rematch();
     return matched_ + waiting_count_;
   }

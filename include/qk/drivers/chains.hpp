@@ -12,6 +12,8 @@
 namespace qk::detail {
 inline namespace QK_BUILD {
 
+static_assert(slice_rows == by_channel_rows);
+
 // The packed form is a table of starts, [block][group][channel pair] and one more, then the chains.
 struct ChainLayout {
   size_t slices;
@@ -37,10 +39,10 @@ QK_INLINE ChainLayout chain_layout(const LayerShape& shape) {
   layout.block_slices = divide_up(layout.slices, layout.blocks);
   layout.group_pairs = divide_up(shape.group_outputs, 2);
   layout.chains = round_up(4 * (layout.blocks * shape.groups * layout.group_pairs + 1), cache_line);
-  layout.window_stride = spread_stride(shape.depth + copy_slack, 1);
+  layout.window_stride = spread_stride(shape.depth + run_slack, 1);
   Carver carver;
   layout.windows = carver.take<Byte>(slice_rows * layout.window_stride);
-  layout.transposed = carver.take<Byte>(round_up(layout.slices, 4) * slice_bytes);
+  layout.transposed = carver.take<Byte>((layout.slices + 4) * slice_bytes);
   layout.span = layout.blocks == 1 ? 64 : 256;
   layout.sums = carver.take<std::int32_t>(layout.span * slice_rows);
   layout.tile = carver.take<std::int32_t>(tile_values(slice_rows));
@@ -83,26 +85,6 @@ inline size_t pack_chains(const LayerShape& shape, const std::int8_t* weights, B
   return layout.chains + used * sizeof(Chain);
 }
 
-// A WindowWalk's sink that keeps the codes as they are.
-struct CopyingSink {
-  const ChainKernels& kernels;
-  Byte* rows;
-  size_t row_stride;
-  Byte padding;
-  const Byte* readable_end;
-
-  QK_INLINE void copy(const WindowPiece& piece, const Byte* from, size_t step) const {
-    kernels.copy({from, step, rows + piece.row * row_stride + piece.depth, row_stride, piece.count,
-                  piece.length, readable_end});
-  }
-
-  QK_INLINE void pad(const WindowPiece& piece) const {
-    for (size_t row = piece.row; row < piece.row + piece.count; ++row) {
-      std::memset(rows + row * row_stride + piece.depth, padding, piece.length);
-    }
-  }
-};
-
 class ChainRun {
  public:
   explicit ChainRun(const LayerCall& call)
@@ -126,6 +108,9 @@ class ChainRun {
         *call_.context, capped_product(pixels * panels, layer_.shape.depth + 16) / 2);
     const size_t row_setup = layer_.shape.groups == 1 ? 4 : 0;
     const Grid grid = split_grid({tiles, 8, panels * panel_width, row_setup, 0}, panels, workers);
+    if (layer_.shape.depth % 4 != 0)
+      define_row_ends(call_, workers, layout_.windows + layer_.shape.depth, layout_.window_stride,
+                      slice_rows);
     run_tasks(*call_.context, workers, grid.tasks(), [&](size_t task, size_t worker) {
       const Range own_tiles = share_of(tiles, grid.row_parts, task / grid.column_parts);
       const Range own_panels = share_of(panels, grid.column_parts, task % grid.column_parts);
@@ -158,6 +143,7 @@ class ChainRun {
       for (size_t first = channels.first; first < end; first += layout_.span) {
         const size_t width = lesser(layout_.span, end - first);
         product.channel_pairs = divide_up(width, 2);
+        if (by_channel_ && layout_.blocks == 1) prefetch_outputs(pixels, first);
         for (size_t block = 0; block < layout_.blocks; ++block) {
           product.slices =
               scratch + layout_.transposed + block * layout_.block_slices * slice_bytes;
@@ -166,6 +152,13 @@ class ChainRun {
                            (first - group_first) / 2;
           product.accumulate = block != 0;
           kernels_->multiply(product);
+        }
+        if (by_channel_) {
+          PixelSums part{sums,  {0, 0, pixels.begin},       pixels.size(), first,
+                         width, call_.codes_for(first).zero};
+          part.by_channel = true;
+          finish_pixels(call_, part);
+          continue;
         }
         for (size_t done = 0; done < width; done += panel_width) {
           finish_panel(sums + done * slice_rows, pixels, first + done,
@@ -176,13 +169,28 @@ class ChainRun {
     }
   }
 
+  // A shallow product would otherwise spend much of its time waiting for these lines.
+  QK_INLINE void prefetch_outputs(Range pixels, size_t channel) const {
+    const auto fetch = [&](const Strided& view) {
+      const size_t stride = view.strides[width_axis];
+      for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel)
+        prefetch(address_of(view.data) + pixel * stride + channel);
+    };
+    fetch(call_.y);
+    if (call_.stage->rule.has_residual) fetch(call_.residual);
+  }
+
   void make_slices(Range pixels, const PanelChannels& channels, Byte* scratch) const {
     const InputCodes codes = call_.codes_for(channels.first);
     const size_t depth = layer_.shape.depth;
     Byte* windows = scratch + layout_.windows;
-    const CopyingSink sink{*kernels_, windows, layout_.window_stride,
-                           static_cast<Byte>(codes.zero ^ codes.flip), readable_end_of(call_.x)};
-    WindowWalk<CopyingSink>(call_, channels.group, sink).walk(pixels);
+    const RowSink<1> sink{QK_KERNELS_FOR(layer_.isa, run_kernels).copy,
+                          windows,
+                          layout_.window_stride,
+                          codes,
+                          static_cast<Byte>(codes.zero ^ codes.flip),
+                          readable_end_of(call_.x)};
+    WindowWalk(call_, channels.group, sink).walk(pixels);
     kernels_->transpose({windows, layout_.window_stride, round_up(pixels.size(), chain_vector_rows),
                          round_up(layout_.slices, 4), scratch + layout_.transposed, slice_bytes,
                          codes.flip});
@@ -198,15 +206,8 @@ class ChainRun {
 
   // The chains summed x * w. The layer wants (x - zx) * (w - zw), which is that,
   // less zw * sum(x), less zx * sum(w - zw).
-  QK_INLINE void finish_panel(const std::int32_t* sums, Range pixels, size_t channel, size_t width,
-                              Byte* scratch) const {
-    static_assert(slice_rows == by_channel_rows);
-    PixelSums part{sums,          {0, 0, pixels.begin},
-                   pixels.size(), channel,
-                   width,         zero_points_by_row_ ? 0 : call_.codes_for(channel).zero};
-    part.by_channel = by_channel_;
-    if (by_channel_) return finish_pixels(call_, part);
-
+  void finish_panel(const std::int32_t* sums, Range pixels, size_t channel, size_t width,
+                    Byte* scratch) const {
     auto* tile = reinterpret_cast<std::int32_t*>(scratch + layout_.tile);
     const auto* row_terms = reinterpret_cast<const std::int32_t*>(scratch + layout_.row_terms);
     kernels_->transpose({reinterpret_cast<const Byte*>(sums), 4 * slice_rows, round_up(width, 8),
@@ -217,8 +218,9 @@ class ChainRun {
     if (zero_points_by_row_) {
       remove(tile, pixels.size(), row_terms + slice_rows, layer_.weight_sums + channel);
     }
-    part.sums = tile;
-    finish_range(call_, pixels, part);
+    finish_range(
+        call_, pixels,
+        {tile, {}, 0, channel, width, zero_points_by_row_ ? 0 : call_.codes_for(channel).zero});
   }
 
   const LayerCall& call_;

@@ -46,7 +46,7 @@ struct GemmScratch {
 };
 
 QK_INLINE GemmScratch gemm_scratch(size_t depth, size_t most_rows) {
-  const size_t stride = spread_stride(depth + widen_slack, 2);
+  const size_t stride = spread_stride(depth + run_slack / 2, 2);
   Carver carver;
   return {stride, carver.take<std::int16_t>(capped_product(most_rows, stride)),
           carver.take<std::int32_t>(tile_values(most_rows)), carver.take<std::int32_t>(most_rows),
@@ -55,8 +55,7 @@ QK_INLINE GemmScratch gemm_scratch(size_t depth, size_t most_rows) {
 
 // Half of the cache holds the rows, while the weights stream through the rest.
 inline size_t most_gemm_rows(size_t depth, size_t cache_bytes) {
-  constexpr size_t unit = 6;
-  return clamped<size_t>(cache_bytes / 2 / (2 * depth + 1) / unit, 2, 16) * unit;
+  return clamped<size_t>(cache_bytes / 2 / (2 * depth + 1) / tile_rows, 2, 16) * tile_rows;
 }
 
 // These write `depth` weights of one channel into its place in a panel.
@@ -115,50 +114,36 @@ inline Packer gemm_packer(const LayerShape& shape, bool compact) {
   return {plan, pack_gemm, any_magnitude};
 }
 
-// A WindowWalk's sink that widens to 16 bits.
-struct WideningSink {
-  const GemmKernels& kernels;
-  std::int16_t* rows;
-  size_t row_stride;
-  InputCodes codes;
-  const Byte* readable_end;
-
-  QK_INLINE void copy(const WindowPiece& piece, const Byte* from, size_t step) const {
-    kernels.widen({from, step, rows + piece.row * row_stride + piece.depth, row_stride, piece.count,
-                   piece.length, codes, readable_end});
-  }
-
-  QK_INLINE void pad(const WindowPiece& piece) const {
-    for (size_t row = piece.row; row < piece.row + piece.count; ++row) {
-      std::memset(rows + row * row_stride + piece.depth, 0, 2 * piece.length);
-    }
-  }
-};
-
 inline void widen_windows(const LayerCall& call, const PanelChannels& channels, Range pixels,
-                          size_t depth, WideningSink sink) {
+                          size_t depth, std::int16_t* rows, size_t row_stride) {
+  RowSink<2> sink{QK_KERNELS_FOR(call.layer->isa, run_kernels).widen,
+                  reinterpret_cast<Byte*>(rows),
+                  2 * row_stride,
+                  call.codes_for(channels.first),
+                  0,
+                  readable_end_of(call.x)};
   if (call.dynamic_input != nullptr && call.dynamic_input->zero_point.size() > 1) {
     for (size_t row = 0; row < pixels.size(); ++row) {
       sink.codes = call.codes_for(0, pixels.begin + row);
-      sink.copy({row, 1, 0, depth}, address_in(call.x, {0, 0, pixels.begin + row}), 0);
+      sink.copy({row, 1, 0, depth}, {address_in(call.x, {0, 0, pixels.begin + row}), 0});
     }
   } else {
-    sink.codes = call.codes_for(channels.first);
-    WindowWalk<WideningSink>(call, channels.group, sink).walk(pixels);
-  }
-  // Its weight is zero, but memory checkers would not know that.
-  for (size_t row = 0; row < pixels.size() && depth % 2 != 0; ++row) {
-    sink.rows[row * sink.row_stride + depth] = 0;
+    WindowWalk(call, channels.group, sink).walk(pixels);
   }
 }
 
-// The taps are the placement's, and `data` holds panels of that depth.
+// A phase of a transposed convolution has fewer taps than its layer.
+QK_INLINE size_t depth_of(const LayerCall& call) {
+  return call.placement.vertical.taps * call.placement.horizontal.taps *
+         call.layer->shape.group_inputs;
+}
+
+// `data` holds panels of the call's depth.
 inline void gemm_task(const LayerCall& call, const Byte* data, Range pixels, Range panels,
                       Byte* scratch) {
   const PackedLayer& layer = *call.layer;
   const GemmKernels& kernels = QK_KERNELS_FOR(layer.isa, gemm_kernels);
-  const size_t depth =
-      call.placement.vertical.taps * call.placement.horizontal.taps * layer.shape.group_inputs;
+  const size_t depth = depth_of(call);
   const GemmScratch at = gemm_scratch(depth, layer.plan.most_rows);
   auto* rows = reinterpret_cast<std::int16_t*>(scratch + at.rows);
   auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.sums);
@@ -172,8 +157,7 @@ inline void gemm_task(const LayerCall& call, const Byte* data, Range pixels, Ran
     const PanelChannels channels = channels_of_panel(layer.shape, panel);
     if (channels.group != widened_group) {
       widened_group = channels.group;
-      widen_windows(call, channels, pixels, depth,
-                    {kernels, rows, at.row_stride, {}, readable_end_of(call.x)});
+      widen_windows(call, channels, pixels, depth, rows, at.row_stride);
       if (zero_points_remain) kernels.sum_rows(rows, at.row_stride, pixels.size(), depth, row_sums);
     }
     multiply({rows, at.row_stride, pixels.size(), data + panel * panel_bytes, divide_up(depth, 2),
@@ -194,6 +178,11 @@ inline void run_gemm(const LayerCall& call, const Byte* data) {
   const size_t row_setup = layer.shape.groups == 1 ? 3 : 0;
   const Grid grid = split_grid({pixels, layer.plan.most_rows, panels * panel_width, row_setup, 2},
                                panels, workers);
+  if (const size_t depth = depth_of(call); depth % 2 != 0) {
+    const GemmScratch at = gemm_scratch(depth, layer.plan.most_rows);
+    define_row_ends(call, workers, at.rows + 2 * depth, 2 * at.row_stride,
+                    lesser(pixels, layer.plan.most_rows));
+  }
   run_tasks(*call.context, workers, grid.tasks(), [&](size_t task, size_t worker) {
     gemm_task(call, data, share_of(pixels, grid.row_parts, task / grid.column_parts),
               share_of(panels, grid.column_parts, task % grid.column_parts),

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "qk/core/block.hpp"
+#include "qk/core/parallel.hpp"
 #include "qk/core/placement.hpp"
 #include "qk/core/strided.hpp"
 #include "qk/cpu/isa_list.hpp"
@@ -112,7 +113,7 @@ struct PixelSums {
 
 QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
   const OutputRule& rule = call.stage->rule;
-  Tile tile{};
+  Tile tile;  // Zeroing it first would cost as much as a short tile.
   tile.sums = part.sums;
   tile.rows = part.count;
   tile.channel = part.channel;
@@ -125,12 +126,15 @@ QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
   tile.weight_sums = call.layer->weight_sums;
   tile.y = address_in(call.y, part.first) + part.channel * size_of(rule.type);
   tile.y_stride = part.pixel_step * call.y.strides[width_axis];
-  if (rule.has_residual) {
-    tile.residual = address_in(call.residual, part.first) + part.channel;
-    tile.residual_stride = part.pixel_step * call.residual.strides[width_axis];
-    tile.residual_line_stride = part.lines.row_step * call.residual.strides[height_axis];
-    tile.residual_signed = call.residual.type == Type::int8;
-  }
+  tile.residual =
+      rule.has_residual ? address_in(call.residual, part.first) + part.channel : nullptr;
+  tile.residual_stride =
+      rule.has_residual ? part.pixel_step * call.residual.strides[width_axis] : 0;
+  tile.residual_line_stride =
+      rule.has_residual ? part.lines.row_step * call.residual.strides[height_axis] : 0;
+  tile.residual_signed = rule.has_residual && call.residual.type == Type::int8;
+  tile.input_scales = nullptr;
+  tile.input_scale_step = 0;
   if (call.dynamic_input != nullptr) {
     tile.input_scale_step = call.dynamic_input->scale.size() > 1 ? 1 : 0;
     tile.input_scales =
@@ -141,6 +145,16 @@ QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
 
 QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
   QK_KERNELS_FOR(call.layer->isa, output_kernels).finish(call.stage->rule, tile_of(call, part));
+}
+
+// Products read a little past the depth of each row. Those weights are zero, but memory checkers
+// would not know that, so the bytes get a value.
+inline void define_row_ends(const LayerCall& call, size_t workers, size_t first_end,
+                            size_t row_stride, size_t rows) {
+  for (size_t worker = 0; worker < (workers == 1 ? 1 : concurrency_of(*call.context)); ++worker) {
+    for (size_t row = 0; row < rows; ++row)
+      std::memset(call.scratch_of(worker) + first_end + row * row_stride, 0, 4);
+  }
 }
 
 // The int32 values of a Tile of up to `rows` rows.

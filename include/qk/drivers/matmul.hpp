@@ -87,8 +87,8 @@ struct MatmulRun {
         copy_elements<1>({staged, 0, 1}, {codes, 0, from.column_stride}, 1, depth);
         codes = staged;
       }
-      QK_KERNELS_FOR(isa, gemm_kernels)
-          .widen({codes, 0, widened, 0, 1, depth,
+      QK_KERNELS_FOR(isa, run_kernels)
+          .widen({codes, 0, reinterpret_cast<Byte*>(widened), 0, 1, depth, 1, 0, 0,
                   input_codes(a.type, a_quantization->zero_point[row]), nullptr});
       widened[depth] = 0;
     }

@@ -1,5 +1,5 @@
 // Which matrix products a layer keeps its weights for, and which a call uses. Panels serve any
-// weights and any number of rows. Chains are faster from about eight rows on.
+// weights and any number of rows. Chains are faster, given enough rows.
 #pragma once
 
 #include "qk/drivers/chains.hpp"
@@ -12,7 +12,10 @@ inline namespace QK_BUILD {
 // Below this depth, transposing the sums costs more than chains save.
 inline constexpr size_t shallowest_chains = 24;
 
-QK_INLINE bool rows_suit_chains(size_t rows) { return rows >= 7 && rows != 9 && rows != 10; }
+// Chains take rows by eights, and lose their lead when a quarter of those are idle.
+QK_INLINE bool rows_suit_chains(size_t rows) {
+  return 4 * rows > 3 * round_up(rows, chain_vector_rows) || rows > 16;
+}
 
 inline bool chains_apply(const LayerShape& shape, Isa isa) {
   return has_dot8(isa) && most_chains(shape) <= UINT32_MAX;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qk/drivers/layer.hpp"
+#include "qk/kernels/runs.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -24,7 +25,7 @@ QK_INLINE void for_each_row_part(const Strided& y, Range pixels, const Visit& vi
   }
 }
 
-// Where a piece of several windows goes: `length` values at `depth` in `count` rows from `row`.
+// A piece of several windows: `length` values at `depth`, in `count` rows from `row`.
 struct WindowPiece {
   size_t row;
   size_t count;
@@ -32,8 +33,18 @@ struct WindowPiece {
   size_t length;
 };
 
-// Feeds a sink with sink.copy(piece, first source, step between sources) and sink.pad(piece).
-// Each row's pieces come in order of depth, so a sink may write past the end of one.
+// Where a piece comes from. It repeats for `lines` rows of the kernel, `line_depth` further each
+// time.
+struct PieceSource {
+  const Byte* first;
+  size_t step;
+  size_t lines = 1;
+  size_t line_step = 0;
+  size_t line_depth = 0;
+};
+
+// Feeds a sink with sink.copy(piece, source) and sink.pad(piece). A copy may write past the end of
+// its piece, since all that lies deeper in its rows comes later.
 template <class Sink>
 class WindowWalk {
  public:
@@ -44,75 +55,80 @@ class WindowWalk {
         channels_(call.layer->shape.group_inputs),
         first_channel_(group * channels_),
         pixel_stride_(call.x.strides[width_axis]),
-        whole_(whole_windows(slide_, call.x.shape[width_axis])) {}
+        line_(slide_.taps * channels_) {}
 
   void walk(Range pixels) const {
-    if (channels_ == 0 || slide_.taps == 0) return;
     const Slide& vertical = call_.placement.vertical;
-    const size_t line = slide_.taps * channels_;
+    if (line_ == 0 || vertical.taps == 0) return;
+    const Range whole = whole_windows(slide_, call_.x.shape[width_axis]);
     for_each_row_part(call_.y, pixels, [&](Pixel first, size_t count, size_t row) {
-      const Range whole{clamped(whole_.begin, first.column, first.column + count) - first.column,
-                        clamped(whole_.end, first.column, first.column + count) - first.column};
-      for (size_t tap = 0; tap < vertical.taps; ++tap) {
-        const WindowPiece piece{row, count, tap * line, line};
-        const auto x_row = static_cast<size_t>(vertical.position(first.row, tap));
-        if (x_row >= call_.x.shape[height_axis]) {
-          sink_.pad(piece);
-          continue;
-        }
-        const Byte* x = address_in(call_.x, {first.image, x_row, 0}) + first_channel_;
-        if (slide_.dilation == 1 && pixel_stride_ == channels_) {
-          walk_joined_taps(x, first.column, whole, piece);
+      const Range lines = steps_inside(vertical.position(first.row), vertical.dilation,
+                                       vertical.taps, call_.x.shape[height_axis]);
+      if (lines.begin != 0) sink_.pad({row, count, 0, lines.begin * line_});
+      if (lines.size() != 0) {
+        const auto x_row = static_cast<size_t>(vertical.position(first.row, lines.begin));
+        const PieceSource source{address_in(call_.x, {first.image, x_row, 0}) + first_channel_,
+                                 slide_.stride * pixel_stride_, lines.size(),
+                                 vertical.dilation * call_.x.strides[height_axis], line_};
+        const WindowPiece piece{row, count, lines.begin * line_, line_};
+        if (slide_.taps == 1 || (slide_.dilation == 1 && pixel_stride_ == channels_)) {
+          walk_joined_taps(source, first.column, whole, piece);
         } else {
-          walk_each_tap(x, first.column, piece);
+          walk_each_tap(source, first.column, piece);
         }
       }
+      if (lines.end != vertical.taps)
+        sink_.pad({row, count, lines.end * line_, (vertical.taps - lines.end) * line_});
     });
   }
 
  private:
-  [[nodiscard]] const Byte* source(const Byte* x, ptrdiff_t column) const {
-    return x + static_cast<size_t>(column) * pixel_stride_;
+  [[nodiscard]] PieceSource at_column(PieceSource source, size_t output, size_t tap) const {
+    source.first += static_cast<size_t>(slide_.position(output, tap)) * pixel_stride_;
+    return source;
   }
 
-  void walk_each_tap(const Byte* x, size_t column, const WindowPiece& line) const {
-    for (size_t tap = 0; tap < slide_.taps; ++tap) {
-      const size_t depth = line.depth + tap * channels_;
-      const Range inside = steps_inside(slide_.position(column, tap), slide_.stride, line.count,
-                                        call_.x.shape[width_axis]);
-      if (inside.begin != 0) sink_.pad({line.row, inside.begin, depth, channels_});
-      if (inside.size() != 0) {
-        sink_.copy({line.row + inside.begin, inside.size(), depth, channels_},
-                   source(x, slide_.position(column + inside.begin, tap)),
-                   slide_.stride * pixel_stride_);
-      }
-      if (inside.end != line.count) {
-        sink_.pad({line.row + inside.end, line.count - inside.end, depth, channels_});
+  void walk_each_tap(const PieceSource& source, size_t column, const WindowPiece& piece) const {
+    for (size_t line = 0; line < source.lines; ++line) {
+      for (size_t tap = 0; tap < slide_.taps; ++tap) {
+        const size_t depth = piece.depth + line * line_ + tap * channels_;
+        const Range inside = steps_inside(slide_.position(column, tap), slide_.stride, piece.count,
+                                          call_.x.shape[width_axis]);
+        if (inside.begin != 0) sink_.pad({piece.row, inside.begin, depth, channels_});
+        if (inside.size() != 0) {
+          sink_.copy({piece.row + inside.begin, inside.size(), depth, channels_},
+                     at_column({source.first + line * source.line_step, source.step},
+                               column + inside.begin, tap));
+        }
+        if (inside.end != piece.count)
+          sink_.pad({piece.row + inside.end, piece.count - inside.end, depth, channels_});
       }
     }
   }
 
   // The taps of a kernel row are one run of bytes, which matters when there are few channels.
-  QK_INLINE void walk_joined_taps(const Byte* x, size_t column, Range whole,
-                                  const WindowPiece& line) const {
-    const size_t width = call_.x.shape[width_axis];
-    if (whole.size() != 0) {
-      sink_.copy({line.row + whole.begin, whole.size(), line.depth, line.length},
-                 source(x, slide_.position(column + whole.begin)), slide_.stride * pixel_stride_);
-    }
-    for (const Range& edge : {Range{0, whole.begin}, Range{whole.end, line.count}}) {
-      for (size_t i = edge.begin; i < edge.end; ++i) {
-        const Range taps = steps_inside(slide_.position(column + i), 1, slide_.taps, width);
-        const Range depth{taps.begin * channels_, taps.end * channels_};
-        if (depth.begin != 0) sink_.pad({line.row + i, 1, line.depth, depth.begin});
-        if (depth.size() != 0) {
-          sink_.copy({line.row + i, 1, line.depth + depth.begin, depth.size()},
-                     source(x, slide_.position(column + i, taps.begin)), 0);
-        }
-        if (depth.end != line.length) {
-          sink_.pad({line.row + i, 1, line.depth + depth.end, line.length - depth.end});
-        }
-      }
+  QK_INLINE void walk_joined_taps(const PieceSource& source, size_t column, Range whole,
+                                  const WindowPiece& piece) const {
+    const size_t begin = clamped(whole.begin, column, column + piece.count) - column;
+    const size_t end = clamped(whole.end, column, column + piece.count) - column;
+    if (begin != end)
+      sink_.copy({piece.row + begin, end - begin, piece.depth, line_},
+                 at_column(source, column + begin, 0));
+    for (size_t i = 0; i < begin; ++i) walk_edge(source, column + i, piece.row + i, piece.depth);
+    for (size_t i = end; i < piece.count; ++i)
+      walk_edge(source, column + i, piece.row + i, piece.depth);
+  }
+
+  void walk_edge(const PieceSource& source, size_t column, size_t row, size_t depth) const {
+    const Range taps =
+        steps_inside(slide_.position(column), 1, slide_.taps, call_.x.shape[width_axis]);
+    const Range inside{taps.begin * channels_, taps.end * channels_};
+    if (inside.size() != 0)
+      sink_.copy({row, 1, depth + inside.begin, inside.size()},
+                 at_column(source, column, taps.begin));
+    for (size_t line = 0; line < source.lines; ++line, depth += line_) {
+      if (inside.begin != 0) sink_.pad({row, 1, depth, inside.begin});
+      if (inside.end != line_) sink_.pad({row, 1, depth + inside.end, line_ - inside.end});
     }
   }
 
@@ -122,7 +138,31 @@ class WindowWalk {
   size_t channels_;
   size_t first_channel_;
   size_t pixel_stride_;
-  Range whole_;
+  size_t line_;  // Values in one row of the kernel.
+};
+
+// A sink for rows of `element_size` bytes to a value, whose kernel copies runs of codes into them.
+template <size_t element_size>
+struct RowSink {
+  void (*kernel)(const Runs&);
+  Byte* rows;
+  size_t row_stride;  // In bytes.
+  InputCodes codes;
+  Byte padding;
+  const Byte* readable_end;
+
+  QK_INLINE void copy(const WindowPiece& piece, const PieceSource& source) const {
+    kernel({source.first, source.step, rows + piece.row * row_stride + piece.depth * element_size,
+            row_stride, piece.count, piece.length, source.lines, source.line_step,
+            source.line_depth * element_size, codes, readable_end});
+  }
+
+  QK_INLINE void pad(const WindowPiece& piece) const {
+    for (size_t row = piece.row; row < piece.row + piece.count; ++row) {
+      fill(rows + row * row_stride + piece.depth * element_size, padding,
+           piece.length * element_size);
+    }
+  }
 };
 
 // Reading past a short run is faster than stopping, but only x's own elements may be read.

@@ -27,18 +27,27 @@ inline bool winograd_applies(const LayerShape& shape) {
          window.stride.width == 1;
 }
 
-// Panels here may span several groups, with zero weights for the inputs of other groups. Each reads
-// this many inputs.
-inline size_t panel_inputs(const LayerShape& shape) {
+// With groups, the outputs of a panel, or of each half for small groups, are a band. A band may
+// span several groups, with zero weights for the inputs of other groups.
+struct Bands {
+  size_t width;
+  size_t inputs;  // That each reads.
+};
+
+inline Bands bands_of(const LayerShape& shape) {
   const size_t outputs = shape.group_outputs;
-  const size_t latest_start = outputs - common_divisor(outputs, panel_width);
-  return lesser(shape.groups, (latest_start + panel_width - 1) / outputs + 1) * shape.group_inputs;
+  const size_t width =
+      shape.groups > 1 && outputs % panel_width != 0 ? panel_width / 2 : panel_width;
+  const size_t latest_start = outputs - common_divisor(outputs, width);
+  return {width,
+          lesser(shape.groups, (latest_start + width - 1) / outputs + 1) * shape.group_inputs};
 }
 
-QK_INLINE size_t first_input(const LayerShape& shape, size_t first_output, size_t inputs) {
-  return shape.groups == 1 ? 0
-                           : lesser(first_output / shape.group_outputs * shape.group_inputs,
-                                    shape.inputs - inputs);
+// Of the band that `output` is in.
+QK_INLINE size_t first_input(const LayerShape& shape, const Bands& bands, size_t output) {
+  if (shape.groups == 1) return 0;
+  return lesser((output - output % bands.width) / shape.group_outputs * shape.group_inputs,
+                shape.inputs - bands.inputs);
 }
 
 // Along one axis, a tile holds outputs that lie `dilation` apart, so each phase has its own tiles.
@@ -71,6 +80,7 @@ struct WinogradScratch {
 };
 
 QK_INLINE WinogradScratch winograd_scratch(size_t channels, size_t side, size_t tiles) {
+  tiles = round_up(tiles, tile_rows);
   const size_t row_stride = spread_stride(channels + 1, 2);
   const size_t rows_stride = spread_stride(tiles * row_stride, 2);
   const size_t sums_stride = spread_stride(tiles * panel_width, 4);
@@ -111,15 +121,15 @@ template <size_t side>
 bool pack_winograd(PackedLayer& layer, const std::int8_t* weights) {
   constexpr size_t span = side + 2;
   const LayerShape& shape = layer.shape;
-  const size_t inputs = panel_inputs(shape);
-  const size_t pairs = divide_up(inputs, 2);
+  const Bands bands = bands_of(shape);
+  const size_t pairs = divide_up(bands.inputs, 2);
   auto* packed = reinterpret_cast<WeightPairs*>(layer.data);
   for (size_t first = 0; first < layer.shape.outputs; first += panel_width) {
     const size_t width = lesser(panel_width, layer.shape.outputs - first);
-    size_t own_first[panel_width];  // Where each channel's group begins among the panel's inputs.
+    size_t own_first[panel_width];  // Where each channel's group begins among its band's inputs.
     for (size_t i = 0; i < width; ++i)
       own_first[i] = (first + i) / shape.group_outputs * shape.group_inputs -
-                     first_input(shape, first, inputs);
+                     first_input(shape, bands, first + i);
     for (size_t pair = 0; pair < pairs; ++pair) {
       WeightPairs taps[9] = {};
       for (size_t i = 0; i < 2 * width; ++i) {
@@ -155,7 +165,7 @@ inline Packer winograd_packer(const LayerShape& shape, Algorithm algorithm) {
   plan.algorithm = algorithm;
   plan.wide = true;
   plan.data_bytes = capped_product(divide_up(shape.outputs, panel_width),
-                                   2 * positions_of(side) * panel_size(panel_inputs(shape)));
+                                   2 * positions_of(side) * panel_size(bands_of(shape).inputs));
   const size_t tile_bytes = 2 * positions_of(side) * shape.inputs;
   plan.most_rows = clamped<size_t>(l2_bytes() * 2 / 3 / tile_bytes, 18, 30);
   plan.scratch_bytes = winograd_scratch(shape.inputs, side, plan.most_rows).total;
@@ -171,7 +181,7 @@ inline size_t winograd_cost(const LayerShape& shape, Size2 output, size_t side) 
   const size_t tiles = down.phases * down.per_phase * across.phases * across.per_phase;
   const size_t transforms = 10 + 9 * shape.inputs / round_up(shape.outputs, panel_width / 2);
   return positions_of(side) *
-         (tiles * (panel_inputs(shape) + transforms) + fetch_cost * panel_inputs(shape));
+         (tiles * (bands_of(shape).inputs + transforms) + fetch_cost * bands_of(shape).inputs);
 }
 
 // One of the Winograd algorithms, or else `direct`. `output` may be empty.
@@ -186,7 +196,8 @@ inline Algorithm best_for_3x3(const LayerShape& shape, Size2 output, Algorithm d
   const size_t small_tiles = winograd_cost(shape, output, 2);
   const size_t large_tiles = winograd_cost(shape, output, 4);
   if (direct_cost <= lesser(small_tiles, large_tiles)) return direct;
-  return large_tiles < small_tiles ? Algorithm::winograd4 : Algorithm::winograd2;
+  // Large tiles take more than twice the memory, so they must win clearly.
+  return 10 * large_tiles < 9 * small_tiles ? Algorithm::winograd4 : Algorithm::winograd2;
 }
 
 class WinogradRun {
@@ -198,7 +209,7 @@ class WinogradRun {
         kernels_(side_ == 2 ? QK_KERNELS_FOR(layer_.isa, winograd2_kernels)
                             : QK_KERNELS_FOR(layer_.isa, winograd4_kernels)),
         codes_(call.codes_for(0)),
-        inputs_(panel_inputs(layer_.shape)),
+        bands_(bands_of(layer_.shape)),
         down_(tile_axis(call.y.shape[height_axis], call.placement.vertical.dilation, side_)),
         across_(tile_axis(call.y.shape[width_axis], call.placement.horizontal.dilation, side_)),
         tiles_(call.y) {
@@ -209,11 +220,12 @@ class WinogradRun {
   void run() const {
     const size_t tiles = pixel_count(tiles_);
     const size_t panels = divide_up(layer_.shape.outputs, panel_width);
-    const size_t cycles = capped_product(tiles * panels, positions_of(side_) * (inputs_ + 20)) / 2;
+    const size_t cycles =
+        capped_product(tiles * panels, positions_of(side_) * (bands_.inputs + 20)) / 2;
     const size_t workers = useful_workers(*call_.context, cycles);
-    const Grid grid = split_grid(
-        {tiles, layer_.plan.most_rows, panels * panel_width, 9 * layer_.shape.inputs / inputs_, 2},
-        panels, workers);
+    const Grid grid = split_grid({tiles, layer_.plan.most_rows, panels * panel_width,
+                                  9 * layer_.shape.inputs / bands_.inputs, 2},
+                                 panels, workers);
     run_tasks(*call_.context, workers, grid.tasks(), [&](size_t task, size_t worker) {
       const Range part = share_of(tiles, grid.row_parts, task / grid.column_parts);
       const WinogradScratch at = winograd_scratch(layer_.shape.inputs, side_, part.size());
@@ -241,8 +253,11 @@ class WinogradRun {
     Byte* padding = scratch + at.padding;
     auto* rows = reinterpret_cast<std::int16_t*>(scratch + at.rows);
     std::memset(padding, codes_.zero ^ codes_.flip, channels);
-    // The last pair's second weight is zero, but memory checkers would not know that.
-    if (inputs_ % 2 != 0) std::memset(rows, 0, at.sums - at.rows);
+    // The weight that meets this value is zero, but memory checkers would not know that.
+    for (size_t i = 0; i < positions_of(side_) * tiles.size() && bands_.inputs % 2 != 0; ++i) {
+      rows[i / tiles.size() * at.rows_position_stride + i % tiles.size() * at.row_stride +
+           channels] = 0;
+    }
     for_each_row_part(tiles_, tiles, [&](Pixel first, size_t count, size_t done) {
       const Byte* pixels[36];
       const Pixel corner = corner_of(first);
@@ -266,17 +281,25 @@ class WinogradRun {
   void compute_panel(Range tiles, size_t panel, const WinogradScratch& at, Byte* scratch) const {
     const size_t channel = panel * panel_width;
     const size_t width = lesser(panel_width, layer_.shape.outputs - channel);
-    const auto* rows = reinterpret_cast<const std::int16_t*>(scratch + at.rows) +
-                       first_input(layer_.shape, channel, inputs_);
+    const auto* rows = reinterpret_cast<const std::int16_t*>(scratch + at.rows);
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.sums);
     auto* pixels = reinterpret_cast<std::int32_t*>(scratch + at.pixels);
-    for (size_t position = 0; position < positions_of(side_); ++position) {
-      const Byte* weights =
-          layer_.data + (panel * positions_of(side_) + position) * 2 * panel_size(inputs_);
-      QK_KERNELS_FOR(layer_.isa, gemm_kernels)
-          .multiply_words({rows + position * at.rows_position_stride, at.row_stride, tiles.size(),
-                           weights, divide_up(inputs_, 2), width,
-                           sums + position * at.sums_position_stride});
+    const size_t position_words = panel_size(bands_.inputs);
+    const auto* weights = reinterpret_cast<const std::int16_t*>(layer_.data) +
+                          panel * positions_of(side_) * position_words;
+    // A partial tile of rows would write over the other band.
+    const size_t row_count =
+        bands_.width == panel_width ? tiles.size() : round_up(tiles.size(), tile_rows);
+    for (size_t band = 0; band < width; band += bands_.width) {
+      PanelProduct product{rows + first_input(layer_.shape, bands_, channel + band),
+                           at.row_stride,
+                           row_count,
+                           weights + 2 * band,
+                           divide_up(bands_.inputs, 2),
+                           lesser(bands_.width, width - band),
+                           sums + band};
+      product.repeats = {positions_of(side_), at.rows_position_stride, at.sums_position_stride};
+      QK_KERNELS_FOR(layer_.isa, gemm_kernels).multiply_words(product);
     }
     for_each_row_part(tiles_, tiles, [&](Pixel first, size_t count, size_t done) {
       const Pixel corner = corner_of(first);
@@ -299,7 +322,7 @@ class WinogradRun {
   size_t side_;
   const WinogradKernels& kernels_;
   InputCodes codes_;
-  size_t inputs_;
+  Bands bands_;
   TileAxis down_;
   TileAxis across_;
   Strided tiles_;  // Only its shape is used. A row holds the tiles of one phase.

@@ -18,7 +18,7 @@ struct Chain {
   std::uint16_t offsets[2];      // Of the slices, in bytes.
 };
 
-// Channel pair p runs chains[starts[p]] up to chains[starts[p + 1]].
+// Channel pair p runs chains[starts[p]] up to chains[starts[p + 1]], which is at least one.
 struct ChainProduct {
   const Byte* slices;
   size_t vectors;  // In use in each slice.
@@ -28,18 +28,6 @@ struct ChainProduct {
   std::int32_t* sums;  // [channel][slice_rows]
   bool accumulate;
 };
-
-// Copies `count` runs of bytes. Each may be followed by up to copy_slack bytes of no meaning.
-struct RunCopy {
-  const Byte* from;
-  size_t from_step;
-  Byte* to;
-  size_t to_step;
-  size_t count;
-  size_t length;
-  const Byte* readable_end;  // Reads may run past a run up to here. Null if they may not.
-};
-inline constexpr size_t copy_slack = 32;
 
 // Of 32-bit values. `rows` is a multiple of 8, and `columns` of 4. Strides are in bytes.
 struct Transposition {
@@ -53,7 +41,6 @@ struct Transposition {
 };
 
 struct ChainKernels {
-  void (*copy)(const RunCopy&);
   void (*transpose)(const Transposition&);
   std::int32_t (*sum_bytes)(const Byte* codes, size_t count, Byte flip);
   void (*multiply)(const ChainProduct&);

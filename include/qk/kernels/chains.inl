@@ -1,30 +1,3 @@
-inline void copy_runs(const RunCopy& given) {
-  const RunCopy c = given;  // Stores cannot alias a local copy.
-  const Byte* from = c.from;
-  Byte* to = c.to;
-  if (c.length >= vector_bytes) {
-    const size_t last = c.length - vector_bytes;
-    for (size_t run = 0; run < c.count; ++run, from += c.from_step, to += c.to_step) {
-      for (size_t i = 0; i < last; i += vector_bytes) store(to + i, load(from + i));
-      store(to + last, load(from + last));
-    }
-  } else if (may_read(from, (c.count - 1) * c.from_step + vector_bytes, c.readable_end)) {
-    if (c.length <= vector_bytes / 2) {
-      for (size_t run = 0; run < c.count; ++run, from += c.from_step, to += c.to_step) {
-        std::memcpy(to, from, vector_bytes / 2);
-      }
-      return;
-    }
-    for (size_t run = 0; run < c.count; ++run, from += c.from_step, to += c.to_step) {
-      store(to, load(from));
-    }
-  } else {
-    for (size_t run = 0; run < c.count; ++run, from += c.from_step, to += c.to_step) {
-      copy_short(to, from, c.length);
-    }
-  }
-}
-
 template <bool flipped>
 QK_INLINE void transpose_blocks(const Transposition& t) {
   const Ints flip = splat8(t.flip);
@@ -60,6 +33,28 @@ inline std::int32_t sum_bytes(const Byte* codes, size_t count, Byte flip) {
   return static_cast<std::int32_t>(sum);
 }
 
+template <bool first, size_t vectors>
+QK_INLINE void run_chain(Ints (&sums)[vectors][2], const Chain& chain, const Byte* slices,
+                         Ints ones) {
+  const Byte* a = slices + chain.offsets[0];
+  const Byte* b = slices + chain.offsets[1];
+  const Ints weights[4] = {splat_from(chain.weights[0][0]), splat_from(chain.weights[0][1]),
+                           splat_from(chain.weights[1][0]), splat_from(chain.weights[1][1])};
+  QK_UNROLL
+  for (size_t v = 0; v < vectors; ++v) {
+    Ints halves[2];
+    dot8_twice(halves, a + v * vector_bytes, b + v * vector_bytes, weights);
+    QK_UNROLL
+    for (size_t c = 0; c < 2; ++c) {
+      if constexpr (first) {
+        sums[v][c] = dot16(halves[c], ones);
+      } else {
+        sums[v][c] = add_dot16(sums[v][c], halves[c], ones);
+      }
+    }
+  }
+}
+
 template <size_t vectors>
 inline void run_chains(const ChainProduct& given) {
   const ChainProduct p = given;
@@ -68,25 +63,18 @@ inline void run_chains(const ChainProduct& given) {
   std::int32_t* out = p.sums;
   for (size_t pair = 0; pair < p.channel_pairs; ++pair, out += 2 * slice_rows) {
     Ints sums[vectors][2];
-    QK_UNROLL
-    for (size_t i = 0; i < 2 * vectors; ++i) {
-      sums[i / 2][i % 2] =
-          p.accumulate ? load(out + i % 2 * slice_rows + i / 2 * lanes) : splat32(0);
-    }
-    for (const Chain* end = p.chains + p.starts[pair + 1]; chain != end; ++chain) {
-      const Byte* first = p.slices + chain->offsets[0];
-      const Byte* second = p.slices + chain->offsets[1];
-      const Ints weights[4] = {splat_from(chain->weights[0][0]), splat_from(chain->weights[0][1]),
-                               splat_from(chain->weights[1][0]), splat_from(chain->weights[1][1])};
+    run_chain<true>(sums, *chain, p.slices, ones);
+    for (const Chain* end = p.chains + p.starts[pair + 1]; ++chain != end;)
+      run_chain<false>(sums, *chain, p.slices, ones);
+    if (p.accumulate) {
       QK_UNROLL
-      for (size_t v = 0; v < vectors; ++v) {
-        add_chain(sums[v], first + v * vector_bytes, second + v * vector_bytes, weights, ones);
-      }
+      for (size_t i = 0; i < 2 * vectors; ++i)
+        sums[i / 2][i % 2] =
+            add32(sums[i / 2][i % 2], load(out + i % 2 * slice_rows + i / 2 * lanes));
     }
     QK_UNROLL
-    for (size_t i = 0; i < 2 * vectors; ++i) {
+    for (size_t i = 0; i < 2 * vectors; ++i)
       store(out + i % 2 * slice_rows + i / 2 * lanes, sums[i / 2][i % 2]);
-    }
   }
 }
 
@@ -96,5 +84,4 @@ inline void multiply_chains(const ChainProduct& p) {
   kernels[p.vectors - 1](p);
 }
 
-inline constexpr ChainKernels chain_kernels{copy_runs, transpose_values, sum_bytes,
-                                            multiply_chains};
+inline constexpr ChainKernels chain_kernels{transpose_values, sum_bytes, multiply_chains};

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "qk/core/codes.hpp"
+#include "qk/core/prefetch.hpp"
 #include "qk/simd/isas.hpp"
 
 namespace qk::detail {
@@ -18,10 +19,6 @@ QK_INLINE size_t next_group(size_t left, size_t most) {
   return left > most && left < most + most / 2 ? (left + 1) / 2 : lesser(left, most);
 }
 
-// `readable_end` is null if reads may not run past what is needed.
-QK_INLINE bool may_read(const Byte* from, size_t count, const Byte* readable_end) {
-  return readable_end != nullptr && readable_end - from >= signed_size(count);
-}
 }  // namespace QK_BUILD
 }  // namespace qk::detail
 

@@ -44,10 +44,21 @@ QK_INLINE Encoder encoder_for(const OutputCodes& codes) {
 }
 
 // Stored bytes for four registers of steps above the zero point, packed by halves.
+template <bool clamps = true>
 QK_INLINE Ints encode_by_halves(const Ints (&steps)[4], const Encoder& encoder) {
   const Ints codes = pack_u8(add16_saturating(pack_s16(steps[0], steps[1]), encoder.zero),
                              add16_saturating(pack_s16(steps[2], steps[3]), encoder.zero));
-  return bit_xor(min_u8(max_u8(codes, encoder.low), encoder.high), encoder.flip);
+  return bit_xor(clamps ? min_u8(max_u8(codes, encoder.low), encoder.high) : codes, encoder.flip);
+}
+
+// Whether codes need nothing but saturation to uint8. That is the usual case, and saves a fifth of
+// the work in the lightest kernels.
+QK_INLINE bool only_saturates(const OutputCodes& codes) {
+  return codes.flip == 0 && codes.low == 0 && codes.high == 255;
+}
+
+QK_INLINE Ints saturate_by_halves(const Ints (&codes)[4]) {
+  return pack_u8(pack_s16(codes[0], codes[1]), pack_s16(codes[2], codes[3]));
 }
 
 QK_INLINE Ints encode(const Ints (&steps)[4], const Encoder& encoder) {

@@ -50,29 +50,35 @@ inline void convert_to_codes(const Conversion& conversion, const Byte* x, Byte* 
 // the results that do not saturate, the reciprocal, the fma, the conversion and the true quotient's
 // own rounding err by less than 4 units in all. NaN and overflow convert to INT32_MIN, which counts
 // as a tie.
-inline void quantize_by_reciprocal(const Conversion& conversion, const Byte* x, Byte* y,
-                                   size_t count) {
+template <bool bare>
+inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, size_t count) {
   constexpr std::int32_t margin = 8;
-  const Conversion c = conversion;
+  constexpr size_t block = 4 * vector_bytes;
   const Encoder encoder = encoder_for(c.codes);
   const Floats reciprocal = div(splat(65536.0F), splat(*c.factors));
-  const Floats half = splat(32768.0F + margin);
-  size_t i = 0;
-  for (; i + vector_bytes <= count; i += vector_bytes) {
-    Ints steps[4];
+  const Floats offset = to_floats(splat32((bare ? c.codes.zero * 65536 : 0) + 32768 + margin));
+  size_t first = 0;
+  for (; first + block <= count; first += block) {
+    Ints least_fraction = splat32(-1);
     QK_UNROLL
-    for (size_t v = 0; v < 4; ++v) {
-      steps[v] = round_small_to_ints(fma(load_floats(x + 4 * (i + v * lanes)), reciprocal, half));
+    for (size_t i = 0; i < block; i += vector_bytes) {
+      Ints steps[4];
+      QK_UNROLL
+      for (size_t v = 0; v < 4; ++v) {
+        const Ints fixed = round_small_to_ints(
+            fma(load_floats(x + 4 * (first + i + v * lanes)), reciprocal, offset));
+        least_fraction = min_u16(least_fraction, fixed);
+        steps[v] = shift_right32(fixed, 16);
+      }
+      store(y + first + i,
+            unscramble(bare ? saturate_by_halves(steps) : encode_by_halves(steps, encoder)));
     }
-    if (any_low16_below(steps, 2 * margin)) {
-      store(y + i, codes_vector<Type::float32, Varying::none>(c, encoder, x + 4 * i, i));
-      continue;
+    if (any_negative32(sub32(bit_and(least_fraction, splat32(0xFFFF)), splat32(2 * margin)))) {
+      convert_to_codes<Type::float32, Varying::none>(c, x + 4 * first, y + first, block);
     }
-    QK_UNROLL
-    for (Ints& v : steps) v = shift_right32(v, 16);
-    store(y + i, encode(steps, encoder));
   }
-  if (i != count) convert_to_codes<Type::float32, Varying::none>(c, x + 4 * i, y + i, count - i);
+  if (first != count)
+    convert_to_codes<Type::float32, Varying::none>(c, x + 4 * first, y + first, count - first);
 }
 
 template <Type type>
@@ -87,7 +93,8 @@ inline void any_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t cou
   if (c.x_type == Type::int8) return typed_to_codes<Type::int8>(c, x, y, count);
   if (c.x_type == Type::int32) return typed_to_codes<Type::int32>(c, x, y, count);
   if (has_true_fma && c.varying == Varying::none && *c.factors > 0x1p-100F && *c.factors < 0x1p100F)
-    return quantize_by_reciprocal(c, x, y, count);
+    return (only_saturates(c.codes) ? quantize_by_reciprocal<true>
+                                    : quantize_by_reciprocal<false>)(c, x, y, count);
   typed_to_codes<Type::float32>(c, x, y, count);
 }
 

@@ -5,19 +5,9 @@
 
 namespace qk::detail {
 
-// Copies `count` runs of codes, as 16-bit steps above the zero point. Each run may be followed by
-// up to widen_slack values of no meaning.
-struct Widening {
-  const Byte* from;
-  size_t from_step;
-  std::int16_t* to;
-  size_t to_step;
-  size_t count;
-  size_t length;
-  InputCodes codes;
-  const Byte* readable_end;  // Reads may run past a run up to here. Null if they may not.
-};
-inline constexpr size_t widen_slack = 16;
+// Twelve sums, two registers of weights, an activation and a product fill sixteen registers. In
+// whole tiles, no sums are written past the first half of a panel if only that is in use.
+inline constexpr size_t tile_rows = 6;
 
 // Rows times one panel. For each two steps of depth, a panel holds two weights for each of its
 // channels, as int8 or as int16.
@@ -29,10 +19,14 @@ struct PanelProduct {
   size_t pairs;
   size_t width;        // Channels in use.
   std::int32_t* sums;  // [row_count][panel_width]
+  struct {
+    size_t count;
+    size_t rows_step;
+    size_t sums_step;
+  } repeats{1, 0, 0};  // With further rows, each time by the next panel.
 };
 
 struct GemmKernels {
-  void (*widen)(const Widening&);
   void (*multiply_bytes)(const PanelProduct&);
   void (*multiply_words)(const PanelProduct&);
   void (*sum_rows)(const std::int16_t* rows, size_t row_stride, size_t row_count, size_t depth,

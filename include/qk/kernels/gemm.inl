@@ -1,41 +1,6 @@
 inline constexpr size_t words_per_vector = 2 * lanes;
 
-QK_INLINE void widen_vector(const Byte* from, std::int16_t* to, Ints flip, Ints zero) {
-  store(to, sub16(bit_xor(load_u8_as16(from), flip), zero));
-}
-
-inline void widen_runs(const Widening& given) {
-  const Widening w = given;  // Stores cannot alias a local copy.
-  const Ints flip = splat16(w.codes.flip);
-  const Ints zero = splat16(w.codes.zero);
-  const Byte* from = w.from;
-  std::int16_t* to = w.to;
-  if (w.length > words_per_vector) {
-    const size_t last = w.length - words_per_vector;
-    for (size_t run = 0; run < w.count; ++run, from += w.from_step, to += w.to_step) {
-      for (size_t i = 0; i < last; i += words_per_vector)
-        widen_vector(from + i, to + i, flip, zero);
-      widen_vector(from + last, to + last, flip, zero);
-    }
-  } else if (w.length == words_per_vector ||
-             may_read(from, (w.count - 1) * w.from_step + words_per_vector, w.readable_end)) {
-    for (size_t run = 0; run < w.count; ++run, from += w.from_step, to += w.to_step) {
-      widen_vector(from, to, flip, zero);
-    }
-  } else {
-    for (size_t run = 0; run < w.count; ++run, from += w.from_step, to += w.to_step) {
-      Byte bytes[32] = {};
-      copy_short(bytes, from, w.length);
-      widen_vector(bytes, to, flip, zero);
-    }
-  }
-}
-
-// Twelve sums, two registers of weights, an activation and a product fill sixteen registers.
-inline constexpr size_t tile_rows = 6;
-
-// Fetches the weights that follow a panel at an even pace while the panel is in use. It counts in
-// integers, because the last panel is followed by nothing.
+// Fetches the weights that follow a 16-bit panel at an even pace while the panel is in use.
 struct Prefetcher {
   std::uintptr_t next;
   size_t step;
@@ -78,7 +43,7 @@ inline void multiply_tiles(const PanelProduct& given, Range range, size_t channe
     multiply_pair<true>(sums, a, p.row_stride, weights);
     while ((a += 2) != end) {
       weights += 2 * panel_width;
-      prefetch(ahead.next += ahead.step);
+      if (sizeof(Weight) == 2) prefetch(ahead.next += ahead.step);
       multiply_pair<false>(sums, a, p.row_stride, weights);
     }
     std::int32_t* out = p.sums + row * panel_width + channel;
@@ -91,32 +56,39 @@ inline void multiply_tiles(const PanelProduct& given, Range range, size_t channe
 }
 
 template <class Weight>
-inline void multiply_panel(const PanelProduct& p) {
-  constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Prefetcher&) = {
+inline void multiply_panel(const PanelProduct& given) {
+  static constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Prefetcher&) = {
       multiply_tiles<Weight, 1, 2>, multiply_tiles<Weight, 2, 2>,
       multiply_tiles<Weight, 3, 2>, multiply_tiles<Weight, 4, 2>,
       multiply_tiles<Weight, 5, 2>, multiply_tiles<Weight, tile_rows, 2>};
+  PanelProduct p = given;
   if (p.pairs == 0) {
     std::memset(p.sums, 0, p.row_count * panel_width * sizeof *p.sums);
     return;
   }
   constexpr size_t pair_bytes = 2 * panel_width * sizeof(Weight);
+  const size_t panel_bytes = p.pairs * pair_bytes;
   const size_t tiles = divide_up(p.row_count, tile_rows);
-  const size_t distance = tiles == 1 ? 2048 : p.pairs * pair_bytes;
-  Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(p.panel) + distance,
-                        divide_up(pair_bytes, tiles)};
+  const size_t distance = tiles == 1 ? 2048 : greater<size_t>(panel_bytes, 2048);
+  const size_t step = divide_up(pair_bytes, tiles);
   const size_t rest = p.row_count % tile_rows;
   const size_t whole = p.row_count - rest - (tiles > 1 && rest != 0 && rest < 3 ? tile_rows : 0);
-  for (size_t channel = 0; channel < p.width; channel += 2 * lanes) {
-    if (whole != 0) {
-      const bool narrow = p.width - channel <= lanes;
-      (narrow ? multiply_tiles<Weight, tile_rows, 1> : kernels[tile_rows - 1])(p, {0, whole},
-                                                                               channel, prefetcher);
-    }
-    for (size_t row = whole; row < p.row_count;) {
-      const size_t rows = next_group(p.row_count - row, tile_rows);
-      kernels[rows - 1](p, {row, row + rows}, channel, prefetcher);
-      row += rows;
+  for (size_t repeat = 0; repeat < p.repeats.count; ++repeat) {
+    p.rows = given.rows + repeat * p.repeats.rows_step;
+    p.panel = static_cast<const Byte*>(given.panel) + repeat * panel_bytes;
+    p.sums = given.sums + repeat * p.repeats.sums_step;
+    Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(p.panel) + distance, step};
+    for (size_t channel = 0; channel < p.width; channel += 2 * lanes) {
+      if (whole != 0) {
+        const bool narrow = p.width - channel <= lanes;
+        (narrow ? multiply_tiles<Weight, tile_rows, 1> : kernels[tile_rows - 1])(
+            p, {0, whole}, channel, prefetcher);
+      }
+      for (size_t row = whole; row < p.row_count;) {
+        const size_t rows = next_group(p.row_count - row, tile_rows);
+        kernels[rows - 1](p, {row, row + rows}, channel, prefetcher);
+        row += rows;
+      }
     }
   }
 }
@@ -144,6 +116,5 @@ inline void remove_zero_points(std::int32_t* sums, size_t row_count, const std::
   }
 }
 
-inline constexpr GemmKernels gemm_kernels{widen_runs, multiply_panel<std::int8_t>,
-                                          multiply_panel<std::int16_t>, sum_rows,
-                                          remove_zero_points};
+inline constexpr GemmKernels gemm_kernels{multiply_panel<std::int8_t>, multiply_panel<std::int16_t>,
+                                          sum_rows, remove_zero_points};

@@ -3,57 +3,82 @@ inline void split_nibbles(const Byte* x, size_t depth, Byte flip, NibblePair* ro
   alignas(32) constexpr Byte spread[] = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3,
                                          4, 5, 4, 5, 4, 5, 4, 5, 6, 7, 6, 7, 6, 7, 6, 7};
   alignas(32) constexpr std::int32_t shifts[] = {0, 4, 0, 4, 0, 4, 0, 4};
+  Byte last[32] = {};
+  if (depth % 8 != 0) copy_short(last, x + depth / 8 * 8, depth % 8);
   for (size_t i = 0; i < depth; i += 8) {
-    Byte last[32] = {};
-    if (depth - i < 8) copy_short(last, x + i, depth - i);
     const Ints codes = bit_xor(splat64_from(depth - i < 8 ? last : x + i), splat8(flip));
     store(row + i / 2,
           bit_and(shift_each_right32(shuffle8(codes, load(spread)), load(shifts)), splat8(15)));
   }
 }
 
+inline constexpr size_t pair_bytes = 2 * panel_width;
+inline constexpr size_t pairs_in_16_bits = 8;
+
+template <size_t panels>
+struct NibbleSums {
+  Ints low[panels];
+  Ints high[panels];
+};
+
+template <bool first, size_t panels>
+QK_INLINE void multiply_nibbles(NibbleSums<panels>& sums, const NibblePair& pair,
+                                const Byte* weights, size_t panel_bytes) {
+  const Ints low = splat_from(pair.low);
+  const Ints high = splat_from(pair.high);
+  QK_UNROLL
+  for (size_t i = 0; i < panels; ++i) {
+    const Ints w = load(weights + i * panel_bytes);
+    if constexpr (first) {
+      sums.low[i] = dot8(low, w);
+      sums.high[i] = dot8(high, w);
+    } else {
+      sums.low[i] = add_dot8(sums.low[i], low, w);
+      sums.high[i] = add_dot8(sums.high[i], high, w);
+    }
+  }
+}
+
 template <size_t panels>
 inline void multiply_row_by(const RowProduct& given) {
-  constexpr size_t pair_bytes = 2 * panel_width;
+  constexpr size_t prefetch_distance = 512;
   const RowProduct p = given;
   const Ints one_and_sixteen = splat32(16 << 16 | 1);
-  Ints sums[panels][2];
+  Ints totals[panels][2];
   QK_UNROLL
-  for (size_t i = 0; i < 2 * panels; ++i) sums[i / 2][i % 2] = splat32(0);
-  const Byte* weights = p.panels;
-  for (const NibblePair *pair = p.row, *const last = p.row + p.pairs; pair != last;) {
-    Ints low[panels];
-    Ints high[panels];
-    QK_UNROLL
-    for (size_t i = 0; i < panels; ++i) {
-      low[i] = high[i] = splat32(0);
+  for (size_t i = 0; i < 2 * panels; ++i) totals[i / 2][i % 2] = splat32(0);
+  for (size_t first = 0; first < p.pairs; first += pairs_in_16_bits) {
+    const Byte* weights = p.panels + first * pair_bytes;
+    const NibblePair* row = p.row + first;
+    NibbleSums<panels> sums;
+    multiply_nibbles<true>(sums, row[0], weights, p.panel_bytes);
+    if (p.pairs - first >= pairs_in_16_bits) {
       QK_UNROLL
-      for (size_t line = 0; line < 8 * pair_bytes; line += cache_line) {
-        prefetch(reinterpret_cast<std::uintptr_t>(weights) + i * p.panel_bytes + line + 768);
+      for (size_t pair = 1; pair < pairs_in_16_bits; ++pair) {
+        QK_UNROLL
+        for (size_t i = 0; i < (pair % 2 != 0 ? panels : 0); ++i) {
+          prefetch(reinterpret_cast<std::uintptr_t>(weights + i * p.panel_bytes) +
+                   pair * pair_bytes + prefetch_distance);
+        }
+        multiply_nibbles<false>(sums, row[pair], weights + pair * pair_bytes, p.panel_bytes);
       }
-    }
-    for (const NibblePair* end = pair + lesser<ptrdiff_t>(8, last - pair); pair != end;
-         ++pair, weights += pair_bytes) {
-      const Ints low_nibbles = splat_from(pair->low);
-      const Ints high_nibbles = splat_from(pair->high);
-      QK_UNROLL
-      for (size_t i = 0; i < panels; ++i) {
-        const Ints w = load(weights + i * p.panel_bytes);
-        low[i] = add_dot8(low[i], low_nibbles, w);
-        high[i] = add_dot8(high[i], high_nibbles, w);
+    } else {
+      for (size_t pair = 1; pair < p.pairs - first; ++pair) {
+        multiply_nibbles<false>(sums, row[pair], weights + pair * pair_bytes, p.panel_bytes);
       }
     }
     QK_UNROLL
     for (size_t i = 0; i < panels; ++i) {
-      sums[i][0] = add32(sums[i][0], dot16(zip_low16(low[i], high[i]), one_and_sixteen));
-      sums[i][1] = add32(sums[i][1], dot16(zip_high16(low[i], high[i]), one_and_sixteen));
+      totals[i][0] = add_dot16(totals[i][0], zip_low16(sums.low[i], sums.high[i]), one_and_sixteen);
+      totals[i][1] =
+          add_dot16(totals[i][1], zip_high16(sums.low[i], sums.high[i]), one_and_sixteen);
     }
   }
   QK_UNROLL
   for (size_t i = 0; i < 2 * panels; ++i) {
     // The zips worked by halves.
     store_rows(reinterpret_cast<Byte*>(p.sums + i / 2 * panel_width + i % 2 * 4), 32,
-               sums[i / 2][i % 2]);
+               totals[i / 2][i % 2]);
   }
 }
 

@@ -3,7 +3,6 @@
 
 #include "qk/kernels/add.hpp"
 #include "qk/kernels/common.hpp"
-#include "qk/kernels/lookup.hpp"
 
 namespace qk::detail {
 
@@ -54,7 +53,7 @@ struct Tile {
   size_t y_line_stride;
   size_t residual_line_stride;
 
-  // The sums are [channel][by_channel_rows] instead. Only if is_plain().
+  // The sums are [channel][by_channel_rows] instead, of any width and one line. Only if is_plain().
   bool by_channel;
 };
 

@@ -9,7 +9,6 @@
 
 #include <cstdint>
 
-#include "qk/core/exact_float.hpp"
 #include "qk/core/sizes.hpp"
 
 #if defined(__clang__)
@@ -33,6 +32,7 @@ using Ints = __m256i;
 using Floats = __m256;
 
 inline constexpr size_t lanes = 8;
+inline constexpr bool has_dot8_kernels = true;
 
 QK_INLINE __m128i load64(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
 QK_INLINE __m128i load128(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
@@ -48,10 +48,6 @@ QK_INLINE void store_rows(Byte* to, size_t stride, Ints v) {
 }
 QK_INLINE Ints load_rows(const Byte* from, size_t stride) {
   return _mm256_inserti128_si256(_mm256_castsi128_si256(load128(from)), load128(from + stride), 1);
-}
-
-QK_INLINE void prefetch(std::uintptr_t address) {
-  _mm_prefetch(bits_as<const char*>(address), _MM_HINT_T0);
 }
 
 QK_INLINE Ints splat32(std::int32_t value) { return _mm256_set1_epi32(value); }
@@ -78,11 +74,8 @@ QK_INLINE Ints high_bytes(Ints v) { return _mm256_srli_epi16(v, 8); }
 QK_INLINE Ints add16_saturating(Ints a, Ints b) { return _mm256_adds_epi16(a, b); }
 QK_INLINE Ints min_u8(Ints a, Ints b) { return _mm256_min_epu8(a, b); }
 QK_INLINE Ints max_u8(Ints a, Ints b) { return _mm256_max_epu8(a, b); }
-QK_INLINE bool any_low16_below(const Ints (&v)[4], std::int32_t limit) {
-  const Ints least = _mm256_min_epu16(_mm256_min_epu16(v[0], v[1]), _mm256_min_epu16(v[2], v[3]));
-  const Ints shortfall = _mm256_subs_epu16(splat32(limit), least);
-  return _mm256_testz_si256(shortfall, shortfall) == 0;
-}
+QK_INLINE Ints min_u16(Ints a, Ints b) { return _mm256_min_epu16(a, b); }
+QK_INLINE bool any_negative32(Ints v) { return _mm256_movemask_ps(_mm256_castsi256_ps(v)) != 0; }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return _mm256_and_si256(a, b); }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return _mm256_xor_si256(a, b); }
 QK_INLINE std::int32_t sum32(Ints v) {
@@ -237,35 +230,27 @@ QK_INLINE Ints splat64_from(const void* from) { return _mm256_broadcastq_epi64(l
 QK_INLINE Ints shuffle8(Ints v, Ints order) { return _mm256_shuffle_epi8(v, order); }
 QK_INLINE Ints shift_each_right32(Ints v, Ints bits) { return _mm256_srlv_epi32(v, bits); }
 
-// For c of 0 and 1, adds to each lane of sums[c] the products of the four unsigned bytes at a with
-// w[c], and of those at b with w[2 + c]. Each 16-bit half of that sum must fit int16.
-QK_INLINE void add_chain(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4],
-                         Ints ones) {
+// For c of 0 and 1, each 16 bits of sums[c] is the products of two unsigned bytes at a with w[c],
+// and of those at b with w[2 + c]. That must fit int16.
+QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4]) {
 #if defined(__GNUC__)
-  // A tile of four leaves exactly three registers free.
-  Ints t[3];
+  // A tile leaves exactly three registers free, so b is loaded twice.
+  Ints spare;
   __asm__(
-      "vmovdqa %[a], %[t1]\n\t"
-      "vpmaddubsw %[w0], %[t1], %[t0]\n\t"
-      "vpmaddubsw %[w1], %[t1], %[t1]\n\t"
-      "vmovdqa %[b], %[t2]\n\t"
-      "vpmaddubsw %[w2], %[t2], %[t2]\n\t"
-      "vpaddw %[t2], %[t0], %[t0]\n\t"
-      "vmovdqa %[b], %[t2]\n\t"
-      "vpmaddubsw %[w3], %[t2], %[t2]\n\t"
-      "vpaddw %[t2], %[t1], %[t1]\n\t"
-      "vpmaddwd %[ones], %[t0], %[t0]\n\t"
-      "vpmaddwd %[ones], %[t1], %[t1]\n\t"
-      "vpaddd %[t0], %[s0], %[s0]\n\t"
-      "vpaddd %[t1], %[s1], %[s1]"
-      : [s0] "+x"(sums[0]), [s1] "+x"(sums[1]), [t0] "=&x"(t[0]), [t1] "=&x"(t[1]), [t2] "=&x"(t[2])
+      "vmovdqa %[a], %[s1]\n\t"
+      "vpmaddubsw %[w0], %[s1], %[s0]\n\t"
+      "vpmaddubsw %[w1], %[s1], %[s1]\n\t"
+      "vmovdqa %[b], %[t]\n\t"
+      "vpmaddubsw %[w2], %[t], %[t]\n\t"
+      "vpaddw %[t], %[s0], %[s0]\n\t"
+      "vmovdqa %[b], %[t]\n\t"
+      "vpmaddubsw %[w3], %[t], %[t]\n\t"
+      "vpaddw %[t], %[s1], %[s1]"
+      : [s0] "=&x"(sums[0]), [s1] "=&x"(sums[1]), [t] "=&x"(spare)
       : [a] "m"(*reinterpret_cast<const Ints*>(a)), [b] "m"(*reinterpret_cast<const Ints*>(b)),
-        [w0] "x"(w[0]), [w1] "x"(w[1]), [w2] "x"(w[2]), [w3] "x"(w[3]), [ones] "x"(ones));
+        [w0] "x"(w[0]), [w1] "x"(w[1]), [w2] "x"(w[2]), [w3] "x"(w[3]));
 #else
-  for (size_t c = 0; c < 2; ++c) {
-    const Ints halves = add16(dot8(load(a), w[c]), dot8(load(b), w[2 + c]));
-    sums[c] = add_dot16(sums[c], halves, ones);
-  }
+  for (size_t c = 0; c < 2; ++c) sums[c] = add16(dot8(load(a), w[c]), dot8(load(b), w[2 + c]));
 #endif
 }
 

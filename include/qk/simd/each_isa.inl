@@ -1,5 +1,6 @@
 // Compiles the file named by QK_KERNEL_FILE once per instruction set, in that set's namespace.
-// Such a file includes nothing and has no lambdas, which some compilers leave outside the region.
+// Such a file includes only others of its kind and has no lambdas, which some compilers leave
+// outside the region.
 
 namespace qk::detail {
 inline namespace QK_BUILD {

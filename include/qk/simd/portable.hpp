@@ -17,13 +17,21 @@ inline namespace QK_BUILD {
 namespace portable {
 
 // A fixed width keeps the packed layout the same in files built with different flags.
+#if XSIMD_WITH_SSE2
+// The later SSE registers have out-of-line constructors, which such files would share.
+using Arch = xsimd::sse2;
+#else
 using Arch = xsimd::make_sized_batch_t<std::int32_t, 4>::arch_type;
+#endif
 using Ints = xsimd::batch<std::int32_t, Arch>;
 using Floats = xsimd::batch<float, Arch>;
+using UnsignedInts = xsimd::batch<std::uint32_t, Arch>;
 using Words = xsimd::batch<std::int16_t, Arch>;
+using UnsignedWords = xsimd::batch<std::uint16_t, Arch>;
 using Bytes = xsimd::batch<std::uint8_t, Arch>;
 
-inline constexpr size_t lanes = 4;  // Of 32 bits.
+inline constexpr size_t lanes = 4;               // Of 32 bits.
+inline constexpr bool has_dot8_kernels = false;  // Whether each_dot8_isa.inl lists this set.
 
 template <class Batch, class From>
 QK_INLINE Batch as(From value) {
@@ -42,12 +50,6 @@ QK_INLINE void store(void* to, Floats v) { store(to, as<Ints>(v)); }
 QK_INLINE void store_rows(Byte* to, size_t /*stride*/, Ints v) { store(to, v); }
 QK_INLINE Ints load_rows(const Byte* from, size_t /*stride*/) { return load(from); }
 
-QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
-#if defined(__GNUC__)
-  __builtin_prefetch(bits_as<const void*>(address));
-#endif
-}
-
 QK_INLINE Ints splat32(std::int32_t value) { return Ints(value); }
 QK_INLINE Ints splat16(std::int32_t v) { return as<Ints>(Words(static_cast<std::int16_t>(v))); }
 QK_INLINE Ints splat8(Byte value) { return as<Ints>(Bytes(value)); }
@@ -60,31 +62,28 @@ QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
 
 // Integer arithmetic, which wraps.
 
-QK_INLINE Ints add32(Ints a, Ints b) { return a + b; }
-QK_INLINE Ints sub32(Ints a, Ints b) { return a - b; }
-QK_INLINE Ints mul32(Ints a, Ints b) { return a * b; }
+QK_INLINE Ints add32(Ints a, Ints b) { return as<Ints>(as<UnsignedInts>(a) + as<UnsignedInts>(b)); }
+QK_INLINE Ints sub32(Ints a, Ints b) { return as<Ints>(as<UnsignedInts>(a) - as<UnsignedInts>(b)); }
+QK_INLINE Ints mul32(Ints a, Ints b) { return as<Ints>(as<UnsignedInts>(a) * as<UnsignedInts>(b)); }
 QK_INLINE Ints min32(Ints a, Ints b) { return xsimd::min(a, b); }
 QK_INLINE Ints max32(Ints a, Ints b) { return xsimd::max(a, b); }
-QK_INLINE Ints shift_left32(Ints v, int bits) { return v << bits; }
+QK_INLINE Ints shift_left32(Ints v, int bits) { return as<Ints>(as<UnsignedInts>(v) << bits); }
 QK_INLINE Ints shift_right32(Ints v, int bits) { return v >> bits; }  // Keeps the sign.
 QK_INLINE Ints add16(Ints a, Ints b) { return as<Ints>(as<Words>(a) + as<Words>(b)); }
 QK_INLINE Ints sub16(Ints a, Ints b) { return as<Ints>(as<Words>(a) - as<Words>(b)); }
 QK_INLINE Ints mul16(Ints a, Ints b) { return as<Ints>(as<Words>(a) * as<Words>(b)); }
 QK_INLINE Ints shift_left16(Ints v, int bits) { return as<Ints>(as<Words>(v) << bits); }
 // The upper byte of each 16 bits, unsigned.
-QK_INLINE Ints high_bytes(Ints v) {
-  return as<Ints>(as<xsimd::batch<std::uint16_t, Arch>>(v) >> 8);
-}
+QK_INLINE Ints high_bytes(Ints v) { return as<Ints>(as<UnsignedWords>(v) >> 8); }
 QK_INLINE Ints add16_saturating(Ints a, Ints b) {
   return as<Ints>(xsimd::sadd(as<Words>(a), as<Words>(b)));
 }
 QK_INLINE Ints min_u8(Ints a, Ints b) { return as<Ints>(xsimd::min(as<Bytes>(a), as<Bytes>(b))); }
 QK_INLINE Ints max_u8(Ints a, Ints b) { return as<Ints>(xsimd::max(as<Bytes>(a), as<Bytes>(b))); }
-// Whether the low 16 bits of any lane, unsigned, are below `limit`.
-QK_INLINE bool any_low16_below(const Ints (&v)[4], std::int32_t limit) {
-  const auto below = [limit](Ints lanes_of) { return (lanes_of & Ints(0xFFFF)) < Ints(limit); };
-  return xsimd::any(below(v[0]) || below(v[1]) || below(v[2]) || below(v[3]));
+QK_INLINE Ints min_u16(Ints a, Ints b) {
+  return as<Ints>(xsimd::min(as<UnsignedWords>(a), as<UnsignedWords>(b)));
 }
+QK_INLINE bool any_negative32(Ints v) { return xsimd::any(v < Ints(0)); }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return a ^ b; }
 QK_INLINE std::int32_t sum32(Ints v) { return xsimd::reduce_add(v); }
@@ -149,9 +148,11 @@ QK_INLINE Ints dot16(Ints a, Ints b) {
   return (a >> 16) * (b >> 16) + ((a << 16) >> 16) * ((b << 16) >> 16);
 #endif
 }
-QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) { return sum + dot16(a, b); }
+QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, dot16(a, b)); }
 
-QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) { return sum + dot16(a, load(b)); }
+QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) {
+  return add32(sum, dot16(a, load(b)));
+}
 
 // The upper 16 bits of each signed 16-bit product.
 QK_INLINE Ints mul16_high(Ints a, Ints b) {

@@ -1,0 +1,22 @@
+// Asking for memory ahead of its use.
+#pragma once
+
+#include <cstdint>
+
+#include "qk/core/exact_float.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+// Takes an integer, because the address may lie past the end of an array.
+QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
+#if defined(__GNUC__) && !defined(__clang__) && QK_X86_64
+  // GCC gathers the builtin's prefetches into bursts, which stall.
+  __asm__ volatile("prefetcht0 %a0" : : "p"(bits_as<const char*>(address)));
+#elif defined(__GNUC__)
+  __builtin_prefetch(bits_as<const void*>(address));
+#endif
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

@@ -1,0 +1,68 @@
+// A mover takes `width` codes at a time, and makes `growth` bytes of each.
+
+struct Widener {
+  static constexpr size_t width = 2 * lanes;
+  static constexpr size_t growth = 2;
+  Ints flip;
+  Ints zero;
+
+  QK_INLINE void move(const Byte* from, Byte* to) const {
+    store(to, sub16(bit_xor(load_u8_as16(from), flip), zero));
+  }
+};
+
+template <size_t bytes>
+struct Copier {
+  static constexpr size_t width = bytes;
+  static constexpr size_t growth = 1;
+
+  QK_INLINE void move(const Byte* from, Byte* to) const {
+    if (bytes == vector_bytes) return store(to, load(from));
+    std::memcpy(to, from, bytes);
+  }
+};
+
+template <class Mover>
+QK_INLINE void move_runs(const Runs& given, const Mover& mover) {
+  constexpr size_t width = Mover::width;
+  const Runs r = given;  // Stores cannot alias a local copy.
+  const size_t reach = (r.lines - 1) * r.from_line_step + (r.count - 1) * r.from_step + width;
+  const bool may_read_past =
+      r.readable_end != nullptr && r.readable_end - r.from >= signed_size(reach);
+  for (size_t line = 0; line < r.lines; ++line) {
+    const Byte* from = r.from + line * r.from_line_step;
+    Byte* to = r.to + line * r.to_line_step;
+    size_t left = r.count;
+    if (r.length > width) {
+      const size_t last = r.length - width;
+      for (; left != 0; --left, from += r.from_step, to += r.to_step) {
+        for (size_t i = 0; i < last; i += width) mover.move(from + i, to + i * Mover::growth);
+        mover.move(from + last, to + last * Mover::growth);
+      }
+    } else if (r.length == width || may_read_past) {
+      for (; left >= 2; left -= 2, from += 2 * r.from_step, to += 2 * r.to_step) {
+        mover.move(from, to);
+        mover.move(from + r.from_step, to + r.to_step);
+      }
+      if (left != 0) mover.move(from, to);
+    } else {
+      for (; left != 0; --left, from += r.from_step, to += r.to_step) {
+        Byte bytes[32] = {};
+        copy_short(bytes, from, r.length);
+        mover.move(bytes, to);
+      }
+    }
+  }
+}
+
+inline void widen_runs(const Runs& runs) {
+  move_runs(runs, Widener{splat16(runs.codes.flip), splat16(runs.codes.zero)});
+}
+
+// Half a register is less likely to straddle cache lines.
+inline void copy_runs(const Runs& runs) {
+  if (runs.length <= 16) return move_runs(runs, Copier<16>{});
+  move_runs(runs, Copier<vector_bytes>{});
+}
+
+inline constexpr RunKernels run_kernels{widen_runs, copy_runs};
