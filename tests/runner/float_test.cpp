@@ -9,7 +9,7 @@ namespace runner::test {
 namespace {
 
 TEST(FloatSteps, ErfIsWithinAFewUnitsInTheLastPlace) {
-  Numbers values{1e-30F, INFINITY, -INFINITY};
+  Numbers values{1e-30F, HUGE_VAL, -HUGE_VAL};
   for (int i = -6000; i <= 6000; ++i) values.push_back(i / 1024.0);
   Model m;
   const Numbers results =
@@ -17,11 +17,11 @@ TEST(FloatSteps, ErfIsWithinAFewUnitsInTheLastPlace) {
   for (Index i = 0; i < count(values); ++i) {
     ASSERT_NEAR(results[i], std::erf(values[i]), 5e-7 * std::abs(std::erf(values[i]))) << values[i];
   }
-  EXPECT_TRUE(std::isnan(run(m, {m.op("Erf", {m.input(scalar(NAN))})}).values()[0]));
+  EXPECT_TRUE(std::isnan(run(m, {m.op("Erf", {m.input(scalar(std::nan("")))})}).values()[0]));
 }
 
 TEST(FloatSteps, SoftmaxIsAccurateDownToMaskedScores) {
-  Numbers values{-3e38, -INFINITY};
+  Numbers values{-3e38, -HUGE_VAL};
   double total = 0;
   for (int i = 0; i < 5000; ++i) total += std::exp(values.emplace_back(-i / 64.0));
   Model m;

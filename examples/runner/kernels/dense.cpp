@@ -18,11 +18,12 @@ void prepare_dense_kernel(Site& site) {
                            transposed ? qk::DenseLayout::nk : qk::DenseLayout::kn};
   qk::PackOptions options;
   options.compact = site.options.compact;
+  options.typical_rows = product(x.shape, 0, x.rank() - 1);
   const auto layer =
       make_layer(site, checked(qk::pack_dense(qk_tensor(weights).data, desc, options)));
 
-  const Index rows = product(x.shape, 0, x.rank() - 1);
-  site.workspace = checked(qk::dense_workspace_size(layer->weights, rows, site.options.threads));
+  site.workspace =
+      checked(qk::dense_workspace_size(layer->weights, options.typical_rows, site.options.threads));
   site.run([=](const qk::Context& context) {
     const qk::ChannelQuantization input = layer->input.read();
     check(qk::qdense(qk_matrix(x), layer->weights, layer->stage, qk_matrix(y), context,

@@ -14,7 +14,7 @@ const float* matrix_at(const Tensor& tensor, Index batch) {
 }
 
 // Both operands have rank 2 or more.
-Tensor multiply(Site& site, Tensor a, Tensor b) {
+Tensor multiply_matrices(Site& site, Tensor a, Tensor b) {
   const Index rows = a.shape[a.rank() - 2], depth = a.shape.back(), columns = b.shape.back();
   require(b.shape[b.rank() - 2] == depth, "the shapes ", a.shape, " and ", b.shape,
           " do not multiply");
@@ -45,8 +45,8 @@ void prepare_matmul(Site& site) {
   const Tensor& a = site.input(0, DType::f32);
   const Tensor& b = site.input(1, DType::f32);
   require(a.rank() > 0 && b.rank() > 0, "an operand is a scalar");
-  const Tensor y = multiply(site, a.rank() == 1 ? with_rank(a, 2) : a,
-                            b.rank() == 1 ? try_reshape(b, {b.size(), 1}) : b);
+  const Tensor y = multiply_matrices(site, a.rank() == 1 ? with_rank(a, 2) : a,
+                                     b.rank() == 1 ? try_reshape(b, {b.size(), 1}) : b);
   Shape shape = y.shape;
   if (a.rank() == 1) shape.erase(shape.end() - 2);
   if (b.rank() == 1) shape.pop_back();
@@ -60,7 +60,7 @@ void prepare_gemm(Site& site) {
     require(matrix.rank() == 2, "input ", i, " has the shape ", matrix.shape, ", not rank 2");
     return site.node.get_int(key) != 0 ? permuted(matrix, {1, 0}) : matrix;
   };
-  const Tensor y = multiply(site, operand(0, "transA"), operand(1, "transB"));
+  const Tensor y = multiply_matrices(site, operand(0, "transA"), operand(1, "transB"));
   const Tensor c = broadcast(site.has(2) ? site.input(2, DType::f32) : scalar(0), y.shape);
   const float alpha = site.node.get_float("alpha", 1);
   const float beta = site.node.get_float("beta", 1);

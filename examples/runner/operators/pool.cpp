@@ -1,4 +1,6 @@
 // Float pooling.
+#include <cmath>
+
 #include "kernels/kernels.hpp"
 #include "operators/operators.hpp"
 #include "operators/window.hpp"
@@ -11,7 +13,7 @@ void pool(const Window& window, const Tensor& x, const Tensor& y, bool maximum,
   const Index area = product(window.input);
   const Index pixels = product(window.output);
   auto* results = y.data<float>();
-  std::fill_n(results, y.size(), maximum ? -std::numeric_limits<float>::infinity() : 0.0F);
+  copy(y, scalar(maximum ? -HUGE_VAL : 0));
   std::vector<float> counts(pixels);
   for (Index tap = 0; tap < product(window.kernel); ++tap) {
     const Shape sources = window.sources(tap);
