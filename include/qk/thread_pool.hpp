@@ -19,7 +19,7 @@ inline namespace QK_BUILD {
 class ThreadPool {
  public:
   // `threads` counts the caller, who also works.
-  explicit ThreadPool(std::size_t threads) {
+  explicit ThreadPool(std::size_t threads) : shares_(threads > 1 ? threads : 1) {
     for (std::size_t worker = 1; worker < threads; ++worker) {
       helpers_.threads.emplace_back([this, worker] { serve(worker); });
     }
@@ -32,7 +32,7 @@ class ThreadPool {
     const auto call = [](void* pool, std::size_t count, Task task) {
       static_cast<ThreadPool*>(pool)->run(count, task);
     };
-    return {helpers_.threads.size() + 1, call, this};
+    return {shares_.size(), call, this};
   }
 
  private:
@@ -48,31 +48,49 @@ class ThreadPool {
     }
   };
 
+  // Each worker starts on its own run of indices, the same from call to call, so its data is still
+  // in its cache. Then it helps the others.
+  struct alignas(128) Share {
+    Task task{};
+    std::size_t end = 0;
+    std::atomic<std::size_t> unclaimed{0};
+  };
+
   void run(std::size_t count, Task task) {
     const std::lock_guard<std::mutex> turn(callers_);
-    task_ = task;
-    count_ = count;
     unfinished_ = count;
-    unclaimed_ = count;
+    const std::size_t workers = shares_.size();
+    std::size_t end = 0;
+    for (std::size_t worker = 0; worker < workers; ++worker) {
+      const std::size_t own = count / workers + (worker < count % workers ? 1 : 0);
+      shares_[worker].task = task;
+      shares_[worker].end = end += own;
+      shares_[worker].unclaimed = own;
+    }
     if (sleepers_ != 0) wake_sleepers();
     work(0);
     while (unfinished_ != 0) std::this_thread::yield();
   }
 
-  // A claimed index keeps its job alive, so only then is it safe to read task_ and count_.
+  // A claimed index keeps its job alive, so only then is it safe to read the rest of a share.
   void work(std::size_t worker) {
-    for (std::size_t left = unclaimed_; left != 0;) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      task_(count_ - left, worker);
-      --unfinished_;
-      left = unclaimed_;
+    std::size_t done = 0;
+    for (std::size_t i = 0; i < shares_.size(); ++i) {
+      Share& share = shares_[(worker + i) % shares_.size()];
+      for (std::size_t left = share.unclaimed; left != 0;) {
+        if (!share.unclaimed.compare_exchange_weak(left, left - 1)) continue;
+        share.task(share.end - left, worker);
+        ++done;
+        left = share.unclaimed;
+      }
     }
+    if (done != 0) unfinished_ -= done;
   }
 
   void serve(std::size_t worker) {
     // The next layer usually comes sooner than a sleeping thread could wake.
     constexpr std::chrono::microseconds spin_time{500};
-    const auto called = [this] { return unclaimed_ != 0 || stopping_; };
+    const auto called = [&] { return shares_[worker].unclaimed != 0 || stopping_; };
     while (!stopping_) {
       work(worker);
       const auto deadline = std::chrono::steady_clock::now() + spin_time;
@@ -93,10 +111,8 @@ class ThreadPool {
   std::mutex callers_;
   std::mutex sleep_;
   std::condition_variable wake_;
-  Task task_{};
-  std::size_t count_ = 0;
-  std::atomic<std::size_t> unclaimed_{0};
   std::atomic<std::size_t> unfinished_{0};
+  alignas(128) std::vector<Share> shares_;  // From here on, what waiting threads keep reading.
   std::atomic<std::size_t> sleepers_{0};
   std::atomic<bool> stopping_{false};
   Helpers helpers_{*this, {}};

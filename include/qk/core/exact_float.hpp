@@ -27,7 +27,8 @@ QK_INLINE T opaque(T value) {
 }
 
 template <class To, class From>
-QK_INLINE To bits_as(From value) {
+QK_INLINE To bits_as(const From& value) {
+  static_assert(sizeof(To) == sizeof(From));
   To result;
   std::memcpy(&result, &value, sizeof result);
   return result;

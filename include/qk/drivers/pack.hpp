@@ -90,7 +90,16 @@ inline void reorder_weights(const WeightSource& source, const LayerShape& shape,
       for (size_t tap = 0; tap < taps; ++tap) {
         const Byte* from = channel + tap * source.tap_stride;
         Byte* to = ordered + output * shape.depth + tap * shape.group_inputs + first;
-        for (size_t i = 0; i < count; ++i) to[i] = from[i * step] ^ flip;
+        size_t i = 0;
+        for (; i + 8 <= count; i += 8) {
+          Byte eight[8];  // One store in place of eight.
+          QK_UNROLL
+          for (size_t j = 0; j < 8; ++j) eight[j] = from[(i + j) * step];
+          const std::uint64_t word =
+              bits_as<std::uint64_t>(eight) ^ flip * std::uint64_t{0x0101010101010101U};
+          std::memcpy(to + i, &word, 8);
+        }
+        for (; i < count; ++i) to[i] = from[i * step] ^ flip;
       }
     }
   }
