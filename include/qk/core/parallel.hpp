@@ -42,7 +42,8 @@ void run_tasks(const Context& context, size_t workers, size_t count, const Body&
 template <class Body>
 void run_ranges(const Context& context, size_t count, size_t cycles, const Body& body) {
   const size_t workers = useful_workers(context, cycles);
-  const size_t parts = lesser(count, workers == 1 ? 1 : 4 * workers);
+  if (workers == 1) return body(Range{0, count}, size_t{0});
+  const size_t parts = lesser(count, 4 * workers);
   run_tasks(context, workers, parts,
             [&](size_t index, size_t worker) { body(share_of(count, parts, index), worker); });
 }

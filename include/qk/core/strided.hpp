@@ -28,16 +28,33 @@ QK_INLINE Fault measure(const char* name, ConstPointer pointer, size_t rank, con
   }
   view.data = static_cast<Byte*>(const_cast<void*>(pointer.address));
   view.type = pointer.type;
-  view.elements = 1;
-  view.extent = size_of(view.type);
+  const size_t size = size_of(view.type);
+  size_t elements = 1;
+  size_t extent = size;
   view.rank = rank;
+  size_t all_bits = 0;
   QK_UNROLL
   for (size_t axis = 0; axis < rank; ++axis) {
     view.shape[axis] = shape[axis];
-    view.strides[axis] = lesser(strides[axis], too_large) * size_of(view.type);
-    view.elements = capped_product(view.elements, shape[axis]);
-    view.extent += capped_product(shape[axis] - 1, view.strides[axis]);
+    view.strides[axis] = strides[axis] * size;
+    all_bits |= shape[axis] | strides[axis];
   }
+  // Four small lengths cannot overflow, and small calls would feel the checks.
+  if (sizeof(size_t) == 8 && rank <= 4 && all_bits < 8192) {
+    QK_UNROLL
+    for (size_t axis = 0; axis < rank; ++axis) {
+      elements *= shape[axis];
+      extent += (shape[axis] - 1) * view.strides[axis];
+    }
+  } else {
+    for (size_t axis = 0; axis < rank; ++axis) {
+      view.strides[axis] = lesser(strides[axis], too_large) * size;
+      elements = capped_product(elements, shape[axis]);
+      extent += capped_product(shape[axis] - 1, view.strides[axis]);
+    }
+  }
+  view.elements = elements;
+  view.extent = extent;
   if (view.elements == 0) {
     view.extent = 0;
     return {};

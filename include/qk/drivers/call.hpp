@@ -80,7 +80,7 @@ QK_INLINE Fault begin_call(const ConstImage& x, const Image& y, const ConstImage
   if (y.data.type != call.stage->rule.type) return invalid("y", "type differs from the stage's");
   QK_TRY(resolve("x", x, call.x));
   QK_TRY(resolve("y", y, call.y));
-  QK_TRY(check_writable("y", call.y));
+  if (shape.op != Operator::dense) QK_TRY(check_writable("y", call.y));  // A matrix is by now.
   QK_TRY(check_apart(call.y, call.x));
   QK_TRY(check_input_quantization(call));
   if (call.stage->rule.has_residual || residual.data.address != nullptr)

@@ -41,7 +41,6 @@ QK_INLINE void multiply_nibbles(NibbleSums<panels>& sums, const NibblePair& pair
 
 template <size_t panels>
 inline void multiply_row_by(const RowProduct& given) {
-  constexpr size_t prefetch_distance = 512;
   const RowProduct p = given;
   const Ints one_and_sixteen = splat32(16 << 16 | 1);
   Ints totals[panels][2];
@@ -55,11 +54,6 @@ inline void multiply_row_by(const RowProduct& given) {
     if (p.pairs - first >= pairs_in_16_bits) {
       QK_UNROLL
       for (size_t pair = 1; pair < pairs_in_16_bits; ++pair) {
-        QK_UNROLL
-        for (size_t i = 0; i < (pair % 2 != 0 ? panels : 0); ++i) {
-          prefetch(reinterpret_cast<std::uintptr_t>(weights + i * p.panel_bytes) +
-                   pair * pair_bytes + prefetch_distance);
-        }
         multiply_nibbles<false>(sums, row[pair], weights + pair * pair_bytes, p.panel_bytes);
       }
     } else {
