@@ -71,6 +71,9 @@ void infer(Node& node, const Values& needed) {
   if (node.op == "CastLike") known = !operands.empty() && operands[0].has_data();
   const bool folds =
       reads_only_shape(node) || (known && (!waits || needed.count(node.output()) != 0));
+  // Given the data, the operator would widen all the weights only to find a shape.
+  if (waits && !folds && !operands.empty() && operands[0])
+    operands[0] = placeholder(operands[0].type, operands[0].shape);
   const std::vector<Tensor> results =
       folds ? evaluate(node, operands) : Site(node, operands).outputs;
   for (Index i = 0; i < count(results); ++i) {
