@@ -182,6 +182,14 @@ TEST_F(Command, NamesFromTheModelStayText) {
   EXPECT_HAS(report, "\"a\\\"\\\\\\u001b[2J\\u000a\\u00ff\xC3\xA9\"");
 }
 
+TEST_F(Command, TheReportEscapesWholeCharacters) {
+  model_.nodes.back().outputs = model_.outputs = {"\xC2\x9B \xE2\x80\xA8"};
+  ASSERT_EQ(run_model({"--report", folder_ / "report.json"}), 0);
+  std::string report;
+  std::getline(std::ifstream(folder_ / "report.json"), report, '\0');
+  EXPECT_HAS(report, "\"\\u009b \\u2028\"");
+}
+
 TEST_F(Command, RefusesUnfitInputs) {
   expect_refusal({folder_ / "absent.npy"}, {"absent.npy", "cannot read"});
   expect_refusal({save(converted(data_, u8))}, {"in.npy", "uint8", "float32"});

@@ -8,22 +8,28 @@
 namespace runner {
 namespace {
 
-// The length of the harmless UTF-8 character at `at`, or 0.
-std::size_t character_length(const std::string& raw, std::size_t at) {
+struct Character {
+  unsigned code;
+  std::size_t length;
+  bool harmless;
+};
+
+// The UTF-8 character at `at`, or else that byte alone.
+Character character_at(const std::string& raw, std::size_t at) {
   const unsigned lead = static_cast<unsigned char>(raw[at]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
+  const Character byte{lead, 1, lead >= 0x20 && lead < 0x7F};
   const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || at + length > raw.size()) return 0;
+  if (lead < 0xC2 || lead > 0xF4 || at + length > raw.size()) return byte;
   unsigned code = lead & (0x7FU >> length);
   for (std::size_t i = 1; i < length; ++i) {
     const unsigned next = static_cast<unsigned char>(raw[at + i]);
-    if ((next & 0xC0U) != 0x80) return 0;
+    if ((next & 0xC0U) != 0x80) return byte;
     code = code << 6U | (next & 0x3FU);
   }
-  const unsigned least = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  const unsigned least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+  if (code < least || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return byte;
   const bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return code < least || code > 0x10FFFF || surrogate || reorders ? 0 : length;
+  return {code, length, code >= 0xA0 && !reorders};
 }
 
 template <class... Arguments>
@@ -38,10 +44,10 @@ std::string format(const char* pattern, Arguments... arguments) {
 std::string printable(const std::string& raw) {
   std::string result;
   for (std::size_t at = 0; at < raw.size();) {
-    const std::size_t length = character_length(raw, at);
-    result += length != 0 ? raw.substr(at, length)
-                          : format("\\x%02x", static_cast<unsigned char>(raw[at]));
-    at += std::max<std::size_t>(length, 1);
+    const Character next = character_at(raw, at);
+    result += next.harmless ? raw.substr(at, next.length)
+                            : format("\\x%02x", static_cast<unsigned char>(raw[at]));
+    at += next.harmless ? next.length : 1;
   }
   return result;
 }
@@ -49,11 +55,10 @@ std::string printable(const std::string& raw) {
 std::string json_string(const std::string& raw) {
   std::string result = "\"";
   for (std::size_t at = 0; at < raw.size();) {
-    const std::size_t length = character_length(raw, at);
+    const Character next = character_at(raw, at);
     if (raw[at] == '"' || raw[at] == '\\') result += '\\';
-    result += length != 0 ? raw.substr(at, length)
-                          : format("\\u%04x", static_cast<unsigned char>(raw[at]));
-    at += std::max<std::size_t>(length, 1);
+    result += next.harmless ? raw.substr(at, next.length) : format("\\u%04x", next.code);
+    at += next.length;
   }
   return result + '"';
 }

@@ -58,9 +58,9 @@ Tensor output_with_axis_last(Site& site, Index axis) {
 }
 
 Tensor matrix_operand(Site& site, Index i) {
-  const bool transposed =
-      site.node.op == "Gemm" && site.node.get_int(i == 0 ? "transA" : "transB") != 0;
-  return transposed ? permuted(site.input(i), {1, 0}) : site.input(i);
+  const Tensor& x = site.input(i);
+  const bool transposed = site.node.get_int(i == 0 ? "transA" : "transB") != 0;
+  return transposed ? permuted(x, with_axis_last(x.rank(), x.rank() - 2)) : x;
 }
 
 RuntimeQuant::RuntimeQuant(Site& site, Quant fixed, Index scale_slot) : fixed_(std::move(fixed)) {

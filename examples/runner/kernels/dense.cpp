@@ -6,11 +6,11 @@ namespace runner {
 
 void prepare_dense_kernel(Site& site) {
   const Tensor x = site.packed(matrix_operand(site, slot::x));
-  const Tensor residual =
-      site.has(slot::residual) ? site.packed(site.input(slot::residual)) : Tensor{};
-  const Tensor y = declared_output(site);
+  const Tensor residual = input_with_axis_last(site, slot::residual, site.node.fusion.channel_axis);
+  const Tensor y = output_with_axis_last(site, site.node.fusion.channel_axis);
 
   Tensor weights = matrix_operand(site, slot::weights);
+  weights = try_reshape(weights, {weights.shape.end() - 2, weights.shape.end()});
   const bool transposed = is_packed(weights, {1, 0});
   if (!transposed) weights = site.packed(weights);
   const qk::DenseDesc desc{unsigned_size(weights.shape[1]), unsigned_size(weights.shape[0]),

@@ -10,7 +10,9 @@ namespace {
 
 template <class Result, class Function>
 void reduce(Site& site, const Shape& axes, Function function) {
-  const Tensor& input = site.input(0, DType::f32);
+  const bool ranks_codes = site.node.op == "ArgMax" && is_8bit(site.input(0).type);
+  const Tensor input =
+      ranks_codes ? site.cast(site.input(0), DType::f32) : site.input(0, DType::f32);
   Shape order;
   Shape shape;
   for (Index axis = 0; axis < input.rank(); ++axis) {

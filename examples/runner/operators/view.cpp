@@ -138,6 +138,12 @@ void prepare_depth_to_space(Site& site) {
 Shape transpose_order(const Node& node) {
   const Shape axes = iota(node.input(0)->rank());
   Shape order = node.get_ints("perm", Shape(axes.rbegin(), axes.rend()));
+  // Stands for a perm that depends on the rank, which is unknown when QOperators are expanded.
+  if (node.has("qk.channels_first") && axes.size() > 2) {
+    order = axes;
+    const bool first = node.get_int("qk.channels_first") != 0;
+    std::rotate(order.begin() + 1, first ? order.end() - 1 : order.begin() + 2, order.end());
+  }
   require(std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end()), "perm ", order,
           " does not fit rank ", axes.size());
   return order;

@@ -67,12 +67,8 @@ void expand_integer_product(Graph& graph, Node& node) {
 // channels_last=1 is a Transpose on each side.
 Value* transposed(Graph& graph, const Node& node, Value* value, bool to_channels_first) {
   if (node.get_int("channels_last") == 0) return value;
-  const Index rank = count(node.get_ints("kernel_shape", {1, 1})) + 2;
-  Shape order = iota(rank);
-  std::rotate(order.begin() + 1, to_channels_first ? order.end() - 1 : order.begin() + 2,
-              order.end());
   Value* result = apply(graph, node, "Transpose", {value});
-  result->producer->attributes["perm"].ints = order;
+  result->producer->attributes["qk.channels_first"].ints = {to_channels_first ? 1 : 0};
   return result;
 }
 
@@ -98,7 +94,11 @@ void expand_qoperator(Graph& graph, Node& node) {
   }
   if (form->bias >= 0 && node.input(form->bias) != nullptr) {
     Value* scale = apply(graph, node, "Mul", {node.input(1), node.input(4)});
-    operands.push_back(dequantized(graph, node, {node.input(form->bias), scale}, -1));
+    Value* bias = node.input(form->bias);
+    // QGemm's may broadcast along the columns, each of which has a scale.
+    if (form->bias < form->result)
+      bias = apply(graph, node, "Expand", {bias, apply(graph, node, "Shape", {scale})});
+    operands.push_back(dequantized(graph, node, {bias, scale}, -1));
   }
   Value* real = apply(graph, node, form->plain, operands);
   Node& plain = *real->producer;

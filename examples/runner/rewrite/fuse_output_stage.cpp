@@ -16,14 +16,14 @@ Node* open_stage(const Value* value, DType type = DType::f32) {
 }
 
 bool is_dynamic_scale(const Value* value) {
-  const Node* node = value->producer;
+  const Node* node = value != nullptr ? value->producer : nullptr;
   return node != nullptr && node->is("DynamicQuantizeLinear") && value->type == DType::f32;
 }
 
 // An int32 constant at exactly the scale of the sums can be added to them.
 bool take_integer_bias(Node& layer, const Node& add) {
   Fusion& fusion = layer.fusion;
-  const Node* source = dequantizer(add.input(add.input(0) == layer.output() ? 1 : 0));
+  const Node* source = dequantizer(add.input(add.input(0) == varying_operand(add) ? 1 : 0));
   if (!add.is("Add") || source == nullptr || source->input(0)->type != DType::s32) return false;
   if (!fusion.bias.empty() || !fusion.gain.empty() || layer.input(slot::x_scale) != nullptr ||
       !fusion.a.per_tensor())
@@ -62,6 +62,7 @@ bool take_affine(Node& layer, Affine affine) {
 
 // As quantize_dynamic writes it, where s comes from DynamicQuantizeLinear:
 // int32 layer -> Cast -> Mul(Mul(s, w))   becomes   float layer with input scale s -> Mul(w)
+// int32 layer -> Cast -> Mul(s)           becomes   that layer alone
 void fuse_dynamic_scale(Graph& /*graph*/, Node& node) {
   if (node.is("Cast") && node.output()->type == DType::f32) {
     if (Node* layer = open_stage(node.input(0), DType::s32)) absorb(*layer, node);
@@ -70,8 +71,12 @@ void fuse_dynamic_scale(Graph& /*graph*/, Node& node) {
     Node* layer = open_stage(node.input(i));
     const Node* scales = node.input(1 - i)->producer;
     if (layer == nullptr || layer->op.find("Integer") == std::string::npos ||
-        !layer->fusion.a.per_tensor())
+        !layer->fusion.a.per_tensor() || is_dynamic_scale(layer->input(slot::x_scale)))
       continue;
+    if (is_dynamic_scale(node.input(1 - i))) {
+      layer->set_input(slot::x_scale, node.input(1 - i));
+      return absorb(*layer, node);
+    }
     if (scales == nullptr || !scales->is("Mul")) continue;
     const Index dynamic = is_dynamic_scale(scales->input(0)) ? 0 : 1;
     if (!is_dynamic_scale(scales->input(dynamic))) continue;
@@ -81,14 +86,29 @@ void fuse_dynamic_scale(Graph& /*graph*/, Node& node) {
   }
 }
 
-// layer -> Add(bias), Mul, Sub, Div, BatchNormalization   becomes   layer with a bias, gain and
-// shift
+// layer -> Add(bias), Mul, Sub, Div, BatchNormalization   becomes   layer with that in its stage
+// layer -> Reshape or Transpose -> the same               becomes   such a layer -> the view
 void fuse_affine(Graph& /*graph*/, Node& node) {
-  Node* layer = open_stage(varying_operand(node));
-  const auto affine = layer != nullptr ? affine_of(node, layer->fusion.channel_axis) : std::nullopt;
+  constexpr Index most_views = 8;  // Keeps the pass linear.
+  Value* x = varying_operand(node);
+  std::vector<Node*> views;  // In running order.
+  while (Node* view = owned_producer(x)) {
+    if (count(views) == most_views || !(is_reshape(*view) || view->is("Transpose"))) break;
+    views.insert(views.begin(), view);
+    x = view->input(0);
+  }
+  Node* layer = open_stage(x);
+  if (layer == nullptr) return;
+  std::optional<Index> axis = layer->fusion.channel_axis;
+  for (const Node* view : views) axis = axis ? axis_after(*view, *axis) : axis;
+  const auto affine = axis ? affine_of(node, *axis) : std::nullopt;
   if (!affine) return;
-  if ((is_layer(layer->kernel) && take_integer_bias(*layer, node)) || take_affine(*layer, *affine))
-    absorb(*layer, node);
+  const bool is_bias = is_layer(layer->kernel) && take_integer_bias(*layer, node);
+  if (!is_bias && !take_affine(*layer, *affine)) return;
+  absorb(*layer, node);
+  if (views.empty()) return;
+  layer->set_output(x);
+  views.back()->set_output(node.output());
 }
 
 // layer -> PRelu or LeakyRelu -> Relu or Clip   becomes   layer with a slope and a clamp

@@ -22,6 +22,9 @@ struct Operand {
   Value* zero_point = nullptr;
 
   [[nodiscard]] bool is_fixed() const { return codes->constant && !scale && !zero_point; }
+  [[nodiscard]] bool is_fixed_matrix() const {
+    return is_fixed() && codes->rank() > 1 && product(codes->shape, 0, codes->rank() - 2) == 1;
+  }
 };
 
 Operand operand_of(const Value* value, bool is_weights) {
@@ -83,21 +86,29 @@ const char* choose_conv(Node& node, const Operand& x, Operand& w) {
   return nullptr;
 }
 
-const char* choose_product(Node& node, const Operand& a, const Operand& b) {
-  const bool gemm = node.op == "Gemm";
-  const Index rows_axis = a.codes->rank() - (gemm && node.get_int("transA") != 0 ? 1 : 2);
-  const Index columns_axis = b.codes->rank() - (gemm && node.get_int("transB") != 0 ? 2 : 1);
-  const Index depth = a.codes->shape[gemm ? 1 - rows_axis : a.codes->rank() - 1];
+const char* choose_product(Node& node, Operand& a, Operand& b) {
+  const bool a_transposed = node.op == "Gemm" && node.get_int("transA") != 0;
+  const bool b_transposed = node.op == "Gemm" && node.get_int("transB") != 0;
+  const Index rows_axis = a.codes->rank() - (a_transposed ? 1 : 2);
+  const Index columns_axis = b.codes->rank() - (b_transposed ? 2 : 1);
+  const Index depth = a.codes->shape[a.codes->rank() - (a_transposed ? 2 : 1)];
   if (!a.quant.per_tensor() && a.quant.axis != rows_axis)
     return "its input's scales vary, but not by row";
   if (!b.quant.per_tensor() && (b.codes->rank() == 1 || b.quant.axis != columns_axis)) {
     return "its weights' scales vary along an axis that it sums over, or by batch";
   }
-  const bool dense = b.is_fixed() && b.codes->rank() == 2 && a.quant.per_tensor();
-  if (dense ? !sums_fit(b, columns_axis) : depth > always_safe_depth)
+  // Weights on the left make a dense layer too, which computes the transposed product.
+  const bool swaps =
+      a.is_fixed_matrix() && !b.is_fixed_matrix() && b.codes->rank() > 1 && b.quant.per_tensor();
+  const bool dense = swaps || (b.is_fixed_matrix() && a.quant.per_tensor());
+  if (dense ? !sums_fit(swaps ? a : b, swaps ? rows_axis : columns_axis)
+            : depth > always_safe_depth)
     return "its sums could overflow int32";
   node.kernel = dense ? Kernel::dense : Kernel::matmul;
-  node.fusion.channel_axis = node.output()->rank() - 1;
+  node.fusion.channel_axis = node.output()->rank() - (swaps ? 2 : 1);
+  if (swaps) std::swap(a, b);
+  node.attributes["transA"].ints = {(swaps ? !b_transposed : a_transposed) ? 1 : 0};
+  node.attributes["transB"].ints = {(swaps ? !a_transposed : b_transposed) ? 1 : 0};
   return nullptr;
 }
 
@@ -112,16 +123,13 @@ Node* follow(Graph& graph, Node& last, const char* op, Value* operand) {
 Value* as_column(Graph& graph, const Node& conv, Value* bias) {
   Shape shape(conv.output()->rank() - 1, 1);
   shape[0] = product(bias->shape);
-  const Node* source = is_constant(bias) ? dequantizer(bias) : nullptr;
+  if (!is_constant(bias)) return add_reshape(graph, conv, bias, shape);
   Value* column = graph.add_value(bias->name, bias->type, shape);
-  if (source != nullptr) {
+  if (const Node* source = dequantizer(bias)) {
     add_dequantize(graph, conv, as_column(graph, conv, source->input(0)),
                    {source->fusion.a.scale, source->fusion.a.zero_point}, column);
-  } else if (bias->constant) {
-    column->constant = try_reshape(converted(bias->constant, bias->type), shape);
   } else {
-    graph.add_node(conv, "Reshape",
-                   {bias, graph.add_constant("shape", from_vector(shape, {count(shape)}))}, column);
+    column->constant = try_reshape(converted(bias->constant, bias->type), shape);
   }
   return column;
 }
@@ -148,7 +156,7 @@ void split_off_bias(Graph& graph, Node& node, Value* bias) {
 void lower_layer(Graph& graph, Node& node) {
   const bool conv = node.is("Conv") || node.is("ConvTranspose") || node.is("ConvInteger");
   if (!conv && !node.is("Gemm") && !node.is("MatMul") && !node.is("MatMulInteger")) return;
-  const Operand x = operand_of(node.input(0), false);
+  Operand x = operand_of(node.input(0), false);
   Operand w = operand_of(node.input(1), true);
   const char* obstacle =
       product(node.input(0)->shape) * product(node.output()->shape) == 0 ? "a tensor is empty"

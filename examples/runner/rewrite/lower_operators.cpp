@@ -8,7 +8,7 @@ namespace {
 
 Kernel kernel_for(const Node& node, const Clamp& clamp) {
   constexpr Index longest_mean = 1 << 23;
-  if (node.is("Add") || (node.is("Sum") && node.inputs.size() == 2)) return Kernel::add;
+  if (node.is("Add")) return Kernel::add;
   if (node.is("Sub")) return Kernel::sub;
   if (node.is("Mul")) return Kernel::mul;
   if (node.is("AveragePool") && node.output()->rank() <= 4) return Kernel::average_pool;

@@ -142,7 +142,9 @@ Value* varying_operand(const Node& node) {
   const bool either = node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div");
   if (!either && !node.is("BatchNormalization") && !node.is("PRelu") && !node.is("LeakyRelu"))
     return nullptr;
-  Value* x = node.input(either && is_constant(node.input(0)) ? 1 : 0);
+  Value* x = node.input(0);
+  if (either && is_constant(x) && !(is_constant(node.input(1)) && x->shape == node.output()->shape))
+    x = node.input(1);
   return x->type == DType::f32 && x->shape == node.output()->shape ? x : nullptr;
 }
 
@@ -170,6 +172,10 @@ bool commutes_with_quantize(const Node& node) {
 
 Index data_inputs(const Node& node) { return node.is("Concat") ? count(node.inputs) : 1; }
 
+bool is_reshape(const Node& node) {
+  return node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze");
+}
+
 std::optional<Index> axis_after(const Node& node, Index axis) {
   const Shape& from = node.input(0)->shape;
   const Shape& to = node.output()->shape;
@@ -177,10 +183,12 @@ std::optional<Index> axis_after(const Node& node, Index axis) {
     const Shape order = transpose_order(node);
     return std::find(order.begin(), order.end(), axis) - order.begin();
   }
-  if (node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze")) {
-    for (Index i = 0; i < count(to); ++i) {
-      if (to[i] == from[axis] && product(to, 0, i) == product(from, 0, axis)) return i;
-    }
+  for (Index i = 0; is_reshape(node) && i < count(to); ++i) {
+    if (to[i] == from[axis] && product(to, 0, i) == product(from, 0, axis)) return i;
+  }
+  if (node.is("Slice") && to[axis] == from[axis]) {
+    const Shape steps = node.get_list("steps", 4, {1});
+    if (std::all_of(steps.begin(), steps.end(), [](Index step) { return step > 0; })) return axis;
   }
   if (node.is("Pad")) {
     const Shape pads = pad_amounts(node);
@@ -198,6 +206,12 @@ void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant&
   Node& node = graph.add_node(origin, "DequantizeLinear", {codes}, real);
   node.kernel = Kernel::dequantize;
   node.fusion.a = quant;
+}
+
+Value* add_reshape(Graph& graph, const Node& origin, Value* x, const Shape& shape) {
+  Value* lengths = graph.add_constant("shape", from_vector(shape, {count(shape)}));
+  return graph.add_node(origin, "Reshape", {x, lengths}, graph.add_value(x->name, x->type, shape))
+      .output();
 }
 
 void absorb(Node& host, const Node& guest) {

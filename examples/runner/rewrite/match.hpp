@@ -37,11 +37,13 @@ std::optional<std::vector<float>> slope_of(const Node& node, Index axis);  // Of
 // Whether quantizing before and after `node` gives the same codes.
 bool commutes_with_quantize(const Node& node);
 Index data_inputs(const Node& node);  // How many inputs of such a node are data.
+bool is_reshape(const Node& node);    // Or Flatten, Squeeze or Unsqueeze.
 // Where an axis of its input is in its output, if it gets there with each index intact.
 std::optional<Index> axis_after(const Node& node, Index axis);
 
 void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant& quant,
                     Value* real);
+Value* add_reshape(Graph& graph, const Node& origin, Value* x, const Shape& shape);
 // `host` takes over the output of `guest`, the node after it.
 void absorb(Node& host, const Node& guest);
 

@@ -10,6 +10,7 @@ bool is_qoperator(const std::string& op);
 void expand_qoperator(Graph& graph, Node& node);
 
 void read_parameters(Graph& graph, Node& node);
+void simplify_arithmetic(Graph& graph, Node& node);
 void remove_no_op(Graph& graph, Node& node);
 void merge_quantizers(Graph& graph);
 void sink_dequantize(Graph& graph, Node& node);

@@ -14,14 +14,14 @@ void rewrite(Graph& graph) {
     for (const auto pass : passes) graph.sweep([&](Node& node) { pass(graph, node); });
   };
   // Bring each Q and DQ next to the arithmetic that it belongs to.
-  run({read_parameters, remove_no_op});
+  run({read_parameters, simplify_arithmetic, remove_no_op});
   merge_quantizers(graph);
   run({sink_dequantize, hoist_quantize, fold_constant});
   // Choose the kernels.
   tabulate(graph);
   run({lower_layer, fuse_dynamic_scale, lower_operator, lower_channelwise, tabulate_pair});
   // Fill their output stages, in the order in which a stage works.
-  run({fuse_affine, fuse_activation, fuse_quantize, fuse_table, fuse_residual});
+  run({fuse_affine, hoist_quantize, fuse_activation, fuse_quantize, fuse_table, fuse_residual});
   run({explain_float, fold_dequantize});
 }
 

@@ -22,11 +22,19 @@ void read_parameters(Graph& /*graph*/, Node& node) {
   if (!quantizes && !node.is("DequantizeLinear")) return;
   const Value* scale = node.input(1);
   const Value* zero = node.input(2);
-  const auto is_list = [](const Value* value) {
-    const Index size = product(value->shape);
-    return value->constant && (size == 1 || (size > 1 && value->rank() == 1));
-  };
-  if (!is_list(scale) || (zero != nullptr && !is_list(zero))) return;
+  // Matrix products give theirs as a row or a column, which broadcasts.
+  std::optional<Index> axis;
+  for (const Value* list : {scale, zero != nullptr ? zero : scale}) {
+    const Index size = product(list->shape);
+    if (!list->constant || size == 0) return;
+    if (size == 1) continue;
+    const Index from_end =
+        list->shape.end() - std::find(list->shape.begin(), list->shape.end(), size);
+    const Index own =
+        list->rank() == 1 ? quantization_axis(node) : node.input(0)->rank() - from_end;
+    if (from_end == 0 || own != axis.value_or(own)) return;
+    axis = own;
+  }
   if (quantizes && node.input(0)->type != DType::f32) return;
 
   Quant quant{to_vector<float>(scale->constant)};
@@ -37,7 +45,7 @@ void read_parameters(Graph& /*graph*/, Node& node) {
   const std::size_t size = uniform ? 1 : std::max(quant.scale.size(), quant.zero_point.size());
   quant.scale.resize(size, float{quant.scale[0]});
   quant.zero_point.resize(size, std::int32_t{quant.zero_point[0]});
-  if (!uniform) quant.axis = quantization_axis(node);
+  if (!uniform) quant.axis = axis.value_or(0);
   // The library takes int32 only with zero points of 0.
   if (node.input(0)->type == DType::s32 && quant.zero_point != std::vector<std::int32_t>(size))
     return;
@@ -45,6 +53,19 @@ void read_parameters(Graph& /*graph*/, Node& node) {
   node.kernel = quantizes ? Kernel::quantize : Kernel::dequantize;
   (quantizes ? node.fusion.y : node.fusion.a) = quant;
   node.inputs.resize(1);
+}
+
+// Sum(a, b)                      becomes   Add(a, b)
+// Add(x [4, 8], c [1, 1, 8])     becomes   Add(Reshape(x), c), so that it keeps its input's shape
+void simplify_arithmetic(Graph& graph, Node& node) {
+  if (node.is("Sum") && node.inputs.size() == 2) node.op = "Add";
+  if (role_of(node) != Role::elementwise || node.inputs.size() != 2 || !node.input(1)) return;
+  const Index i = is_constant(node.input(0)) ? 1 : 0;
+  Value* x = node.input(i);
+  const Shape& shape = node.output()->shape;
+  if (!is_constant(node.input(1 - i)) || is_constant(x) || x->shape == shape) return;
+  if (product(shape) > 1 && product(x->shape) == product(shape))
+    node.inputs[i] = add_reshape(graph, node, x, shape);
 }
 
 // x -> Identity, Dropout, Cast to x's type, Mul or Div by 1   becomes   x

@@ -3,6 +3,7 @@
 //   DQ -> Pad, MaxPool, Reshape, Transpose, Concat...   becomes   that operator -> DQ
 //   DQ -> Relu, or a Clip whose bounds are codes        becomes   Clip of the codes -> DQ
 //   DQ -> Mul or Div by a positive number               becomes   DQ with another scale
+//   DQ -> Relu or Pad, per-channel zero points          becomes   the same -> Q -> DQ
 #include <cmath>
 
 #include "rewrite/match.hpp"
@@ -35,6 +36,18 @@ void dequantize_outputs(Graph& graph, Node& node, const Node& source, const Quan
   }
 }
 
+// Zero is on every channel's grid, if at different codes. So a Q after Relu or Pad rounds nothing.
+void requantize_output(Graph& graph, Node& node, const Node& source) {
+  if (quantized_source(source.output()) == nullptr) return;
+  Value* real = node.output();
+  node.set_output(graph.add_value(real->name, real->type, real->shape));
+  Value* codes = graph.add_value(real->name + "/codes", source.input(0)->type, real->shape);
+  Node& quantize = graph.add_node(node, "QuantizeLinear", {node.output()}, codes);
+  quantize.kernel = Kernel::quantize;
+  quantize.fusion.y = source.fusion.a;
+  add_dequantize(graph, node, codes, source.fusion.a, real);
+}
+
 void sink_past_move(Graph& graph, Node& node, const Node& source) {
   const DType type = source.input(0)->type;
   if (node.op.find("MaxPool") != std::string::npos && !is_8bit(type)) return;
@@ -52,7 +65,7 @@ void sink_past_move(Graph& graph, Node& node, const Node& source) {
     const float fill = node.input(2) != nullptr ? scalar_of(node.input(2)).value_or(NAN)
                                                 : node.get_float("value", 0);
     const std::optional<std::int32_t> code = fills ? exact_code(fill, quant, type) : 0;
-    if (!code) return;
+    if (!code) return fill == 0 ? requantize_output(graph, node, source) : void();
     node.set_input(2, graph.add_constant("fill", scalar(*code, type)));
   }
   for (Index i = 0; i < data_inputs(node); ++i) node.inputs[i] = node.inputs[i]->producer->input(0);
@@ -63,7 +76,7 @@ void sink_past_clamp(Graph& graph, Node& node, const Node& source, const Clamp& 
   Value* codes = source.input(0);
   const auto min = exact_code(clamp.min, source.fusion.a, codes->type, -1);
   const auto max = exact_code(clamp.max, source.fusion.a, codes->type, 1);
-  if (!min || !max) return;
+  if (!min || !max) return node.is("Relu") ? requantize_output(graph, node, source) : void();
   node.op = "Clip";
   node.inputs = {codes, graph.add_constant("min", scalar(*min, codes->type)),
                  graph.add_constant("max", scalar(*max, codes->type))};
