@@ -72,7 +72,7 @@ inline namespace QK_BUILD {
 struct StageRequest {
   const PackedLayer& layer;
   const ChannelQuantization& input;
-  Quantization output;
+  Quantization output{};
   const Bias& bias;
   const StageOptions& options;
 };
@@ -90,7 +90,7 @@ struct StageOffsets {
 };
 
 inline StageOffsets stage_offsets(size_t outputs) {
-  Carver carver;
+  Carver carver{};
   carver.take<PreparedStage>(1);
   const auto array = [&] { return carver.take<float>(outputs + panel_width); };
   return {array(),    array(), array(), array(), array(), array(), array(), carver.take<Byte>(256),

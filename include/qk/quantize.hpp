@@ -60,7 +60,7 @@ inline Result<Quantization> quantize_dynamic(const ConstTensor& x, const Tensor&
   ConvertRequest request{};
   QK_TRY(resolve_unary(x, y, request.x, request.y));
   const Isa isa = active_isa();
-  Quantization quantization;
+  Quantization quantization{};
   QK_TRY(quantization_for(range_of(request.x, QK_KERNELS_FOR(isa, convert_kernels), context),
                           y.data.type, quantization));
   request.to = quantization;

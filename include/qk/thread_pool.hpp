@@ -108,11 +108,12 @@ class ThreadPool {
     wake_.notify_all();
   }
 
+  // What every call writes comes first, a cache line away from what waiting threads keep reading.
   std::mutex callers_;
+  std::atomic<std::size_t> unfinished_{0};
   std::mutex sleep_;
   std::condition_variable wake_;
-  std::atomic<std::size_t> unfinished_{0};
-  alignas(128) std::vector<Share> shares_;  // From here on, what waiting threads keep reading.
+  std::vector<Share> shares_;
   std::atomic<std::size_t> sleepers_{0};
   std::atomic<bool> stopping_{false};
   Helpers helpers_{*this, {}};

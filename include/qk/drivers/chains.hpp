@@ -40,7 +40,7 @@ QK_INLINE ChainLayout chain_layout(const LayerShape& shape) {
   layout.group_pairs = divide_up(shape.group_outputs, 2);
   layout.chains = round_up(4 * (layout.blocks * shape.groups * layout.group_pairs + 1), cache_line);
   layout.window_stride = spread_stride(shape.depth + run_slack, 1);
-  Carver carver;
+  Carver carver{};
   layout.windows = carver.take<Byte>(slice_rows * layout.window_stride);
   layout.transposed = carver.take<Byte>((layout.slices + 4) * slice_bytes);
   layout.span = layout.blocks == 1 ? 64 : 256;

@@ -47,7 +47,7 @@ inline DepthwiseLayout depthwise_layout(const Window& window) {
   layout.window_words = window.kernel.height * layout.window_cells * cell_words;
   // 24 KiB, to stay in the first-level cache, but at least a few windows.
   layout.most_cells = greater<size_t>(384, window.kernel.height * (layout.window_cells + 12));
-  Carver carver;
+  Carver carver{};
   layout.cells = carver.take<std::int16_t>(layout.most_cells * cell_words);
   layout.sums = carver.take<std::int32_t>(tile_values(depthwise_sum_rows));
   layout.staged = carver.take<Byte>(2 * layout.most_cells * panel_width);

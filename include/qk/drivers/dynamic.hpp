@@ -58,13 +58,13 @@ inline Fault quantize_rows(const Strided& x, const Strided& y, float* scales,
     return quantization_for(range, y.type, quantization);
   };
   // Nothing may be written before every row is known to be good. Usually the whole tensor shows it.
-  Quantization unused;
+  Quantization unused{};
   if (quantization_for(range_of(x, kernels, context), y.type, unused)) {
     for (size_t row = 0; row < rows; ++row) QK_TRY(choose(row, unused));
   }
   run_ranges(context, rows, x.elements / 2, [&](Range own, size_t /*worker*/) {
     for (size_t row = own.begin; row < own.end; ++row) {
-      Quantization quantization;
+      Quantization quantization{};
       static_cast<void>(choose(row, quantization));
       scales[row] = quantization.scale;
       zero_points[row] = quantization.zero_point;

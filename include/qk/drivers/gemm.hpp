@@ -47,7 +47,7 @@ struct GemmScratch {
 
 QK_INLINE GemmScratch gemm_scratch(size_t depth, size_t most_rows) {
   const size_t stride = spread_stride(depth + run_slack / 2, 2);
-  Carver carver;
+  Carver carver{};
   return {stride, carver.take<std::int16_t>(capped_product(most_rows, stride)),
           carver.take<std::int32_t>(tile_values(most_rows)), carver.take<std::int32_t>(most_rows),
           carver.size};

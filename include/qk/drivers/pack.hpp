@@ -63,7 +63,7 @@ struct LayerOffsets {
 };
 
 inline LayerOffsets layer_offsets(const LayerShape& shape, size_t data_bytes) {
-  Carver carver;
+  Carver carver{};
   carver.take<PackedLayer>(1);
   const size_t channels = shape.outputs + panel_width;
   return {carver.take<float>(channels), carver.take<std::int32_t>(channels),

@@ -84,7 +84,7 @@ QK_INLINE WinogradScratch winograd_scratch(size_t channels, size_t side, size_t 
   const size_t row_stride = spread_stride(channels + 1, 2);
   const size_t rows_stride = spread_stride(tiles * row_stride, 2);
   const size_t sums_stride = spread_stride(tiles * panel_width, 4);
-  Carver carver;
+  Carver carver{};
   return {row_stride,
           rows_stride,
           sums_stride,

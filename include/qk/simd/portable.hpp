@@ -64,7 +64,16 @@ QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
 
 QK_INLINE Ints add32(Ints a, Ints b) { return as<Ints>(as<UnsignedInts>(a) + as<UnsignedInts>(b)); }
 QK_INLINE Ints sub32(Ints a, Ints b) { return as<Ints>(as<UnsignedInts>(a) - as<UnsignedInts>(b)); }
-QK_INLINE Ints mul32(Ints a, Ints b) { return as<Ints>(as<UnsignedInts>(a) * as<UnsignedInts>(b)); }
+QK_INLINE Ints mul32(Ints a, Ints b) {
+#if XSIMD_WITH_SSE2
+  // xsimd would multiply lane by lane.
+  const __m128i even = _mm_mul_epu32(a, b);
+  const __m128i odd = _mm_mul_epu32(_mm_srli_epi64(a, 32), _mm_srli_epi64(b, 32));
+  return _mm_unpacklo_epi32(_mm_shuffle_epi32(even, 8), _mm_shuffle_epi32(odd, 8));
+#else
+  return as<Ints>(as<UnsignedInts>(a) * as<UnsignedInts>(b));
+#endif
+}
 QK_INLINE Ints min32(Ints a, Ints b) { return xsimd::min(a, b); }
 QK_INLINE Ints max32(Ints a, Ints b) { return xsimd::max(a, b); }
 QK_INLINE Ints shift_left32(Ints v, int bits) { return as<Ints>(as<UnsignedInts>(v) << bits); }
