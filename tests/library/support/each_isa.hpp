@@ -38,7 +38,9 @@ class OnEachIsa : public testing::TestWithParam<Isa> {
 }  // namespace test
 }  // namespace qk
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define QK_SUITE_ON_EACH_ISA(Suite)                                                  \
   class Suite : public ::qk::test::OnEachIsa {};                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::qk::test::available_isas()), \
                            testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
