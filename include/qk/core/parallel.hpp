@@ -64,26 +64,38 @@ struct Grid {
   [[nodiscard]] QK_INLINE size_t tasks() const { return row_parts * column_parts; }
 };
 
-// The split that would finish first. `most_column_parts` is the number of column panels.
-inline Grid split_grid(const GridCosts& costs, size_t most_column_parts, size_t workers) {
-  const size_t fewest = costs.rows <= costs.most_rows ? 1 : divide_up(costs.rows, costs.most_rows);
-  Grid best{fewest, 1};
-  if (workers == 1) return best;
-  size_t best_time = ~size_t{0};
-  for (size_t columns = 1; columns <= lesser(workers, most_column_parts); ++columns) {
-    const size_t rows = lesser(costs.rows, round_up(fewest * columns, workers) / columns);
+struct TimedGrid {
+  Grid grid;
+  size_t time;
+};
+
+// The split that `workers` equally fast workers would finish first.
+inline TimedGrid fastest_grid(const GridCosts& costs, size_t fewest_row_parts, size_t panels,
+                              size_t workers) {
+  TimedGrid best{{fewest_row_parts, 1}, ~size_t{0}};
+  for (size_t columns = 1; columns <= lesser(workers, panels); ++columns) {
+    const size_t rows = lesser(costs.rows, round_up(fewest_row_parts * columns, workers) / columns);
     const size_t task_rows = divide_up(costs.rows, rows);
-    const size_t task_columns =
-        divide_up(most_column_parts, columns) * divide_up(costs.columns, most_column_parts);
+    const size_t task_columns = divide_up(panels, columns) * divide_up(costs.columns, panels);
     const size_t time =
         divide_up(rows * columns, workers) *
         (task_rows * (task_columns + costs.row_setup) + task_columns * costs.column_setup);
-    if (time < best_time) {
-      best_time = time;
-      best = {rows, columns};
-    }
+    if (time < best.time) best = {{rows, columns}, time};
   }
   return best;
+}
+
+// Columns are split between panels. Cores are seldom equally fast, so this makes several tasks for
+// each where that adds little work.
+inline Grid split_grid(const GridCosts& costs, size_t panels, size_t workers) {
+  const size_t fewest = costs.rows <= costs.most_rows ? 1 : divide_up(costs.rows, costs.most_rows);
+  if (workers == 1) return {fewest, 1};
+  const TimedGrid coarse = fastest_grid(costs, fewest, panels, workers);
+  for (size_t each = 8; each > 1; each /= 2) {
+    const TimedGrid fine = fastest_grid(costs, fewest, panels, each * workers);
+    if (fine.time * each <= coarse.time + coarse.time / 16) return fine.grid;
+  }
+  return coarse.grid;
 }
 
 }  // namespace QK_BUILD

@@ -51,10 +51,18 @@ QK_INLINE ChainLayout chain_layout(const LayerShape& shape) {
   return layout;
 }
 
-// At three chains for four slices, the 16-bit product is about as fast.
+// The room that packing has. Beyond it, chains could not be the faster product.
 QK_INLINE size_t most_chains(const LayerShape& shape) {
   const ChainLayout layout = chain_layout(shape);
   return capped_product(shape.groups * layout.group_pairs, layout.slices * 3 / 4 + layout.blocks);
+}
+
+// At three chains for four slices, less some for their transposition, panels are as fast.
+QK_INLINE bool chains_pay(const LayerShape& shape, size_t packed_bytes) {
+  const ChainLayout layout = chain_layout(shape);
+  const size_t chains = (packed_bytes - layout.chains) / sizeof(Chain);
+  return packed_bytes != 0 &&
+         4 * chains <= 3 * (layout.slices - 1) * shape.groups * layout.group_pairs;
 }
 
 // Returns the bytes used, or 0 if the weights need too many chains.

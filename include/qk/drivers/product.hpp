@@ -27,6 +27,10 @@ inline bool pack_only_chains(PackedLayer& layer, const std::int8_t* weights) {
   return layer.plan.data_bytes != 0;
 }
 
+inline bool pack_chains_if_they_pay(PackedLayer& layer, const std::int8_t* weights) {
+  return pack_only_chains(layer, weights) && chains_pay(layer.shape, layer.plan.data_bytes);
+}
+
 inline Packer chain_packer(const LayerShape& shape) {
   const ChainLayout layout = chain_layout(shape);
   LayerPlan plan{};
@@ -41,7 +45,7 @@ inline bool pack_both_products(PackedLayer& layer, const std::int8_t* weights) {
   const size_t chain_bytes = pack_chains(layer.shape, weights, layer.data + panel_bytes);
   layer.chains = layer.data + panel_bytes;
   layer.plan.data_bytes = panel_bytes + chain_bytes;
-  return chain_bytes != 0 && pack_gemm(layer, weights);
+  return chains_pay(layer.shape, chain_bytes) && pack_gemm(layer, weights);
 }
 
 inline Packer both_products_packer(Packer gemm, const LayerPlan& chains) {
@@ -64,10 +68,12 @@ inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
     if (forced != Algorithm::gemm) return unsupported("algorithm", "does not fit this layer");
   } else if (has_chains && !compact && shape.depth >= shallowest_chains) {
     // These panels serve few rows, where the weights' size decides the speed.
-    const Packer narrow = gemm_packer(shape, true);
-    choice.first = typical_rows == 0 ? both_products_packer(narrow, chain_packer(shape).plan)
-                   : rows_suit_chains(typical_rows) ? chain_packer(shape)
-                                                    : narrow;
+    choice.first = gemm_packer(shape, true);
+    if (typical_rows == 0) {
+      choice.first = both_products_packer(choice.first, chain_packer(shape).plan);
+    } else if (rows_suit_chains(typical_rows)) {
+      choice.first = {chain_packer(shape).plan, pack_chains_if_they_pay, any_magnitude};
+    }
   }
   return {};
 }

@@ -31,37 +31,40 @@ QK_INLINE void multiply_pair(Ints (&sums)[rows][vectors], const std::int16_t* a,
 
 // Rows [range.begin, range.end), a multiple of `rows` of them, by `vectors` registers of channels.
 template <class Weight, size_t rows, size_t vectors>
-inline void multiply_tiles(const PanelProduct& given, Range range, size_t channel,
+inline void multiply_tiles(const PanelProduct& given, Range range, size_t channel, Range repeats,
                            Prefetcher& prefetcher) {
   const PanelProduct p = given;
   Prefetcher ahead = prefetcher;
-  for (size_t row = range.begin; row < range.end; row += rows) {
-    const std::int16_t* a = p.rows + row * p.row_stride;
-    const std::int16_t* const end = a + 2 * p.pairs;
-    const Weight* weights = static_cast<const Weight*>(p.panel) + 2 * channel;
-    Ints sums[rows][vectors];
-    multiply_pair<true>(sums, a, p.row_stride, weights);
-    while ((a += 2) != end) {
-      weights += 2 * panel_width;
-      if (sizeof(Weight) == 2) prefetch(ahead.next += ahead.step);
-      multiply_pair<false>(sums, a, p.row_stride, weights);
-    }
-    std::int32_t* out = p.sums + row * panel_width + channel;
-    QK_UNROLL
-    for (size_t i = 0; i < rows * vectors; ++i) {
-      store(out + i / vectors * panel_width + i % vectors * lanes, sums[i / vectors][i % vectors]);
+  for (size_t repeat = repeats.begin; repeat < repeats.end; ++repeat) {
+    const Weight* const panel =
+        static_cast<const Weight*>(p.panel) + 2 * (repeat * p.pairs * panel_width + channel);
+    const std::int16_t* first = p.rows + repeat * p.repeats.rows_step + range.begin * p.row_stride;
+    std::int32_t* out = p.sums + repeat * p.repeats.sums_step + range.begin * panel_width + channel;
+    for (size_t row = range.begin; row < range.end;
+         row += rows, first += rows * p.row_stride, out += rows * panel_width) {
+      const Weight* weights = panel;
+      Ints sums[rows][vectors];
+      multiply_pair<true>(sums, first, p.row_stride, weights);
+      for (const std::int16_t *a = first + 2, *end = first + 2 * p.pairs; a != end; a += 2) {
+        weights += 2 * panel_width;
+        if (sizeof(Weight) == 2 && vectors == 2) prefetch(ahead.next += ahead.step);
+        multiply_pair<false>(sums, a, p.row_stride, weights);
+      }
+      QK_UNROLL
+      for (size_t i = 0; i < rows * vectors; ++i)
+        store(out + i / vectors * panel_width + i % vectors * lanes,
+              sums[i / vectors][i % vectors]);
     }
   }
   prefetcher = ahead;
 }
 
 template <class Weight>
-inline void multiply_panel(const PanelProduct& given) {
-  static constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Prefetcher&) = {
+inline void multiply_panel(const PanelProduct& p) {
+  static constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Range, Prefetcher&) = {
       multiply_tiles<Weight, 1, 2>, multiply_tiles<Weight, 2, 2>,
       multiply_tiles<Weight, 3, 2>, multiply_tiles<Weight, 4, 2>,
       multiply_tiles<Weight, 5, 2>, multiply_tiles<Weight, tile_rows, 2>};
-  PanelProduct p = given;
   if (p.pairs == 0) {
     std::memset(p.sums, 0, p.row_count * panel_width * sizeof *p.sums);
     return;
@@ -73,20 +76,21 @@ inline void multiply_panel(const PanelProduct& given) {
   const size_t step = divide_up(pair_bytes, tiles);
   const size_t rest = p.row_count % tile_rows;
   const size_t whole = p.row_count - rest - (tiles > 1 && rest != 0 && rest < 3 ? tile_rows : 0);
-  for (size_t repeat = 0; repeat < p.repeats.count; ++repeat) {
-    p.rows = given.rows + repeat * p.repeats.rows_step;
-    p.panel = static_cast<const Byte*>(given.panel) + repeat * panel_bytes;
-    p.sums = given.sums + repeat * p.repeats.sums_step;
-    Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(p.panel) + distance, step};
+  // Small panels go to the kernels many at a time, as long as they stay in the first-level cache.
+  const size_t at_once = p.repeats.count == 1 || panel_bytes > 1024 ? 1 : 12;
+  for (size_t repeat = 0; repeat < p.repeats.count; repeat += at_once) {
+    const Range repeats{repeat, lesser(repeat + at_once, p.repeats.count)};
+    Prefetcher prefetcher{
+        reinterpret_cast<std::uintptr_t>(p.panel) + repeat * panel_bytes + distance, step};
     for (size_t channel = 0; channel < p.width; channel += 2 * lanes) {
       if (whole != 0) {
         const bool narrow = p.width - channel <= lanes;
         (narrow ? multiply_tiles<Weight, tile_rows, 1> : kernels[tile_rows - 1])(
-            p, {0, whole}, channel, prefetcher);
+            p, {0, whole}, channel, repeats, prefetcher);
       }
       for (size_t row = whole; row < p.row_count;) {
         const size_t rows = next_group(p.row_count - row, tile_rows);
-        kernels[rows - 1](p, {row, row + rows}, channel, prefetcher);
+        kernels[rows - 1](p, {row, row + rows}, channel, repeats, prefetcher);
         row += rows;
       }
     }

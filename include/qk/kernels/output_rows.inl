@@ -5,6 +5,7 @@ inline constexpr size_t rows_per_vector = vector_bytes / panel_width;
 
 QK_INLINE Ints load_some_rows(const Byte* from, size_t stride, size_t rows, size_t width) {
   if (rows >= rows_per_vector && width == panel_width) return load_rows(from, stride);
+  if (rows >= rows_per_vector && width == panel_width / 2) return load_half_rows(from, stride);
   Byte bytes[vector_bytes + panel_width] = {};
   for (size_t row = 0; row < lesser(rows, rows_per_vector); ++row) {
     copy_short(bytes + row * panel_width, from + row * stride, width);
@@ -14,6 +15,7 @@ QK_INLINE Ints load_some_rows(const Byte* from, size_t stride, size_t rows, size
 
 QK_INLINE void store_some_rows(Byte* y, size_t stride, size_t rows, size_t width, Ints codes) {
   if (rows >= rows_per_vector && width == panel_width) return store_rows(y, stride, codes);
+  if (rows >= rows_per_vector && width == panel_width / 2) return store_half_rows(y, stride, codes);
   Byte bytes[vector_bytes];
   store(bytes, codes);
   for (size_t row = 0; row < lesser(rows, rows_per_vector); ++row) {

@@ -36,6 +36,7 @@ inline constexpr bool has_dot8_kernels = true;
 
 QK_INLINE __m128i load64(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
 QK_INLINE __m128i load128(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
+QK_INLINE void store64(void* to, __m128i v) { _mm_storel_epi64(static_cast<__m128i*>(to), v); }
 QK_INLINE void store128(void* to, __m128i v) { _mm_storeu_si128(static_cast<__m128i*>(to), v); }
 
 QK_INLINE Ints load(const void* from) { return _mm256_loadu_si256(static_cast<const Ints*>(from)); }
@@ -48,6 +49,14 @@ QK_INLINE void store_rows(Byte* to, size_t stride, Ints v) {
 }
 QK_INLINE Ints load_rows(const Byte* from, size_t stride) {
   return _mm256_inserti128_si256(_mm256_castsi128_si256(load128(from)), load128(from + stride), 1);
+}
+
+QK_INLINE Ints load_half_rows(const Byte* from, size_t stride) {
+  return _mm256_inserti128_si256(_mm256_castsi128_si256(load64(from)), load64(from + stride), 1);
+}
+QK_INLINE void store_half_rows(Byte* to, size_t stride, Ints v) {
+  store64(to, _mm256_castsi256_si128(v));
+  store64(to + stride, _mm256_extracti128_si256(v, 1));
 }
 
 QK_INLINE Ints splat32(std::int32_t value) { return _mm256_set1_epi32(value); }

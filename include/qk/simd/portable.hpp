@@ -131,6 +131,12 @@ QK_INLINE Ints load_low(const void* from) {
   std::memcpy(&value, from, sizeof value);
   return as<Ints>(xsimd::batch<Scalar, Arch>(value));
 }
+// Like load_rows and store_rows, for the first 8 of each 16 bytes.
+QK_INLINE Ints load_half_rows(const Byte* from, size_t /*stride*/) {
+  return load_low<std::int64_t>(from);
+}
+QK_INLINE void store_half_rows(Byte* to, size_t /*stride*/, Ints v) { std::memcpy(to, &v, 8); }
+
 QK_INLINE Ints load_u8_as16(const void* from) {
   return zip_low8(load_low<std::int64_t>(from), Ints(0));
 }
