@@ -8,12 +8,18 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 find_package(Threads REQUIRED)
 
-# Link to this for the library, threads and warnings.
-add_library(qk_program INTERFACE)
-target_link_libraries(qk_program INTERFACE qk::qk Threads::Threads)
+# Link to this for the library as users first meet it, threads and warnings.
+add_library(qk_header_only INTERFACE)
+target_link_libraries(qk_header_only INTERFACE qk::qk Threads::Threads)
 if(MSVC)
-  target_compile_options(qk_program INTERFACE /W4 $<$<BOOL:${QK_WERROR}>:/WX>)
+  target_compile_options(qk_header_only INTERFACE /W4 $<$<BOOL:${QK_WERROR}>:/WX>)
 else()
-  target_compile_options(qk_program INTERFACE -Wall -Wextra -Wpedantic -Wshadow
+  target_compile_options(qk_header_only INTERFACE -Wall -Wextra -Wpedantic -Wshadow
                                               $<$<BOOL:${QK_WERROR}>:-Werror>)
 endif()
+
+# The same, with the kernels compiled once.
+set(QK_KERNELS_SOURCE ${CMAKE_CURRENT_LIST_DIR}/kernels.cpp)
+add_library(qk_program STATIC ${QK_KERNELS_SOURCE})
+target_link_libraries(qk_program PUBLIC qk_header_only)
+target_compile_definitions(qk_program PUBLIC QK_SEPARATE_KERNELS)

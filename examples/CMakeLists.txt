@@ -1,2 +1,2 @@
 add_executable(hello_qdense hello_qdense.cpp)
-target_link_libraries(hello_qdense PRIVATE qk_program)
+target_link_libraries(hello_qdense PRIVATE qk_header_only)

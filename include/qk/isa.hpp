@@ -32,10 +32,12 @@ inline Result<Isa> parse_isa(const char* name) {
                          "neon_dot, neon_i8mm");
 }
 
-// Whether qk has kernels for `isa` and this CPU runs them, whatever the cap.
+// Whether qk has kernels for `isa` and this CPU runs them, whatever the cap. To answer for `amx` on
+// a CPU that has it, this asks the operating system for permission, as choosing it would.
 inline bool isa_available(Isa isa) {
   return isa >= Isa::portable && isa <= Isa::neon_i8mm &&
-         (detail::available_isas() & detail::bit_of(isa)) != 0;
+         (detail::detected_isas() & detail::bit_of(isa)) != 0 &&
+         (isa != Isa::amx || detail::may_use_tiles());
 }
 
 }  // namespace QK_BUILD
@@ -43,14 +45,7 @@ inline bool isa_available(Isa isa) {
 namespace detail {
 inline namespace QK_BUILD {
 
-// A cap from another CPU family leaves only the portable path.
-inline Isa best_isa_within(Isa cap) {
-  Isa best = Isa::portable;
-  for (const Isa isa : all_isas) {
-    if (isa <= cap && (isa >= Isa::neon) == (cap >= Isa::neon) && isa_available(isa)) best = isa;
-  }
-  return best;
-}
+inline Isa best_isa_within(Isa cap) { return best_isa(detected_isas(), cap, may_use_tiles); }
 
 inline Isa initial_isa() {
   const Result<Isa> cap = parse_isa(std::getenv("QK_MAX_ISA"));
@@ -76,7 +71,8 @@ inline Isa active_isa() {
   return static_cast<Isa>(isa);
 }
 
-// Replaces the cap for the whole process. Weights that are already packed keep their kernels.
+// Replaces the cap for the whole process. Weights that are already packed keep their kernels. Set a
+// cap below `amx` before any other call, and qk never asks for AMX.
 inline Status set_max_isa(Isa cap) {
   if (cap < Isa::portable || cap > Isa::neon_i8mm) {
     return detail::invalid("cap", "unknown instruction set");

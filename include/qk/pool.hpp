@@ -53,7 +53,7 @@ inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& pa
   Placement placement{};
   PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
-  pool_windows(call, placement, false, QK_KERNELS_FOR(active_isa(), pool_kernels).maximum, context);
+  pool_windows(call, placement, false, pool_kernels_for(active_isa())->maximum, context);
   return {};
 }
 
@@ -64,7 +64,7 @@ inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams
   Placement placement{};
   PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
-  const PoolKernels& kernels = QK_KERNELS_FOR(active_isa(), pool_kernels);
+  const PoolKernels& kernels = *pool_kernels_for(active_isa());
   if (covers_input(placement.vertical, x.height) && covers_input(placement.horizontal, x.width)) {
     return pool_globally(call, kernels.global_average, context);
   }
@@ -78,7 +78,7 @@ inline Status global_average_pool(const ConstImage& x, const Image& y, const Una
   using namespace detail;
   PoolCall call{};
   QK_TRY(begin_pool(x, y, params, {1, 1}, call));
-  return pool_globally(call, QK_KERNELS_FOR(active_isa(), pool_kernels).global_average, context);
+  return pool_globally(call, pool_kernels_for(active_isa())->global_average, context);
 }
 
 }  // namespace QK_BUILD

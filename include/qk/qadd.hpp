@@ -21,7 +21,7 @@ inline Fault add_tensors(const ConstTensor& a, const ConstTensor& b, const Tenso
   const AddFactors factors =
       add_factors(swap ? params.b : params.a, swap ? params.a : params.b, subtract && swap,
                   subtract && !swap, views.y.type, params.y, params.activation);
-  const AddKernels& kernels = QK_KERNELS_FOR(active_isa(), add_kernels);
+  const AddKernels& kernels = *add_kernels_for(active_isa());
   map_binary(first, second, views.y, context,
              [&](const Byte* from_first, const Byte* from_second, Byte* to, size_t count) {
                kernels.add(

@@ -52,7 +52,7 @@ inline Status qlookup(const ConstTensor& x, const LookupTable& table, const Tens
   Strided in{};
   Strided out{};
   QK_TRY(resolve_unary(x, y, in, out));
-  const LookupKernels& kernels = QK_KERNELS_FOR(active_isa(), lookup_kernels);
+  const LookupKernels& kernels = *lookup_kernels_for(active_isa());
   map_unary(in, out, context, [&](const Byte* from, Byte* to, size_t count) {
     kernels.look_up(table.bytes, from, to, count);
   });

@@ -23,7 +23,7 @@ inline Status qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
       static_cast<float>(params.y.zero_point),
       output_codes(y.data.type, params.y, params.activation)};
   factors.codes.zero = factors.codes.flip;  // The zero point goes in before the rounding.
-  const MultiplyKernels& kernels = QK_KERNELS_FOR(active_isa(), multiply_kernels);
+  const MultiplyKernels& kernels = *multiply_kernels_for(active_isa());
   map_binary(views.a, views.b, views.y, context,
              [&](const Byte* from_a, const Byte* from_b, Byte* to, size_t count) {
                kernels.multiply(factors, from_a, from_b, to, count);

@@ -33,7 +33,7 @@ inline Status qsoftmax(const ConstTensor& x, const Tensor& y, const SoftmaxParam
   fill_exponentials(params.x.scale, exponentials);
   call.y_scale = params.y.scale;
   call.row = {exponentials, flip_of(x.data.type), 0, 0.0F, output_codes(y.data.type, params.y, {})};
-  const SoftmaxKernels& kernels = QK_KERNELS_FOR(active_isa(), softmax_kernels);
+  const SoftmaxKernels& kernels = *softmax_kernels_for(active_isa());
   run_ranges(context, rows, 2 * call.y.elements, [&](Range own, size_t /*worker*/) {
     for (size_t row = own.begin; row < own.end; ++row) softmax_row(call, kernels, row);
   });

@@ -61,8 +61,8 @@ inline Result<Quantization> quantize_dynamic(const ConstTensor& x, const Tensor&
   QK_TRY(resolve_unary(x, y, request.x, request.y));
   const Isa isa = active_isa();
   Quantization quantization{};
-  QK_TRY(quantization_for(range_of(request.x, QK_KERNELS_FOR(isa, convert_kernels), context),
-                          y.data.type, quantization));
+  QK_TRY(quantization_for(range_of(request.x, *convert_kernels_for(isa), context), y.data.type,
+                          quantization));
   request.to = quantization;
   convert(request, isa, context);
   return quantization;
@@ -81,8 +81,7 @@ inline Status quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float
   QK_TRY(check_apart(out, in));
   if (x.rows != 0 && scales == nullptr) return invalid("scales", "is null");
   if (x.rows != 0 && zero_points == nullptr) return invalid("zero_points", "is null");
-  return quantize_rows(in, out, scales, zero_points, QK_KERNELS_FOR(active_isa(), convert_kernels),
-                       context);
+  return quantize_rows(in, out, scales, zero_points, *convert_kernels_for(active_isa()), context);
 }
 
 }  // namespace QK_BUILD

@@ -78,3 +78,25 @@
 #define QK_PASTE_BUILD(vector, dot, fma, scalar) built_for_##vector##dot##fma##scalar
 #define QK_NAME_BUILD(vector, dot, fma, scalar) QK_PASTE_BUILD(vector, dot, fma, scalar)
 #define QK_BUILD QK_NAME_BUILD(QK_BUILD_VECTOR, QK_BUILD_DOT, QK_BUILD_FMA, QK_BUILD_SCALAR)
+
+// With QK_SEPARATE_KERNELS, the functions that find kernels and probe the CPU are only declared,
+// and the one file that includes define_kernels.hpp defines them for files built with any flags.
+#if defined(QK_SEPARATE_KERNELS) || defined(QK_DEFINES_KERNELS)
+#define QK_BEGIN_SEPARABLE namespace qk::detail {
+#define QK_END_SEPARABLE }
+#define QK_SEPARABLE
+#else
+#define QK_BEGIN_SEPARABLE \
+  namespace qk::detail {   \
+  inline namespace QK_BUILD {
+#define QK_END_SEPARABLE \
+  }                      \
+  }
+#define QK_SEPARABLE inline
+#endif
+
+#if defined(QK_SEPARATE_KERNELS) && !defined(QK_DEFINES_KERNELS)
+#define QK_COMPILES_KERNELS 0
+#else
+#define QK_COMPILES_KERNELS 1
+#endif

@@ -1,49 +1,42 @@
 // Which of qk's kernels this CPU and its operating system can run.
 #pragma once
 
-#include <xsimd/xsimd.hpp>
+#include "qk/cpu/features.hpp"
 
-#include "qk/core/config.hpp"
-#include "qk/cpu/isa_list.hpp"
-
-namespace qk::detail {
-inline namespace QK_BUILD {
-
-QK_INLINE constexpr unsigned bit_of(Isa isa) { return 1U << static_cast<unsigned>(isa); }
-
-#if !QK_X86_64
-
-inline unsigned detect_isas() { return bit_of(Isa::portable); }
-
-#elif defined(__AVX__) && defined(__GNUC__)
-
-// Instantiated here, xsimd's detection would be compiled with AVX, and the linker could hand that
-// copy to a file that runs on older CPUs.
-inline unsigned detect_isas() {
-  __builtin_cpu_init();
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  return bit_of(Isa::portable) | (avx2 ? bit_of(Isa::avx2) : 0U);
-}
-
-#else
-
-struct IsasOfArch {
-  unsigned operator()(xsimd::sse2 /*arch*/) const { return bit_of(Isa::portable); }
-  unsigned operator()(xsimd::fma3<xsimd::avx2> /*arch*/) const {
-    return bit_of(Isa::portable) | bit_of(Isa::avx2);
-  }
-};
-
-inline unsigned detect_isas() {
-  return xsimd::dispatch<xsimd::arch_list<xsimd::fma3<xsimd::avx2>, xsimd::sse2> >(IsasOfArch{})();
-}
-
+#if QK_COMPILES_KERNELS && QK_BUILT_AVX2
+#include "qk/cpu/probe_x86.hpp"
+#elif QK_COMPILES_KERNELS && QK_BUILT_SETS & QK_SET_NEON
+#include "qk/cpu/probe_arm.hpp"
 #endif
 
-inline unsigned available_isas() {
-  static const unsigned isas = detect_isas();
+QK_BEGIN_SEPARABLE
+
+// It changes nothing, so AMX counts even if permission will be refused.
+QK_SEPARABLE unsigned detected_isas();
+
+// Asks the operating system, the first time.
+QK_SEPARABLE bool may_use_tiles();
+
+#if QK_COMPILES_KERNELS
+// NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else one file compiles them.
+QK_SEPARABLE unsigned detected_isas() {
+#if QK_BUILT_SETS != QK_SET_PORTABLE
+  static const unsigned isas = probe_isas() & QK_BUILT_SETS;
   return isas;
+#else
+  return QK_SET_PORTABLE;
+#endif
 }
 
-}  // namespace QK_BUILD
-}  // namespace qk::detail
+QK_SEPARABLE bool may_use_tiles() {
+#if QK_BUILT_SETS & QK_SET_AMX
+  static const bool granted = ask_for_tiles();
+  return granted;
+#else
+  return false;
+#endif
+}
+// NOLINTEND(misc-definitions-in-headers)
+#endif
+
+QK_END_SEPARABLE

@@ -1,6 +1,8 @@
 // The instruction sets that qk can name.
 #pragma once
 
+#include "qk/cpu/built_isas.hpp"
+
 namespace qk {
 
 enum class Isa { portable, avx2, avx_vnni, avx512, avx512_vnni, amx, neon, neon_dot, neon_i8mm };
@@ -14,6 +16,13 @@ namespace detail {
 inline constexpr const char* isa_names[] = {"portable", "avx2",        "avx_vnni",
                                             "avx512",   "avx512_vnni", "amx",
                                             "neon",     "neon_dot",    "neon_i8mm"};
+
+QK_INLINE constexpr unsigned bit_of(Isa isa) { return 1U << static_cast<unsigned>(isa); }
+
+// Whether `isa` includes `base`, of the same family. Some CPUs have AVX-512 without AVX-VNNI.
+QK_INLINE constexpr bool builds_on(Isa isa, Isa base) {
+  return base == Isa::avx_vnni ? isa == base : isa >= base;
 }
+}  // namespace detail
 
 }  // namespace qk

@@ -98,7 +98,7 @@ class ChainRun {
   explicit ChainRun(const LayerCall& call)
       : call_(call),
         layer_(*call.layer),
-        kernels_(QK_DOT8_KERNELS_FOR(layer_.isa, chain_kernels)),
+        kernels_(chain_kernels_for(layer_.isa)),
         layout_(chain_layout(layer_.shape)),
         group_panels_(divide_up(layer_.shape.group_outputs, panel_width)),
         zero_points_by_row_(call.dynamic_input != nullptr &&
@@ -192,7 +192,7 @@ class ChainRun {
     const InputCodes codes = call_.codes_for(channels.first);
     const size_t depth = layer_.shape.depth;
     Byte* windows = scratch + layout_.windows;
-    const RowSink<1> sink{QK_KERNELS_FOR(layer_.isa, run_kernels).copy,
+    const RowSink<1> sink{run_kernels_for(layer_.isa)->copy,
                           windows,
                           layout_.window_stride,
                           codes,
@@ -220,7 +220,7 @@ class ChainRun {
     const auto* row_terms = reinterpret_cast<const std::int32_t*>(scratch + layout_.row_terms);
     kernels_->transpose({reinterpret_cast<const Byte*>(sums), 4 * slice_rows, round_up(width, 8),
                          round_up(pixels.size(), 4), scratch + layout_.tile, 4 * panel_width, 0});
-    const auto remove = QK_KERNELS_FOR(layer_.isa, gemm_kernels).remove_zero_points;
+    const auto remove = gemm_kernels_for(layer_.isa)->remove_zero_points;
     if (layer_.has_zero_points)
       remove(tile, pixels.size(), row_terms, layer_.zero_points + channel);
     if (zero_points_by_row_) {

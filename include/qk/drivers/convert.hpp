@@ -131,7 +131,7 @@ class VaryingConversion {
 };
 
 inline void convert(const ConvertRequest& request, Isa isa, const Context& context) {
-  const ConvertKernels& kernels = QK_KERNELS_FOR(isa, convert_kernels);
+  const ConvertKernels& kernels = *convert_kernels_for(isa);
   if (request.y.elements == 0) return;
   if (is_per_tensor(request.from) && is_per_tensor(request.to)) {
     return convert_uniform(request, kernels, context);

@@ -117,7 +117,7 @@ class DepthwiseRun {
   explicit DepthwiseRun(const LayerCall& call)
       : call_(call),
         shape_(call.layer->shape),
-        kernels_(QK_KERNELS_FOR(call.layer->isa, depthwise_kernels)),
+        kernels_(*depthwise_kernels_for(call.layer->isa)),
         layout_(depthwise_layout(shape_.window)),
         down_(call.placement.vertical),
         across_(call.placement.horizontal) {

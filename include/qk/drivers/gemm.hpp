@@ -116,7 +116,7 @@ inline Packer gemm_packer(const LayerShape& shape, bool compact) {
 
 inline void widen_windows(const LayerCall& call, const PanelChannels& channels, Range pixels,
                           size_t depth, std::int16_t* rows, size_t row_stride) {
-  RowSink<2> sink{QK_KERNELS_FOR(call.layer->isa, run_kernels).widen,
+  RowSink<2> sink{run_kernels_for(call.layer->isa)->widen,
                   reinterpret_cast<Byte*>(rows),
                   2 * row_stride,
                   call.codes_for(channels.first),
@@ -142,7 +142,7 @@ QK_INLINE size_t depth_of(const LayerCall& call) {
 inline void gemm_task(const LayerCall& call, const Byte* data, Range pixels, Range panels,
                       Byte* scratch) {
   const PackedLayer& layer = *call.layer;
-  const GemmKernels& kernels = QK_KERNELS_FOR(layer.isa, gemm_kernels);
+  const GemmKernels& kernels = *gemm_kernels_for(layer.isa);
   const size_t depth = depth_of(call);
   const GemmScratch at = gemm_scratch(depth, layer.plan.most_rows);
   auto* rows = reinterpret_cast<std::int16_t*>(scratch + at.rows);

@@ -17,7 +17,7 @@ QK_INLINE bool suits_gemv(const LayerCall& call) {
 // The widened rows of gemm.hpp's scratch are room enough for the nibbles.
 inline void gemv_task(const LayerCall& call, Range groups, Byte* scratch) {
   const PackedLayer& layer = *call.layer;
-  const GemvKernels* kernels = QK_DOT8_KERNELS_FOR(layer.isa, gemv_kernels);
+  const GemvKernels* kernels = gemv_kernels_for(layer.isa);
   const size_t depth = layer.shape.depth;
   const InputCodes codes = call.codes_for(0);
   auto* row = reinterpret_cast<NibblePair*>(scratch);
@@ -36,11 +36,11 @@ inline void gemv_task(const LayerCall& call, Range groups, Byte* scratch) {
                        divide_up(width, panel_width), sums});
     for (size_t i = 0; i < width && layer.has_zero_points; i += panel_width) {
       const auto signed_sum = static_cast<std::int32_t>(row_sum);
-      QK_KERNELS_FOR(layer.isa, gemm_kernels)
-          .remove_zero_points(sums + i, 1, &signed_sum, layer.zero_points + first + i);
+      gemm_kernels_for(layer.isa)->remove_zero_points(sums + i, 1, &signed_sum,
+                                                      layer.zero_points + first + i);
     }
-    QK_KERNELS_FOR(layer.isa, output_kernels)
-        .finish_row(call.stage->rule, tile_of(call, {sums, {}, 1, first, width, codes.zero}));
+    output_kernels_for(layer.isa)->finish_row(
+        call.stage->rule, tile_of(call, {sums, {}, 1, first, width, codes.zero}));
   }
 }
 

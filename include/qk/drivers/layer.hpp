@@ -144,7 +144,7 @@ QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
 }
 
 QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
-  QK_KERNELS_FOR(call.layer->isa, output_kernels).finish(call.stage->rule, tile_of(call, part));
+  output_kernels_for(call.layer->isa)->finish(call.stage->rule, tile_of(call, part));
 }
 
 // Products read a little past the depth of each row. Those weights are zero, but memory checkers

@@ -73,9 +73,8 @@ struct MatmulRun {
       const size_t first = index * panel_width;
       const Range columns{first, lesser(first + panel_width, y.shape[y.rank - 1])};
       if (depth != 0) pack_panel(matrix_of(b, batch), columns, panel, scratch + at.staged);
-      QK_KERNELS_FOR(isa, gemm_kernels)
-          .multiply_words({widened, at.gemm.row_stride, rows.size(), panel, divide_up(depth, 2),
-                           columns.size(), sums});
+      gemm_kernels_for(isa)->multiply_words({widened, at.gemm.row_stride, rows.size(), panel,
+                                             divide_up(depth, 2), columns.size(), sums});
       finish(sums, rows, columns, out);
     }
   }
@@ -87,9 +86,8 @@ struct MatmulRun {
         copy_elements<1>({staged, 0, 1}, {codes, 0, from.column_stride}, 1, depth);
         codes = staged;
       }
-      QK_KERNELS_FOR(isa, run_kernels)
-          .widen({codes, 0, reinterpret_cast<Byte*>(widened), 0, 1, depth, 1, 0, 0,
-                  input_codes(a.type, a_quantization->zero_point[row]), nullptr});
+      run_kernels_for(isa)->widen({codes, 0, reinterpret_cast<Byte*>(widened), 0, 1, depth, 1, 0, 0,
+                                   input_codes(a.type, a_quantization->zero_point[row]), nullptr});
       widened[depth] = 0;
     }
   }
@@ -106,9 +104,8 @@ struct MatmulRun {
       copy_elements<1>({staged, panel_width, 1}, from, depth, columns.size());
       from = {staged, panel_width, 1};
     }
-    QK_KERNELS_FOR(isa, depthwise_kernels)
-        .make_cells({from.data, 1, 0, from.row_stride, 0, depth, divide_up(depth, 2), panel},
-                    codes);
+    depthwise_kernels_for(isa)->make_cells(
+        {from.data, 1, 0, from.row_stride, 0, depth, divide_up(depth, 2), panel}, codes);
   }
 
   void finish(const std::int32_t* sums, Range rows, Range columns, Plane out) const {
@@ -145,7 +142,7 @@ struct MatmulRun {
       tile.input_scales = a_quantization->scale.data() + rows.begin;
       tile.input_scale_step = 1;
     }
-    QK_KERNELS_FOR(isa, output_kernels).finish(own, tile);
+    output_kernels_for(isa)->finish(own, tile);
   }
 };
 

@@ -18,7 +18,7 @@ QK_INLINE bool rows_suit_chains(size_t rows) {
 }
 
 inline bool chains_apply(const LayerShape& shape, Isa isa) {
-  return has_dot8(isa) && most_chains(shape) <= UINT32_MAX;
+  return chain_kernels_for(isa) != nullptr && most_chains(shape) <= UINT32_MAX;
 }
 
 inline bool pack_only_chains(PackedLayer& layer, const std::int8_t* weights) {
@@ -80,7 +80,7 @@ inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
 
 inline void run_product(const LayerCall& call) {
   const Algorithm algorithm = call.layer->plan.algorithm;
-  if (has_dot8(call.layer->isa)) {
+  if (chain_kernels_for(call.layer->isa) != nullptr) {
     if (algorithm == Algorithm::chains ||
         (algorithm == Algorithm::gemm_and_chains && rows_suit_chains(pixel_count(call.y))))
       return ChainRun(call).run();

@@ -206,8 +206,8 @@ class WinogradRun {
       : call_(call),
         layer_(*call.layer),
         side_(side_of(layer_.plan.algorithm)),
-        kernels_(side_ == 2 ? QK_KERNELS_FOR(layer_.isa, winograd2_kernels)
-                            : QK_KERNELS_FOR(layer_.isa, winograd4_kernels)),
+        kernels_(side_ == 2 ? winograd_kernels_for(layer_.isa)->side2
+                            : winograd_kernels_for(layer_.isa)->side4),
         codes_(call.codes_for(0)),
         bands_(bands_of(layer_.shape)),
         down_(tile_axis(call.y.shape[height_axis], call.placement.vertical.dilation, side_)),
@@ -299,7 +299,7 @@ class WinogradRun {
                            lesser(bands_.width, width - band),
                            sums + band};
       product.repeats = {positions_of(side_), at.rows_position_stride, at.sums_position_stride};
-      QK_KERNELS_FOR(layer_.isa, gemm_kernels).multiply_words(product);
+      gemm_kernels_for(layer_.isa)->multiply_words(product);
     }
     for_each_row_part(tiles_, tiles, [&](Pixel first, size_t count, size_t done) {
       const Pixel corner = corner_of(first);
@@ -320,7 +320,7 @@ class WinogradRun {
   const LayerCall& call_;
   const PackedLayer& layer_;
   size_t side_;
-  const WinogradKernels& kernels_;
+  const TileTransforms& kernels_;
   InputCodes codes_;
   Bands bands_;
   TileAxis down_;

@@ -49,4 +49,7 @@ struct ChainKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/chains.inl"
-#include "qk/simd/each_dot8_isa.inl"
+#define QK_KERNEL_SETS QK_SET_AVX2
+#define QK_KERNEL_TYPE ChainKernels
+#define QK_KERNEL_TABLE chain_kernels
+#include "qk/simd/each_isa.inl"

@@ -52,4 +52,7 @@ struct DepthwiseKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/depthwise.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_TYPE DepthwiseKernels
+#define QK_KERNEL_TABLE depthwise_kernels
 #include "qk/simd/each_isa.inl"

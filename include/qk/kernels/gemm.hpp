@@ -39,4 +39,7 @@ struct GemmKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/gemm.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_TYPE GemmKernels
+#define QK_KERNEL_TABLE gemm_kernels
 #include "qk/simd/each_isa.inl"

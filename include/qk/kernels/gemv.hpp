@@ -36,4 +36,7 @@ struct GemvKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/gemv.inl"
-#include "qk/simd/each_dot8_isa.inl"
+#define QK_KERNEL_SETS QK_SET_AVX2
+#define QK_KERNEL_TYPE GemvKernels
+#define QK_KERNEL_TABLE gemv_kernels
+#include "qk/simd/each_isa.inl"

@@ -78,4 +78,7 @@ struct OutputKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/output.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_TYPE OutputKernels
+#define QK_KERNEL_TABLE output_kernels
 #include "qk/simd/each_isa.inl"

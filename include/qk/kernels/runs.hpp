@@ -30,4 +30,7 @@ struct RunKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/runs.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_TYPE RunKernels
+#define QK_KERNEL_TABLE run_kernels
 #include "qk/simd/each_isa.inl"

@@ -23,4 +23,7 @@ struct SoftmaxKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/softmax.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_TYPE SoftmaxKernels
+#define QK_KERNEL_TABLE softmax_kernels
 #include "qk/simd/each_isa.inl"

@@ -23,12 +23,20 @@ struct OutputTiles {
   std::int32_t* pixels;  // [side][count * side][panel_width]
 };
 
-struct WinogradKernels {
+struct TileTransforms {
   void (*transform_input)(const InputTile&);
   void (*transform_output)(const OutputTiles&);
+};
+
+struct WinogradKernels {
+  TileTransforms side2;
+  TileTransforms side4;
 };
 
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/winograd.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_TYPE WinogradKernels
+#define QK_KERNEL_TABLE winograd_kernels
 #include "qk/simd/each_isa.inl"

@@ -107,5 +107,5 @@ inline void transform_output(const OutputTiles& given) {
   }
 }
 
-inline constexpr WinogradKernels winograd2_kernels{transform_input<2>, transform_output<2>};
-inline constexpr WinogradKernels winograd4_kernels{transform_input<4>, transform_output<4>};
+inline constexpr WinogradKernels winograd_kernels{{transform_input<2>, transform_output<2>},
+                                                  {transform_input<4>, transform_output<4>}};

@@ -221,7 +221,7 @@ QK_INLINE Ints round_to_ints(Floats v) {
 }
 QK_INLINE Ints round_small_to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
 
-// The rest is only for the kernels of each_dot8_isa.inl.
+// The rest is only for chains.inl and gemv.inl.
 
 // Each 16 bits is a0 * b0 + a1 * b1 for unsigned bytes a and signed bytes b, saturated.
 QK_INLINE Ints dot8(Ints a, Ints b) { return _mm256_maddubs_epi16(a, b); }

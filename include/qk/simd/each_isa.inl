@@ -1,15 +1,22 @@
-// Compiles the file named by QK_KERNEL_FILE once per instruction set, in that set's namespace.
+// Compiles QK_KERNEL_FILE once for each instruction set in QK_KERNEL_SETS, in that set's namespace.
 // Such a file includes only others of its kind and has no lambdas, which some compilers leave
 // outside the region.
+//
+// If the file defines a table QK_KERNEL_TABLE of type QK_KERNEL_TYPE, say add_kernels, this adds
+// add_kernels_for(isa). It returns the table of `isa`, or else of the nearest set that `isa` builds
+// on, or else null.
 
+#if QK_COMPILES_KERNELS
 namespace qk::detail {
 inline namespace QK_BUILD {
 
+#if QK_COMPILES(PORTABLE)
 namespace portable {
 #include QK_KERNEL_FILE
 }
+#endif
 
-#if QK_X86_64
+#if QK_COMPILES(AVX2)
 QK_BEGIN_AVX2
 namespace avx2 {
 #include QK_KERNEL_FILE
@@ -19,5 +26,29 @@ QK_END_AVX2
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail
+#endif
+
+#ifdef QK_KERNEL_TABLE
+QK_BEGIN_SEPARABLE
+QK_SEPARABLE const QK_KERNEL_TYPE* QK_FINDER_OF(QK_KERNEL_TABLE)([[maybe_unused]] Isa isa)
+#if QK_COMPILES_KERNELS
+{
+#if QK_COMPILES(AVX2)
+  if (builds_on(isa, Isa::avx2)) return &avx2::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(PORTABLE)
+  return &portable::QK_KERNEL_TABLE;
+#else
+  return nullptr;
+#endif
+}
+#else
+    ;
+#endif
+QK_END_SEPARABLE
+#endif
 
 #undef QK_KERNEL_FILE
+#undef QK_KERNEL_SETS
+#undef QK_KERNEL_TABLE
+#undef QK_KERNEL_TYPE

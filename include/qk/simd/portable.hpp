@@ -31,7 +31,7 @@ using UnsignedWords = xsimd::batch<std::uint16_t, Arch>;
 using Bytes = xsimd::batch<std::uint8_t, Arch>;
 
 inline constexpr size_t lanes = 4;               // Of 32 bits.
-inline constexpr bool has_dot8_kernels = false;  // Whether each_dot8_isa.inl lists this set.
+inline constexpr bool has_dot8_kernels = false;  // Whether it has the kernels of chains.inl.
 
 template <class Batch, class From>
 QK_INLINE Batch as(From value) {

@@ -1,0 +1,100 @@
+// Asking an x86 CPU and its operating system what they support.
+#pragma once
+
+#include <cstdint>
+#include <xsimd/xsimd.hpp>
+
+#include "qk/cpu/features.hpp"
+
+#if !defined(__GNUC__)
+#include <intrin.h>
+#endif
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+struct CpuidLeaf {
+  std::uint32_t eax;
+  std::uint32_t ebx;
+  std::uint32_t ecx;
+  std::uint32_t edx;
+};
+
+inline CpuidLeaf read_cpuid(int leaf, int subleaf) {
+#if defined(__GNUC__)
+  CpuidLeaf out{};
+  // The compiler may be keeping the frame in rbx.
+  __asm__("xchgq %%rbx, %q1\n\tcpuid\n\txchgq %%rbx, %q1"
+          : "=a"(out.eax), "=&r"(out.ebx), "=c"(out.ecx), "=d"(out.edx)
+          : "0"(leaf), "2"(subleaf));
+  return out;
+#else
+  int values[4];
+  __cpuidex(values, leaf, subleaf);
+  return {static_cast<std::uint32_t>(values[0]), static_cast<std::uint32_t>(values[1]),
+          static_cast<std::uint32_t>(values[2]), static_cast<std::uint32_t>(values[3])};
+#endif
+}
+
+inline std::uint32_t read_saved_registers() {
+#if defined(__GNUC__)
+  std::uint32_t low = 0;
+  __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+  return low;
+#else
+  return static_cast<std::uint32_t>(_xgetbv(0));
+#endif
+}
+
+inline X86Features read_features() {
+  constexpr std::uint32_t has_xgetbv = 1U << 27U;
+  const std::uint32_t leaf1_ecx = read_cpuid(1, 0).ecx;
+  const CpuidLeaf leaf7 = read_cpuid(0, 0).eax >= 7 ? read_cpuid(7, 0) : CpuidLeaf{};
+  return {leaf1_ecx,
+          leaf7.ebx,
+          leaf7.ecx,
+          leaf7.edx,
+          leaf7.eax >= 1 ? read_cpuid(7, 1).eax : 0,
+          has_all(leaf1_ecx, has_xgetbv) ? read_saved_registers() : 0};
+}
+
+// The sets that fit the widest registers that xsimd finds.
+struct IsasWithin {
+  unsigned operator()(xsimd::sse2 /*arch*/) const { return QK_SET_PORTABLE; }
+  unsigned operator()(xsimd::fma3<xsimd::avx2> /*arch*/) const { return QK_SET_AVX512 - 1; }
+  unsigned operator()(xsimd::avx512bw /*arch*/) const { return ~0U; }
+};
+
+// xsimd knows nothing of AMX, so the features decide among the sets of one width.
+inline unsigned probe_isas() {
+#if defined(__AVX__)
+  // Instantiated here, xsimd's detection would be compiled with AVX, and the linker could hand that
+  // copy to a file that runs on older CPUs.
+  return isas_of(read_features());
+#else
+  using Widths = xsimd::arch_list<xsimd::avx512bw, xsimd::fma3<xsimd::avx2>, xsimd::sse2>;
+  return xsimd::dispatch<Widths>(IsasWithin{})() & isas_of(read_features());
+#endif
+}
+
+// Linux keeps the tiles off until a process asks. From then on all its signal frames are larger.
+inline bool ask_for_tiles() {
+#if defined(__linux__)
+  constexpr long arch_prctl = 158;
+  constexpr long request_permission = 0x1023;
+  constexpr long tile_data = 18;
+  long result = arch_prctl;
+  __asm__ volatile("syscall"
+                   : "+a"(result)
+                   : "D"(request_permission), "S"(tile_data)
+                   : "rcx", "r11", "memory");
+  return result == 0;
+#elif defined(_WIN32)
+  return true;
+#else
+  return false;
+#endif
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail
