@@ -151,7 +151,7 @@ inline void fill_channels(const StageRequest& request, const Block& block, const
   const StageOptions& options = request.options;
   const bool has_float_bias = request.bias.size != 0 && !stage.has_int32_bias;
   OutputRule& rule = stage.rule;
-  rule.small = true;
+  rule.fits_int32 = true;
   for (size_t channel = 0; channel < layer.shape.outputs; ++channel) {
     const size_t input = channel / layer.shape.group_outputs;
     const std::int32_t bias =
@@ -177,7 +177,7 @@ inline void fill_channels(const StageRequest& request, const Block& block, const
     const std::int64_t largest =
         layer.largest_sum + greater<std::int64_t>(bias, -std::int64_t{bias});
     rule.bias_can_overflow = rule.bias_can_overflow || largest > INT32_MAX;
-    rule.small = rule.small && stays_small(largest, multiplier, offset);
+    rule.fits_int32 = rule.fits_int32 && stays_small(largest, multiplier, offset);
     rule.has_offsets = rule.has_offsets || !is_zero(offset);
     if (!is_one(options.slope[channel])) rule.slopes = block.at<float>(at.slopes);
     stage.lowest_input_zero_point = lesser(stage.lowest_input_zero_point, zero_point);

@@ -9,10 +9,10 @@ inline namespace QK_BUILD {
 // e^-x for x >= 0, to about 12 digits: a Taylor series at x / 256, squared eight times.
 inline double exp_negative(double x) {
   if (x > 64.0) return 0.0;
-  const double small = exact_multiply(x, -1.0 / 256);
+  const double reduced = exact_multiply(x, -1.0 / 256);
   double value = 1.0;
   for (int term = 14; term > 0; --term) {
-    value = exact_add(1.0, exact_divide(exact_multiply(value, small), static_cast<double>(term)));
+    value = exact_add(1.0, exact_divide(exact_multiply(value, reduced), static_cast<double>(term)));
   }
   for (int i = 0; i < 8; ++i) value = exact_multiply(value, value);
   return value;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <xsimd/xsimd.hpp>
 
+#include "qk/core/xsimd.hpp"
 #include "qk/cpu/features.hpp"
 
 #if !defined(__GNUC__)

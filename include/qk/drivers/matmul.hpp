@@ -115,7 +115,7 @@ struct MatmulRun {
     float gains[panel_width] = {};
     float multipliers[panel_width] = {};
     OutputRule own = rule;
-    own.small = true;
+    own.fits_int32 = true;
     for (size_t i = 0; i < columns.size(); ++i) {
       scales[i] = weight_scale(b_quantization->scale[columns.begin + i]);
       gains[i] = gain;
@@ -124,7 +124,8 @@ struct MatmulRun {
         continue;
       }
       multipliers[i] = multiplier_of(a_quantization->scale[0], scales[i], gain, rule.output_scale);
-      own.small = own.small && stays_small(signed_size(depth) * 255 * 255, multipliers[i], 0.0F);
+      own.fits_int32 =
+          own.fits_int32 && stays_small(signed_size(depth) * 255 * 255, multipliers[i], 0.0F);
     }
     own.bias = no_bias;
     own.offsets = no_offsets;

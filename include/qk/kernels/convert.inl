@@ -134,9 +134,10 @@ inline void scale_ratios(const float* a, const float* b, float* ratios, size_t c
 
 inline void steps_of_bound(float bound, const float* scales, std::int32_t* steps, size_t count) {
   const bool unbounded = is_unbounded(bound);
-  const Ints far = splat32(is_negative(bound) ? -512 : 512);
+  const Ints beyond = splat32(is_negative(bound) ? -512 : 512);
   for (size_t i = 0; i < count; i += lanes) {
-    const Ints exact = unbounded ? far : round_to_ints(div(splat(bound), load_floats(scales + i)));
+    const Ints exact =
+        unbounded ? beyond : round_to_ints(div(splat(bound), load_floats(scales + i)));
     store(steps + i, min32(max32(exact, splat32(-512)), splat32(512)));
   }
 }

@@ -15,7 +15,7 @@ struct OutputRule {
   const float* slopes;  // Null if all are 1.
   bool has_offsets;
   bool bias_can_overflow;
-  bool small;  // No scaled value can leave int32.
+  bool fits_int32;  // No scaled value can leave int32.
 
   // What the multipliers were made from, for calls that bring their own input scale.
   const float* weight_scales;
@@ -62,7 +62,7 @@ inline constexpr size_t by_channel_rows = 32;
 inline namespace QK_BUILD {
 // Whether the rule is the usual one up to its table, with a multiplier that no call changes.
 QK_INLINE bool is_plain(const OutputRule& rule, bool dynamic_input) {
-  return rule.small && !rule.bias_can_overflow && rule.slopes == nullptr &&
+  return rule.fits_int32 && !rule.bias_can_overflow && rule.slopes == nullptr &&
          size_of(rule.type) == 1 && !dynamic_input;
 }
 QK_INLINE bool is_fused(const OutputRule& rule) {

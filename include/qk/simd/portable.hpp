@@ -7,10 +7,10 @@
 
 #include <cstdint>
 #include <cstring>
-#include <xsimd/xsimd.hpp>
 
 #include "qk/core/exact_float.hpp"
 #include "qk/core/sizes.hpp"
+#include "qk/core/xsimd.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -74,8 +74,8 @@ QK_INLINE Ints mul32(Ints a, Ints b) {
   return as<Ints>(as<UnsignedInts>(a) * as<UnsignedInts>(b));
 #endif
 }
-QK_INLINE Ints min32(Ints a, Ints b) { return xsimd::min(a, b); }
-QK_INLINE Ints max32(Ints a, Ints b) { return xsimd::max(a, b); }
+QK_INLINE Ints min32(Ints a, Ints b) { return (xsimd::min)(a, b); }
+QK_INLINE Ints max32(Ints a, Ints b) { return (xsimd::max)(a, b); }
 QK_INLINE Ints shift_left32(Ints v, int bits) { return as<Ints>(as<UnsignedInts>(v) << bits); }
 QK_INLINE Ints shift_right32(Ints v, int bits) { return v >> bits; }  // Keeps the sign.
 QK_INLINE Ints add16(Ints a, Ints b) { return as<Ints>(as<Words>(a) + as<Words>(b)); }
@@ -87,10 +87,10 @@ QK_INLINE Ints high_bytes(Ints v) { return as<Ints>(as<UnsignedWords>(v) >> 8); 
 QK_INLINE Ints add16_saturating(Ints a, Ints b) {
   return as<Ints>(xsimd::sadd(as<Words>(a), as<Words>(b)));
 }
-QK_INLINE Ints min_u8(Ints a, Ints b) { return as<Ints>(xsimd::min(as<Bytes>(a), as<Bytes>(b))); }
-QK_INLINE Ints max_u8(Ints a, Ints b) { return as<Ints>(xsimd::max(as<Bytes>(a), as<Bytes>(b))); }
+QK_INLINE Ints min_u8(Ints a, Ints b) { return as<Ints>((xsimd::min)(as<Bytes>(a), as<Bytes>(b))); }
+QK_INLINE Ints max_u8(Ints a, Ints b) { return as<Ints>((xsimd::max)(as<Bytes>(a), as<Bytes>(b))); }
 QK_INLINE Ints min_u16(Ints a, Ints b) {
-  return as<Ints>(xsimd::min(as<UnsignedWords>(a), as<UnsignedWords>(b)));
+  return as<Ints>((xsimd::min)(as<UnsignedWords>(a), as<UnsignedWords>(b)));
 }
 QK_INLINE bool any_negative32(Ints v) { return xsimd::any(v < Ints(0)); }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
@@ -286,7 +286,7 @@ QK_INLINE Ints round_to_ints(Floats v) {
   const Ints bits = as_ints(hidden(v));
   const Ints magnitude = bits & Ints(0x7FFFFFFF);
   const Ints sign = (bits | (Ints(0x7F800000) - magnitude)) & Ints(INT32_MIN);
-  const Floats limited = as_floats(sign | xsimd::min(magnitude, as_ints(Floats(32767.0F))));
+  const Floats limited = as_floats(sign | (xsimd::min)(magnitude, as_ints(Floats(32767.0F))));
   const Floats no_fraction_bits(12582912.0F);  // 1.5 * 2^23
   return as_ints(add(limited, no_fraction_bits)) - as_ints(no_fraction_bits);
 #endif
