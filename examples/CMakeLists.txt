@@ -1,2 +1,34 @@
 add_executable(hello_qdense hello_qdense.cpp)
 target_link_libraries(hello_qdense PRIVATE qk_header_only)
+
+# These check their own results. The arguments after the name are libraries.
+function(qk_add_example name)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE qk_program ${ARGN})
+  if(QK_BUILD_TESTS)
+    add_test(NAME Example.${name} COMMAND ${name})
+    set_tests_properties(Example.${name} PROPERTIES LABELS examples)
+  endif()
+endfunction()
+
+qk_add_example(residual_block)
+qk_add_example(dynamic_linear)
+
+# ThreadSanitizer cannot see the synchronization inside these runtimes, and reports false races.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*thread")
+  return()
+endif()
+
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(TARGET OpenMP::OpenMP_CXX)
+  qk_add_example(residual_block_openmp OpenMP::OpenMP_CXX)
+else()
+  message(STATUS "qk: OpenMP not found, so its example is left out")
+endif()
+
+find_package(TBB 2021 CONFIG QUIET)
+if(TARGET TBB::tbb)
+  qk_add_example(residual_block_tbb TBB::tbb)
+else()
+  message(STATUS "qk: oneTBB not found, so its example is left out")
+endif()
