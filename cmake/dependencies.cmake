@@ -15,28 +15,13 @@ macro(qk_require_xsimd)
     find_package(xsimd 14 CONFIG QUIET HINTS ${PROJECT_SOURCE_DIR}/.deps/xsimd)
   endif()
   if(NOT TARGET xsimd)
-    qk_fetch(xsimd xtensor-stack/xsimd 14.2.0)
-    # Its warnings are not ours to fix.
-    set_target_properties(xsimd PROPERTIES INTERFACE_SYSTEM_INCLUDE_DIRECTORIES
-                                           $<BUILD_INTERFACE:${xsimd_SOURCE_DIR}/include>)
+    # That folder has no CMakeLists.txt, so xsimd's options and install rules stay out. The target
+    # is global, because a project that asks FetchContent for xsimd afterwards gets nothing more.
+    qk_fetch(xsimd xtensor-stack/xsimd 14.2.0 SOURCE_SUBDIR include)
   endif()
-endmacro()
-
-# Never fetched: the library is complete without it. Found by its files, because loading Debian 12's
-# package configuration is a fatal error.
-macro(qk_link_cpuinfo_if_found target)
-  if(NOT TARGET cpuinfo::cpuinfo)
-    find_path(QK_CPUINFO_INCLUDE_DIR cpuinfo.h)
-    find_library(QK_CPUINFO_LIBRARY cpuinfo)
-    if(QK_CPUINFO_INCLUDE_DIR AND QK_CPUINFO_LIBRARY)
-      add_library(cpuinfo::cpuinfo UNKNOWN IMPORTED)
-      set_target_properties(cpuinfo::cpuinfo PROPERTIES IMPORTED_LOCATION ${QK_CPUINFO_LIBRARY}
-                            INTERFACE_INCLUDE_DIRECTORIES ${QK_CPUINFO_INCLUDE_DIR})
-    endif()
-  endif()
-  if(TARGET cpuinfo::cpuinfo)
-    target_link_libraries(${target} INTERFACE cpuinfo::cpuinfo)
-    target_compile_definitions(${target} INTERFACE QK_HAS_CPUINFO=1)
+  if(NOT TARGET xsimd)
+    add_library(xsimd INTERFACE IMPORTED GLOBAL)
+    target_include_directories(xsimd INTERFACE ${xsimd_SOURCE_DIR}/include)
   endif()
 endmacro()
 

@@ -1,6 +1,8 @@
 // Compiler and architecture macros.
 #pragma once
 
+#include "qk/version.hpp"
+
 #if defined(_MSC_VER) && !defined(__clang__)
 #define QK_INLINE __forceinline
 #define QK_NOINLINE __declspec(noinline) inline

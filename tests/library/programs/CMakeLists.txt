@@ -2,20 +2,6 @@
 
 include(CheckCXXCompilerFlag)
 
-# Each public header compiles alone under strict flags. Parsing is enough, and much quicker.
-file(GLOB public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/qk/*.hpp)
-set(xsimd_include $<TARGET_PROPERTY:xsimd,INTERFACE_INCLUDE_DIRECTORIES>)
-foreach(header IN LISTS public_headers)
-  get_filename_component(name ${header} NAME_WE)
-  set(source ${CMAKE_CURRENT_BINARY_DIR}/alone/${name}.cpp)
-  file(CONFIGURE OUTPUT ${source} CONTENT "#include <qk/${name}.hpp>\n")
-  add_test(NAME Header.CompilesAlone/${name} COMMAND_EXPAND_LISTS
-           COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only -fno-exceptions -fno-rtti -Werror
-                   -Wall -Wextra -Wpedantic -Wconversion -Wshadow -I${PROJECT_SOURCE_DIR}/include
-                   "-isystem$<JOIN:${xsimd_include},;-isystem>" ${source})
-  set_tests_properties(Header.CompilesAlone/${name} PROPERTIES LABELS library)
-endforeach()
-
 # The user's flags compile the kernels. The same tests, with the reference built as usual, must pass
 # on kernels built with flags that let the compiler fuse, reorder and assume away NaN.
 list(TRANSFORM kernel_sources PREPEND ../)

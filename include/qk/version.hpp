@@ -1,0 +1,9 @@
+// qk's version. The build and the packages read it from here.
+#pragma once
+
+#define QK_VERSION_MAJOR 0
+#define QK_VERSION_MINOR 1
+#define QK_VERSION_PATCH 0
+
+// For comparisons: 1.2.3 is 10203.
+#define QK_VERSION (QK_VERSION_MAJOR * 10000 + QK_VERSION_MINOR * 100 + QK_VERSION_PATCH)
