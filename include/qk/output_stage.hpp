@@ -8,6 +8,8 @@
 
 #include "qk/core/lookup_table.hpp"
 #include "qk/drivers/call.hpp"
+#include "qk/drivers/fixed_add.hpp"
+#include "qk/drivers/fixed_rule.hpp"
 #include "qk/drivers/rule.hpp"
 #include "qk/weights.hpp"
 
@@ -31,13 +33,16 @@ struct Bias {
 struct ResidualAdd {
   Quantization residual{};
   Quantization sum{};
-  Activation activation{};      // After the add.
-  bool residual_first = false;  // The order of qadd's operands can decide a tie.
+  Activation activation{};                        // After the add.
+  bool residual_first = false;                    // The order of qadd's operands can decide a tie.
+  const BinaryFixedPoint* multipliers = nullptr;  // As qadd takes them.
 };
 
-// In the order that they apply. Everything is copied.
+// In the order that they apply. Everything is copied. For 8-bit output, a fixed-point rounding
+// takes no float bias, gain, shift or slope.
 struct StageOptions {
   Rounding rounding = Rounding::ort;
+  const ChannelFixedPoint* multipliers = nullptr;  // In place of the three scales.
   PerChannel<float> gain =
       1.0F;  // real = gain * (sum + bias) + shift, as in a batch normalization.
   PerChannel<float> shift = 0.0F;
@@ -86,14 +91,23 @@ struct StageOffsets {
   size_t gains;
   size_t input_zero_points;
   size_t table;
+  size_t fixed;
   size_t total;
 };
 
-inline StageOffsets stage_offsets(size_t outputs) {
+inline StageOffsets stage_offsets(size_t outputs, Rounding rounding) {
   Carver carver{};
   carver.take<PreparedStage>(1);
   const auto array = [&] { return carver.take<float>(outputs + panel_width); };
-  return {array(),    array(), array(), array(), array(), array(), array(), carver.take<Byte>(256),
+  return {array(),
+          array(),
+          array(),
+          array(),
+          array(),
+          array(),
+          array(),
+          carver.take<Byte>(256),
+          carver.take<std::int32_t>(rounding == Rounding::ort ? 0 : fixed_rule_values(outputs)),
           carver.size};
 }
 
@@ -122,6 +136,18 @@ inline Fault check_stage_input(const ChannelQuantization& input, const LayerShap
   return {};
 }
 
+inline BinaryParams residual_params(const StageRequest& request) {
+  const StageOptions& options = request.options;
+  const ResidualAdd& add = *options.residual;
+  const Quantization own = options.table != nullptr ? options.table->y : request.output;
+  return {add.residual_first ? add.residual : own,
+          add.residual_first ? own : add.residual,
+          add.sum,
+          add.activation,
+          options.rounding,
+          add.multipliers};
+}
+
 inline Fault prepare_fusion(const StageRequest& request, PreparedStage& stage) {
   const LookupTable* table = request.options.table;
   const ResidualAdd* add = request.options.residual;
@@ -135,14 +161,34 @@ inline Fault prepare_fusion(const StageRequest& request, PreparedStage& stage) {
                             add->residual.zero_point < 0 ? Type::int8 : Type::uint8));
   QK_TRY(check_activation(add->activation));
   if (table != nullptr) QK_TRY(check_quantization("table", table->y, type));
-  const Quantization own = table != nullptr ? table->y : request.output;
   stage.rule.has_residual = true;
   stage.rule.residual_first = add->residual_first;
-  stage.rule.residual_factors = add_factors(add->residual_first ? add->residual : own,
-                                            add->residual_first ? own : add->residual, false, false,
-                                            type, add->sum, add->activation);
   stage.residual_zero_point = add->residual.zero_point;
+  if (request.options.rounding != Rounding::ort) return {};
+  const BinaryParams params = residual_params(request);
+  stage.rule.residual_factors =
+      add_factors(params.a, params.b, false, false, type, params.y, params.activation);
   return {};
+}
+
+inline Fault prepare_fixed_point(const StageRequest& request, PreparedStage& stage) {
+  const StageOptions& options = request.options;
+  const Type type = stage.rule.type;
+  QK_TRY(
+      check_multipliers(options.multipliers, request.layer.shape.outputs, options.rounding, type));
+  if (options.residual != nullptr &&
+      (options.rounding != Rounding::ort || options.residual->multipliers != nullptr)) {
+    QK_TRY(
+        prepare_fixed_add("residual", residual_params(request), false, type, stage.fixed_residual));
+    stage.rule.fixed.add = fixed_add_kernels_for(request.layer.isa)->add;
+  }
+  if (!is_fixed_point(options.rounding, type)) return {};
+  if (request.bias.size != 0 && request.bias.data.type != Type::int32) {
+    return unsupported("bias", "must be int32 in a fixed-point rounding");
+  }
+  QK_TRY(check_neutral("gain", options.gain, 1.0F));
+  QK_TRY(check_neutral("shift", options.shift, 0.0F));
+  return check_neutral("slope", options.slope, 1.0F);
 }
 
 inline void fill_channels(const StageRequest& request, const Block& block, const StageOffsets& at,
@@ -191,32 +237,46 @@ inline void fill_channels(const StageRequest& request, const Block& block, const
   stage.input_zero_points = block.at<std::int32_t>(at.input_zero_points);
 }
 
-inline Fault prepare_stage(const StageRequest& request, Type type, Activation activation,
-                           Block& block) {
-  const StageOptions& options = request.options;
+// Without options the rounding is ort's, and the kernels of the others need not be compiled.
+template <bool has_options>
+Result<OutputStage> make_stage(Type type, const PackedWeights& weights,
+                               const ChannelQuantization& input, Quantization output,
+                               const Bias& bias, Activation activation,
+                               const StageOptions& options) {
+  QK_TRY(check_packed(weights.detail_layer()));
+  const StageRequest request{*weights.detail_layer(), input, output, bias, options};
   const size_t channels = request.layer.shape.outputs;
   PreparedStage stage{};
-  QK_TRY(check_rounding(options.rounding));
   QK_TRY(check_stage_input(request.input, request.layer.shape));
-  QK_TRY(begin_rule("output", type, request.output, activation, stage.rule));
+  QK_TRY(begin_rule("output", type, request.output, activation, options.rounding, stage.rule));
   QK_TRY(check_bias(request.bias, channels, type));
   QK_TRY(check_factors("gain", options.gain, channels, 1.0F, type));
   QK_TRY(check_factors("shift", options.shift, channels, 0.0F, type));
   QK_TRY(check_factors("slope", options.slope, channels, 1.0F, type));
   QK_TRY(prepare_fusion(request, stage));
+  if constexpr (has_options) QK_TRY(prepare_fixed_point(request, stage));
 
-  const StageOffsets at = stage_offsets(channels);
+  Block block;
+  const StageOffsets at = stage_offsets(channels, options.rounding);
   QK_TRY(block.acquire("memory", at.total, options.memory));
   std::memset(block.at(), 0, at.total);
   stage.fingerprint = request.layer.fingerprint;
   stage.has_int32_bias = request.bias.size != 0 && request.bias.data.type == Type::int32;
   fill_channels(request, block, at, stage);
+  if constexpr (has_options) {
+    if (is_fixed_point(options.rounding, type)) {
+      make_rule_fixed({request.layer, input, options.rounding, options.multipliers},
+                      block.at<float>(at.multipliers), block.at<std::int32_t>(at.fixed),
+                      stage.rule);
+    }
+  }
   if (options.table != nullptr) {
     std::memcpy(block.at(at.table), options.table->bytes, sizeof options.table->bytes);
     stage.rule.table = block.at(at.table);
   }
-  new (block.at()) PreparedStage(stage);
-  return {};
+  auto* kept = new (block.at()) PreparedStage(stage);
+  kept->rule.fixed.residual = &kept->fixed_residual;
+  return OutputStage(static_cast<Block&&>(block));
 }
 
 }  // namespace QK_BUILD
@@ -224,8 +284,10 @@ inline Fault prepare_stage(const StageRequest& request, Type type, Activation ac
 
 inline namespace QK_BUILD {
 
-inline std::size_t output_stage_size(const PackedWeights& weights) {
-  return detail::Block::size_for(detail::stage_offsets(weights.output_channels()).total);
+inline std::size_t output_stage_size(const PackedWeights& weights,
+                                     const StageOptions& options = {}) {
+  return detail::Block::size_for(
+      detail::stage_offsets(weights.output_channels(), options.rounding).total);
 }
 
 // Prepares output of `type`:
@@ -235,20 +297,28 @@ inline std::size_t output_stage_size(const PackedWeights& weights) {
 // `input` is per tensor, or per input channel for a depthwise convolution.
 inline Result<OutputStage> output_stage(Type type, const PackedWeights& weights,
                                         const ChannelQuantization& input, Quantization output,
-                                        Bias bias = {}, Activation activation = {},
-                                        const StageOptions& options = {}) {
-  QK_TRY(detail::check_packed(weights.detail_layer()));
-  detail::Block block;
-  QK_TRY(detail::prepare_stage({*weights.detail_layer(), input, output, bias, options}, type,
-                               activation, block));
-  return OutputStage(static_cast<detail::Block&&>(block));
+                                        Bias bias, Activation activation,
+                                        const StageOptions& options) {
+  return detail::make_stage<true>(type, weights, input, output, bias, activation, options);
+}
+
+inline Result<OutputStage> output_stage(Type type, const PackedWeights& weights,
+                                        const ChannelQuantization& input, Quantization output,
+                                        Bias bias = {}, Activation activation = {}) {
+  return detail::make_stage<false>(type, weights, input, output, bias, activation, {});
 }
 
 template <class Out>
 Result<OutputStage> output_stage(const PackedWeights& weights, const ChannelQuantization& input,
-                                 Quantization output, Bias bias = {}, Activation activation = {},
-                                 const StageOptions& options = {}) {
+                                 Quantization output, Bias bias, Activation activation,
+                                 const StageOptions& options) {
   return output_stage(type_of<Out>, weights, input, output, bias, activation, options);
+}
+
+template <class Out>
+Result<OutputStage> output_stage(const PackedWeights& weights, const ChannelQuantization& input,
+                                 Quantization output, Bias bias = {}, Activation activation = {}) {
+  return output_stage(type_of<Out>, weights, input, output, bias, activation);
 }
 
 }  // namespace QK_BUILD

@@ -14,6 +14,7 @@ struct PoolParams {
   bool ceil_mode = false;      // Keep a partial last window, unless it starts past the input.
   bool count_padding = false;  // In an average's divisor.
   Rounding rounding = Rounding::ort;
+  const FixedPoint* multiplier = nullptr;  // In place of x.scale / y.scale.
 };
 
 namespace detail {
@@ -27,7 +28,8 @@ inline Fault place_pool(const PoolParams& params, Size2 input, Placement& placem
 inline Fault begin_window_pool(const ConstImage& x, const Image& y, const PoolParams& params,
                                Placement& placement, PoolCall& call) {
   QK_TRY(place_pool(params, {x.height, x.width}, placement));
-  return begin_pool(x, y, {params.x, params.y, params.activation, params.rounding},
+  return begin_pool(x, y,
+                    {params.x, params.y, params.activation, params.rounding, params.multiplier},
                     output_size(placement), call);
 }
 
@@ -53,7 +55,12 @@ inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& pa
   Placement placement{};
   PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
-  pool_windows(call, placement, false, pool_kernels_for(active_isa())->maximum, context);
+  PoolKernels::Kernel kernel = pool_kernels_for(active_isa())->maximum;
+  if (params.rounding != Rounding::ort && !call.factors.same_steps) {
+    prepare_fixed_maximum(call.multiplier, params.rounding, call.factors);
+    kernel = fixed_pool_kernels_for(active_isa())->maximum;
+  }
+  pool_windows(call, placement, false, kernel, context);
   return {};
 }
 
@@ -64,11 +71,17 @@ inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams
   Placement placement{};
   PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
-  const PoolKernels& kernels = *pool_kernels_for(active_isa());
-  if (covers_input(placement.vertical, x.height) && covers_input(placement.horizontal, x.width)) {
-    return pool_globally(call, kernels.global_average, context);
+  const Isa isa = active_isa();
+  if (params.rounding != Rounding::ort) {
+    const size_t taps = capped_product(placement.vertical.taps, placement.horizontal.taps);
+    QK_TRY(prepare_fixed_average(call.multiplier, params.rounding, taps, call.factors));
+    pool_windows(call, placement, params.count_padding, fixed_pool_kernels_for(isa)->sum, context);
+    return {};
   }
-  pool_windows(call, placement, params.count_padding, kernels.average, context);
+  if (covers_input(placement.vertical, x.height) && covers_input(placement.horizontal, x.width)) {
+    return pool_globally(call, params.rounding, isa, context);
+  }
+  pool_windows(call, placement, params.count_padding, pool_kernels_for(isa)->average, context);
   return {};
 }
 
@@ -78,7 +91,7 @@ inline Status global_average_pool(const ConstImage& x, const Image& y, const Una
   using namespace detail;
   PoolCall call{};
   QK_TRY(begin_pool(x, y, params, {1, 1}, call));
-  return pool_globally(call, pool_kernels_for(active_isa())->global_average, context);
+  return pool_globally(call, params.rounding, active_isa(), context);
 }
 
 }  // namespace QK_BUILD

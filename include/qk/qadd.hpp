@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qk/drivers/binary.hpp"
+#include "qk/drivers/fixed_add.hpp"
 #include "qk/isa.hpp"
 #include "qk/kernels/add.hpp"
 
@@ -10,10 +11,25 @@ namespace qk {
 namespace detail {
 inline namespace QK_BUILD {
 
+inline Fault add_fixed_tensors(const BinaryViews& views, const BinaryParams& params, bool subtract,
+                               const Context& context) {
+  FixedAdd add;
+  QK_TRY(prepare_fixed_add("y", params, subtract, views.y.type, add));
+  const FixedAddKernels& kernels = *fixed_add_kernels_for(active_isa());
+  map_binary(
+      views.a, views.b, views.y, context, [&](const Byte* a, const Byte* b, Byte* y, size_t count) {
+        kernels.add(add, {a, b, views.a.type == Type::int8, views.b.type == Type::int8}, y, count);
+      });
+  return {};
+}
+
 inline Fault add_tensors(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                          const BinaryParams& params, bool subtract, const Context& context) {
   BinaryViews views;
   QK_TRY(resolve_binary(a, b, y, params, views));
+  if (params.rounding != Rounding::ort || params.multipliers != nullptr) {
+    return add_fixed_tensors(views, params, subtract, context);
+  }
   // The convention puts a broadcast scalar second, and the order can decide a tie.
   const bool swap = views.a.elements == 1 && views.b.elements > 1;
   const Strided& first = swap ? views.b : views.a;

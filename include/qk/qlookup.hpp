@@ -29,14 +29,15 @@ Result<LookupTable> lookup_table(Type x_type, Type y_type, const UnaryParams& pa
                                  Function&& function) {
   using namespace detail;
   QK_TRY(check_unary(params, x_type, y_type));
+  if (params.multiplier != nullptr) return invalid("multiplier", "does not apply to a table");
   const InputCodes in = input_codes(x_type, params.x.zero_point);
-  const OutputCodes out = output_codes(y_type, params.y, params.activation);
+  const OutputCodes out = output_codes(y_type, params.y, params.activation, params.rounding);
   LookupTable table{x_type, y_type, {}, params.y};
   for (std::int32_t byte = 0; byte < 256; ++byte) {
     const float x = exact_multiply(static_cast<float>((byte ^ in.flip) - in.zero), params.x.scale);
     const float y = opaque(static_cast<float>(opaque<double>(function(static_cast<double>(x)))));
     table.bytes[byte] =
-        encode(is_nan(y) ? -512 : round_to_even(exact_divide(y, params.y.scale)), out);
+        encode(is_nan(y) ? -512 : round_as(params.rounding, exact_divide(y, params.y.scale)), out);
   }
   return table;
 }

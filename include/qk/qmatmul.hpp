@@ -17,6 +17,7 @@ struct MatmulParams {
   Activation activation{};
   float gain = 1.0F;  // Multiplies the real result, as attention's 1 / sqrt(depth) does.
   Rounding rounding = Rounding::ort;
+  const ChannelFixedPoint* multipliers = nullptr;  // By column, in place of the three scales.
 };
 
 namespace detail {
@@ -75,8 +76,15 @@ inline Fault begin_matmul(const ConstTensor& a, const ConstTensor& b, const Tens
   QK_TRY(check_channels("a", params.a, run.a.type, run.y.shape[last - 1]));
   QK_TRY(check_channels("b", params.b, run.b.type, run.y.shape[last], ZeroScale::allowed));
   QK_TRY(check_factors("gain", params.gain, 1, 1.0F, run.y.type));
-  QK_TRY(check_rounding(params.rounding));
-  QK_TRY(begin_rule("y", run.y.type, params.y, params.activation, run.rule));
+  QK_TRY(begin_rule("y", run.y.type, params.y, params.activation, params.rounding, run.rule));
+  QK_TRY(check_multipliers(params.multipliers, run.y.shape[last], params.rounding, run.y.type));
+  if (is_fixed_point(params.rounding, run.y.type)) {
+    QK_TRY(check_neutral("gain", params.gain, 1.0F));
+    if (params.a.scale.size() > 1)
+      return unsupported("a", "a scale per row has no place in a fixed-point rounding");
+  }
+  run.rounding = params.rounding;
+  run.given_multipliers = params.multipliers;
   run.a_quantization = &params.a;
   run.b_quantization = &params.b;
   run.gain = params.gain;

@@ -3,9 +3,41 @@
 
 #include "qk/drivers/binary.hpp"
 #include "qk/isa.hpp"
+#include "qk/kernels/fixed_multiply.hpp"
 #include "qk/kernels/multiply.hpp"
 
 namespace qk {
+
+namespace detail {
+inline namespace QK_BUILD {
+
+inline Fault multiply_fixed_tensors(const BinaryViews& views, const BinaryParams& params,
+                                    const Context& context) {
+  const double ratio = ratio_of_product(params.a.scale, params.b.scale, params.y.scale);
+  // TFLite divides in float32.
+  FixedPoint multiplier = fixed_point_of(
+      is_tflite(params.rounding) ? opaque(static_cast<float>(lesser(ratio, 0x1p64))) : ratio);
+  if (params.multipliers != nullptr) {
+    multiplier = params.multipliers->y;
+    QK_TRY(check_fixed_point("multipliers", multiplier, params.rounding));
+  }
+  FixedMultiply multiply{input_codes(views.a.type, params.a.zero_point),
+                         input_codes(views.b.type, params.b.zero_point),
+                         {},
+                         {},
+                         output_codes(views.y.type, params.y, params.activation, params.rounding)};
+  multiply.rescale = rescale_by(multiplier, params.rounding, multiply.needs);
+  const FixedMultiplyKernels& kernels = *fixed_multiply_kernels_for(active_isa());
+  map_binary(views.a, views.b, views.y, context,
+             [&](const Byte* a, const Byte* b, Byte* y, size_t count) {
+               kernels.multiply(multiply, a, b, y, count);
+             });
+  return {};
+}
+
+}  // namespace QK_BUILD
+}  // namespace detail
+
 inline namespace QK_BUILD {
 
 // y = a * b, in any mix of int8 and uint8. y has the broadcast shape, and may be a or b.
@@ -14,6 +46,9 @@ inline Status qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
   using namespace detail;
   BinaryViews views;
   QK_TRY(resolve_binary(a, b, y, params, views));
+  if (params.rounding != Rounding::ort || params.multipliers != nullptr) {
+    return multiply_fixed_tensors(views, params, context);
+  }
   // From here on, any product but zero saturates. The limit keeps results inside int32.
   constexpr float saturating_multiplier = 1024.0F;
   MultiplyFactors factors{

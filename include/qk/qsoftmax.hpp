@@ -21,6 +21,8 @@ inline Status qsoftmax(const ConstTensor& x, const Tensor& y, const SoftmaxParam
                        const Context& context = {}) {
   using namespace detail;
   QK_TRY(check_unary({params.x, params.y, {}, params.rounding}, x.data.type, y.data.type));
+  if (params.rounding != Rounding::ort)
+    return unsupported("rounding", "softmax has no fixed-point form");
   SoftmaxCall call{};
   QK_TRY(resolve_unary(x, y, call.x, call.y));
   size_t axis = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qk/drivers/convert.hpp"
+#include "qk/drivers/fixed_requantize.hpp"
 #include "qk/isa.hpp"
 
 namespace qk {
@@ -12,6 +13,7 @@ struct RequantizeParams {
   Activation activation{};
   int axis = -1;  // Of the channels. Negative counts from the end.
   Rounding rounding = Rounding::ort;
+  const ChannelFixedPoint* multipliers = nullptr;  // In place of x.scale / y.scale.
 };
 
 inline namespace QK_BUILD {
@@ -24,8 +26,12 @@ inline Status requantize(const ConstTensor& x, const Tensor& y, const Requantize
   QK_TRY(detail::check_8_bit("y", y.data.type));
   detail::ConvertRequest request{{}, {}, params.x, params.y, params.activation, 0};
   QK_TRY(detail::resolve_unary(x, y, request.x, request.y));
-  QK_TRY(detail::check_conversion(request, params.axis, params.rounding));
-  detail::convert(request, active_isa(), context);
+  QK_TRY(detail::check_conversion(request, params.axis, params.rounding, params.multipliers));
+  if (params.rounding == Rounding::ort) {
+    detail::convert(request, active_isa(), context);
+  } else {
+    detail::FixedRequantization(request, params.multipliers, active_isa()).run(context);
+  }
   return {};
 }
 

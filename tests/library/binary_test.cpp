@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "support/each_isa.hpp"
+#include "support/refusal.hpp"
 #include "support/stateless.hpp"
 #include "support/trial.hpp"
 
@@ -9,13 +12,28 @@ QK_SUITE_ON_EACH_ISA(AddAndMultiply);
 
 constexpr Binary binary_operations[] = {Binary::add, Binary::subtract, Binary::multiply};
 
-void check_operations(Trial& trial, const Array& a, const Array& b, const Array& y) {
+void check_operations(Trial& trial, const Array& a, const Array& b, const Array& y,
+                      Rounding rounding = Rounding::ort) {
   for (const Binary operation : binary_operations) {
     const Scales scales = trial.scale_kind();
     BinaryParams params{trial.quantization(a.type(), scales), trial.quantization(b.type(), scales),
                         trial.quantization(y.type(), scales)};
     if (operation == Binary::multiply && scales == Scales::ties) params.y.scale *= 32.0F;
     params.activation = trial.activation(params.y.scale);
+    params.rounding = rounding;
+    const bool tvm_add = operation != Binary::multiply &&
+                         (rounding == Rounding::tvm_upward || rounding == Rounding::tvm_nearest);
+    BinaryFixedPoint given;
+    if (rounding != Rounding::ort && trial.one_in(4)) {
+      given = {trial.multiplier(0.4), trial.multiplier(0.4),
+               trial.multiplier(operation == Binary::multiply ? 0.01 : 0x1p-19)};
+      for (FixedPoint* own : {&given.a, &given.b})
+        own->shift = std::min(own->shift, tvm_add ? 21 : 0);
+      params.multipliers = &given;
+    } else if (tvm_add && std::max(params.a.scale, params.b.scale) >= 0x1p21 * params.y.scale) {
+      ASSERT_TRUE(unsupported(lib::qadd(a.tensor(), b.tensor(), y.tensor(), params), "y", "2^21"));
+      continue;
+    }
     ASSERT_TRUE(check_binary(operation, a, b, y, params))
         << "operation " << static_cast<int>(operation) << " of "
         << testing::PrintToString(a.shape()) << " and " << testing::PrintToString(b.shape())
@@ -83,6 +101,26 @@ TEST_P(AddAndMultiply, EveryPairOfCodesInEveryTypeMix) {
       }
     }
   }
+}
+
+TEST_P(AddAndMultiply, FixedPointRoundingsOnEveryPairOfCodes) {
+  run_fixed_point_trials(6, [](Trial& trial, Rounding rounding) {
+    Array a(trial.byte_type(), {65536});
+    Array b(trial.byte_type(), {65536});
+    a.fill([&](std::size_t i) { return lowest_code(a.type()) + static_cast<int>(i / 256); });
+    b.fill([&](std::size_t i) { return lowest_code(b.type()) + static_cast<int>(i % 256); });
+    check_operations(trial, a, b, Array(trial.byte_type(), {65536}), rounding);
+  });
+}
+
+TEST_P(AddAndMultiply, FixedPointRoundingsOnRandomShapes) {
+  run_fixed_point_trials(200, [](Trial& trial, Rounding rounding) {
+    const Shape shape{trial.size(1, 3), trial.size(1, 150)};
+    const Array a = random_operand(trial, shape);
+    const Array b = random_operand(trial, trial.pick<Shape>({shape, shape, {shape[1]}, {}}));
+    check_operations(trial, b, a, random_operand(trial, shape), rounding);
+    check_operations(trial, a, b, a, rounding);
+  });
 }
 
 TEST_P(AddAndMultiply, EveryTail) {

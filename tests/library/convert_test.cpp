@@ -53,7 +53,7 @@ Array random_codes(Trial& trial, Type type, const Layout& layout) {
   return x;
 }
 
-void check_conversions(Trial& trial, const Layout& layout) {
+void check_conversions(Trial& trial, const Layout& layout, Rounding rounding = Rounding::ort) {
   const Scales scales = trial.scale_kind();
   const Array y = trial.array(trial.byte_type(), layout.shape, layout.y);
   const Channels to = trial.channels(y.type(), scales, layout.channels);
@@ -61,14 +61,21 @@ void check_conversions(Trial& trial, const Layout& layout) {
 
   Array reals = trial.array(f32, layout.shape, layout.x);
   reals.fill([&](std::size_t i) { return tricky_real(trial, to.scales[i % to.scales.size()]); });
-  ASSERT_TRUE(check_quantize(reals, y, {to.view(), activation, layout.axis}));
+  ASSERT_TRUE(check_quantize(reals, y, {to.view(), activation, layout.axis, rounding}));
 
   for (const Type x_type : {u8, s8, s32}) {
     const Array x = random_codes(trial, x_type, layout);
     const Channels from = trial.channels(x_type, scales, layout.channels);
-    ASSERT_TRUE(check_requantize(x, y, {from.view(), to.view(), activation, layout.axis}));
+    ASSERT_TRUE(
+        check_requantize(x, y, {from.view(), to.view(), activation, layout.axis, rounding}));
+    if (rounding != Rounding::ort && trial.one_in(2)) {
+      const Multipliers given = trial.multipliers(layout.channels, 1.0F);
+      const ChannelFixedPoint view = given.view();
+      ASSERT_TRUE(check_requantize(
+          x, y, {from.view(), to.view(), activation, layout.axis, rounding, &view}));
+    }
     ASSERT_TRUE(check_dequantize(x, trial.array(f32, layout.shape, layout.y),
-                                 {from.view(), activation, layout.axis}));
+                                 {from.view(), activation, layout.axis, rounding}));
   }
 }
 
@@ -129,7 +136,8 @@ TEST_P(Convert, QuantizeNextToEveryTieAtAnyScale) {
       for (std::size_t n = 0; n < probe % neighbours; ++n) value = std::nextafter(value, INFINITY);
       return value;
     });
-    ASSERT_TRUE(check_quantize(x, y, {{scale, zero_point}})) << "scale " << scale;
+    const Rounding rounding = trial.pick({Rounding::ort, Rounding::ort, Rounding::tflite});
+    ASSERT_TRUE(check_quantize(x, y, {{scale, zero_point}, {}, -1, rounding})) << "scale " << scale;
   });
 }
 
@@ -154,6 +162,19 @@ TEST_P(Convert, EveryTail) {
 
 TEST_P(Convert, RandomAxesAndStrides) {
   run_trials(600, [](Trial& trial) { check_conversions(trial, random_layout(trial)); });
+}
+
+TEST_P(Convert, FixedPointRoundings) {
+  run_fixed_point_trials(100, [](Trial& trial, Rounding rounding) {
+    check_conversions(trial, random_layout(trial), rounding);
+  });
+  run_fixed_point_trials(6, [](Trial& trial, Rounding rounding) {
+    const std::size_t size = trial.size(200, 700);
+    check_conversions(trial, {{3, size}, Strides::packed, Strides::gaps, 1, size}, rounding);
+    check_conversions(trial, {{3, size}, Strides::gaps, Strides::packed, 0, 3}, rounding);
+    check_conversions(trial, {{size, 3}, Strides::packed, Strides::packed, 1, 3}, rounding);
+    check_conversions(trial, {{size, 3}, Strides::packed, Strides::packed, 0, size}, rounding);
+  });
 }
 
 TEST_P(Convert, ChangesLayoutOnTheWay) {

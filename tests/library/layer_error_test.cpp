@@ -212,5 +212,25 @@ TEST(PreparedObjects, ServeOnlyWhatTheyWereMadeFor) {
   EXPECT_TRUE(invalid(lib::qdense(dense.x, *matrix, *stage, dense.y), "weights"));
 }
 
+TEST(LayerErrors, WhatAFixedPointRoundingCannotExpress) {
+  struct Call : DenseCall {
+    Call() { options.rounding = Rounding::tvm_upward; }
+  };
+  QK_EXPECT_UNSUPPORTED(Call, "bias", c.bias = six_reals);
+  QK_EXPECT_UNSUPPORTED(Call, "gain", c.options.gain = 2.0F);
+  QK_EXPECT_UNSUPPORTED(Call, "shift", c.options.shift = 2.0F);
+  QK_EXPECT_UNSUPPORTED(Call, "slope", c.options.slope = 2.0F);
+  QK_EXPECT_UNSUPPORTED(Call, "input", c.extras.input = &per_tensor);
+  QK_EXPECT_UNSUPPORTED(Call, "residual", c.add.residual.scale = 1e9F; c.options.residual = &c.add);
+  const ChannelFixedPoint ones;
+  const ChannelFixedPoint too_few{1 << 30, two_integers};
+  const BinaryFixedPoint three_ones;
+  QK_EXPECT_INVALID(Call, "multipliers", c.options.multipliers = &too_few);
+  QK_EXPECT_INVALID(Call, "multipliers", c.options.multipliers = &ones; c.type = f32);
+  QK_EXPECT_INVALID(DenseCall, "multipliers", c.options.multipliers = &ones);
+  QK_EXPECT_INVALID(DenseCall, "multipliers", c.add.multipliers = &three_ones;
+                    c.options.residual = &c.add);
+}
+
 }  // namespace
 }  // namespace qk::test

@@ -87,6 +87,27 @@ TEST_P(Matmul, RandomBroadcastBatches) {
   });
 }
 
+TEST_P(Matmul, FixedPointRoundings) {
+  run_fixed_point_trials(50, [](Trial& trial, Rounding rounding) {
+    const Shape shape{trial.size(1, 2), trial.size(1, 20), trial.size(1, 40)};
+    const std::size_t depth = trial.size(1, 9);
+    const Array a = trial.array(trial.byte_type(), {shape[0], shape[1], depth}, Strides::any);
+    const Array b = trial.array(trial.byte_type(), {depth, shape[2]}, Strides::any);
+    const Array y = trial.array(trial.byte_type(), shape, Strides::gaps);
+    const Scales scales = trial.scale_kind();
+    const Channels columns = trial.channels(b.type(), scales, shape[2]);
+    MatmulParams params{trial.quantization(a.type(), scales), columns.view(),
+                        trial.quantization(y.type(), scales)};
+    if (scales != Scales::extreme) params.y.scale *= params.a.scale[0] * 256.0F;
+    params.activation = trial.activation(params.y.scale);
+    params.rounding = rounding;
+    const Multipliers given = trial.multipliers(shape[2], 0x1p-8);
+    const ChannelFixedPoint view = given.view();
+    if (trial.one_in(3)) params.multipliers = &view;
+    ASSERT_TRUE(check_matmul(a, b, y, params));
+  });
+}
+
 TEST_P(Matmul, ShapesThatSpanManyBlocks) {
   run_trials(3, [](Trial& trial) {
     check_sizes(trial, 270, 300, 261);

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <utility>
 
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
@@ -10,34 +9,11 @@ namespace {
 
 QK_SUITE_ON_EACH_ISA(Stage);
 
-// One channel whose sums are the given int8 values.
-Layer passing_on(const Values& sums, Type y_type) {
-  return {dense(sums.size(), 1, 1), array_of(s8, {sums.size(), 1}, sums), array_of(s8, {1}, {1}),
-          y_type};
-}
-
-constexpr std::size_t path_count = 12;
-
-// A small layer for each way that sums reach the stage.
-Layer each_path(Trial& trial, std::size_t path) {
-  const std::size_t channels = trial.size(1, 50);
-  const Size2 input{trial.size(1, 7), trial.size(1, 9)};
-  const std::pair<Geometry, Algorithm> paths[path_count] = {
-      {dense(1, 30, channels), Algorithm::automatic},
-      {dense(trial.size(2, 70), 21, channels), Algorithm::gemm},
-      {dense(trial.size(1, 70), 33, channels), Algorithm::chains},
-      {conv(input, 5, channels, square(3, 2)), Algorithm::gemm},
-      {conv(input, 5, channels, square(3, 2)), Algorithm::chains},
-      {conv(input, 6, 3 * channels, square(1), 3), Algorithm::automatic},
-      {conv(input, channels, channels, square(3), channels), Algorithm::depthwise},
-      {conv(input, channels, 2 * channels, square(3), channels), Algorithm::depthwise},
-      {conv(input, 3, 3 * (channels + 8), square(5), 3), Algorithm::automatic},
-      {conv(input, 16, channels, square(3)), Algorithm::winograd2},
-      {conv(input, 16, channels, square(3)), Algorithm::winograd4},
-      {transposed(input, 4, channels, {{2, 3}, {2, 2}}), Algorithm::automatic},
-  };
-  const auto& [geometry, algorithm] = paths[path];
-  return forced_layer(trial, geometry, has_algorithm(algorithm) ? algorithm : Algorithm::automatic);
+void make_sums_small(Trial& trial, Layer& layer) {
+  fill_normal(trial, layer.x, 3.0);
+  fill_normal(trial, layer.weights, 2.0);
+  layer.input.zero_points = {middle_code(layer.x.type())};
+  layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
 }
 
 TEST_P(Stage, WorkedActivationsClampAtTheZeroPoint) {
@@ -149,16 +125,41 @@ TEST_P(Stage, FeaturesTogetherOnEachPath) {
   });
 }
 
+TEST_P(Stage, FixedPointRoundingsOnEachPath) {
+  run_fixed_point_trials(24, [](Trial& trial, Rounding rounding) {
+    for (std::size_t path = 0; path < path_count; ++path) {
+      Layer layer = each_path(trial, path);
+      if (trial.one_in(2)) make_sums_small(trial, layer);
+      unsigned features = trial.pick<unsigned>(
+          {0, with_int32_bias, with_int32_bias, trial.one_in(2) ? 0U : with_saturating_bias});
+      for (const Feature feature : {with_activation, with_table, with_residual,
+                                    with_residual_in_place, with_channel_input}) {
+        if (trial.one_in(4)) features |= feature;
+      }
+      add_stage(trial, layer, trial.byte_type(), features, trial.scale_kind());
+      layer.dynamic_input.reset();
+      layer.rounding = rounding;
+      const Multipliers given = trial.multipliers(
+          layer.geometry.output_channels,
+          double{layer.input.scales[0]} * layer.weight_quantization.scales[0] / layer.output.scale);
+      const ChannelFixedPoint view = given.view();
+      if (trial.one_in(4)) layer.multipliers = &view;
+      const BinaryFixedPoint of_add{{3 << 29, 0}, {5 << 28, -1}, {7 << 28, -19}};
+      if (layer.add && trial.one_in(4)) layer.add->multipliers = &of_add;
+      ASSERT_TRUE(matches_reference(layer));
+    }
+  });
+}
+
 TEST_P(Stage, SmallSumsFullOfTies) {
   run_trials(10, [](Trial& trial) {
     for (std::size_t path = 0; path < path_count; ++path) {
       Layer layer = each_path(trial, path);
-      fill_normal(trial, layer.x, 3.0);
-      fill_normal(trial, layer.weights, 2.0);
-      layer.input.zero_points = {middle_code(layer.x.type())};
-      layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
+      make_sums_small(trial, layer);
       layer.y_type = trial.byte_type();
       layer.output = {trial.pick({2.0F, 4.0F, 6.0F}), trial.zero_point(layer.y_type)};
+      ASSERT_TRUE(matches_reference(layer));
+      layer.rounding = fixed_point_roundings[trial.size(0, 3)];
       ASSERT_TRUE(matches_reference(layer));
     }
   });
@@ -170,6 +171,7 @@ TEST_P(Stage, FusionGivesTheBytesOfTheSeparateOperators) {
     layer.y_strides = Strides::packed;
     add_stage(trial, layer, trial.byte_type(), with_table | with_residual | with_activation,
               Scales::ordinary);
+    if (trial.one_in(2)) layer.rounding = fixed_point_roundings[trial.size(0, 3)];
     const Array fused = make_output(layer);
     ASSERT_TRUE(succeeded(Prepared(layer).run(fused)));
 
@@ -180,11 +182,12 @@ TEST_P(Stage, FusionGivesTheBytesOfTheSeparateOperators) {
     const Array y = make_output(layer);
     ASSERT_TRUE(succeeded(Prepared(layer).run(y)));
     ASSERT_TRUE(check_lookup(y, lookup, y));
-    ASSERT_TRUE(add.residual_first
-                    ? check_binary(Binary::add, *layer.residual, y, y,
-                                   {add.residual, lookup.y, add.sum, add.activation})
-                    : check_binary(Binary::add, y, *layer.residual, y,
-                                   {lookup.y, add.residual, add.sum, add.activation}));
+    ASSERT_TRUE(
+        add.residual_first
+            ? check_binary(Binary::add, *layer.residual, y, y,
+                           {add.residual, lookup.y, add.sum, add.activation, layer.rounding})
+            : check_binary(Binary::add, y, *layer.residual, y,
+                           {lookup.y, add.residual, add.sum, add.activation, layer.rounding}));
     EXPECT_TRUE(same_bytes(fused, y));
   });
 }

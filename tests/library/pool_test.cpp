@@ -19,7 +19,8 @@ Array random_image(Trial& trial, const Shape& shape) {
   return trial.array(type, shape, trial.pick({Strides::packed, Strides::gaps}));
 }
 
-void check_pools(Trial& trial, const Shape& shape, const Window& window) {
+void check_pools(Trial& trial, const Shape& shape, const Window& window,
+                 Rounding rounding = Rounding::ort) {
   const Array x = random_image(trial, shape);
   PoolParams params{window};
   params.ceil_mode = trial.one_in(3);
@@ -33,14 +34,31 @@ void check_pools(Trial& trial, const Shape& shape, const Window& window) {
                 params.x.zero_point - lowest_code(x.type()) + lowest_code(y.type())};
   }
   params.activation = trial.activation(params.y.scale);
+  params.rounding = rounding;
+  FixedPoint given;
+  if (rounding != Rounding::ort && trial.one_in(4)) {
+    given = trial.multiplier(0.5);
+    params.multiplier = &given;
+  }
 
   const Result<Size2> size = pool_output_size(params, {shape[1], shape[2]});
   ASSERT_TRUE(succeeded(size.status()));
   ASSERT_EQ((Shape{shape[0], size->height, size->width, shape[3]}), y.shape());
   ASSERT_TRUE(check_pool(Pool::max, x, y, params));
-  ASSERT_TRUE(check_pool(Pool::average, x, y, params));
+  const bool tflite = rounding == Rounding::tflite || rounding == Rounding::tflite_single;
+  const bool huge_ratio =
+      params.multiplier != nullptr ? given.shift > 8 : params.x.scale > 500 * params.y.scale;
+  if (!tflite && rounding != Rounding::ort && huge_ratio) return;  // TVM's sums would overflow.
   const Array means = trial.array(y.type(), {shape[0], 1, 1, shape[3]}, Strides::gaps);
-  ASSERT_TRUE(check_global_pool(x, means, {params.x, params.y, params.activation}));
+  ASSERT_TRUE(check_global_pool(
+      x, means, {params.x, params.y, params.activation, rounding, params.multiplier}));
+  if (tflite) {
+    params.y = params.x;
+    params.multiplier = nullptr;
+  }
+  ASSERT_TRUE(check_pool(Pool::average, x,
+                         tflite ? trial.array(x.type(), y.shape(), Strides::gaps) : y.clone(),
+                         params));
 }
 
 TEST_P(Pooling, WorkedMaximumIgnoresPadding) {
@@ -95,6 +113,16 @@ TEST_P(Pooling, RandomGeometries) {
   });
 }
 
+TEST_P(Pooling, FixedPointRoundings) {
+  run_fixed_point_trials(100, [](Trial& trial, Rounding rounding) {
+    const Shape shape{trial.size(1, 2), trial.size(1, 7), trial.size(1, 9), trial.size(1, 70)};
+    check_pools(trial, shape, trial.window({shape[1], shape[2]}, 4), rounding);
+  });
+  run_fixed_point_trials(4, [](Trial& trial, Rounding rounding) {
+    check_pools(trial, {1, 2, 700, 33}, {{2, 600}, {1, 100}}, rounding);
+  });
+}
+
 TEST_P(Pooling, LargeImagesAndWindows) {
   run_trials(4, [](Trial& trial) {
     check_pools(trial, {1, 57, 130, 35}, square(3, 2));
@@ -114,6 +142,13 @@ TEST_P(Pooling, GlobalSumsOfTheLargestImage) {
     std::fill_n(x.buffer().data(), x.buffer().size(), 0);
     ASSERT_TRUE(check_global_pool(x, y, {{1.0F, 255}, {3.0F, 0}}));
     EXPECT_EQ(y.values(), Values(shape[3], -85));
+    for (const Rounding rounding : {Rounding::tflite, Rounding::tvm_upward}) {
+      const Array same(u8, y.shape());
+      std::fill_n(x.buffer().data(), x.buffer().size(), 255);
+      ASSERT_TRUE(
+          succeeded(lib::global_average_pool(x.image(), same.image(), {{}, {}, {}, rounding})));
+      EXPECT_EQ(same.values(), Values(shape[3], 255));
+    }
   }
 }
 

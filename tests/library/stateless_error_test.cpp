@@ -5,6 +5,7 @@
 
 #include "support/lib.hpp"
 #include "support/refusal.hpp"
+#include "support/trial.hpp"
 
 namespace qk::test {
 namespace {
@@ -230,6 +231,49 @@ TEST(Errors, OfSoftmax) {
   expect_unary_parameter_errors<SoftmaxCall>();
   QK_EXPECT_INVALID(SoftmaxCall, "axis", c.params.axis = 2);
   QK_EXPECT_INVALID(SoftmaxCall, "axis", c.params.axis = -3);
+}
+
+TEST(StatelessErrors, WhatAFixedPointRoundingCannotExpress) {
+  using AddCall = PairCall<lib::qadd, BinaryParams>;
+  using MulCall = PairCall<lib::qmul, BinaryParams>;
+  using AverageCall = PoolCall<lib::average_pool, PoolParams, 3>;
+  using MeanCall = PoolCall<lib::global_average_pool, UnaryParams, 1>;
+  const float four_scales[] = {1.0F, 1.0F, 1.0F, 1.0F};
+  for (const Rounding rounding : fixed_point_roundings) {
+    QK_EXPECT_UNSUPPORTED(MatmulCall, "gain", c.params.rounding = rounding; c.params.gain = 2.0F);
+    QK_EXPECT_UNSUPPORTED(MatmulCall, "a", c.params.rounding = rounding;
+                          c.params.a.scale = four_scales);
+    QK_EXPECT_UNSUPPORTED(SoftmaxCall, "rounding", c.params.rounding = rounding);
+  }
+  QK_EXPECT_UNSUPPORTED(AverageCall, "y", c.params.rounding = Rounding::tflite;
+                        c.params.y.scale = 2.0F);
+  QK_EXPECT_UNSUPPORTED(AverageCall, "y", c.params.rounding = Rounding::tflite;
+                        c.params.x.zero_point = 1);
+  QK_EXPECT_UNSUPPORTED(AverageCall, "y", c.params.rounding = Rounding::tflite; c.y.data.type = s8;
+                        c.params.y.zero_point = -128);
+  QK_EXPECT_UNSUPPORTED(AverageCall, "x", c.params.rounding = Rounding::tvm_upward;
+                        c.params.x.scale = 0x1p21F);
+  QK_EXPECT_UNSUPPORTED(MeanCall, "x", c.params.rounding = Rounding::tvm_upward;
+                        c.params.x.scale = 0x1p20F);
+  QK_EXPECT_INVALID(AddCall, "rounding", c.params.rounding = static_cast<Rounding>(5));
+
+  const FixedPoint one;
+  const ChannelFixedPoint ones;
+  const BinaryFixedPoint three_ones;
+  QK_EXPECT_INVALID(MeanCall, "multiplier", c.params.multiplier = &one);
+  QK_EXPECT_INVALID(RequantizeCall, "multipliers", c.params.multipliers = &ones);
+  QK_EXPECT_INVALID(MatmulCall, "multipliers", c.params.multipliers = &ones);
+  QK_EXPECT_INVALID(AddCall, "multipliers", c.params.multipliers = &three_ones);
+  QK_EXPECT_INVALID(MulCall, "multipliers", c.params.multipliers = &three_ones);
+  QK_EXPECT_UNSUPPORTED(AddCall, "multipliers", c.params.rounding = Rounding::tflite;
+                        c.params.multipliers = &three_ones);
+  const std::int32_t two_shifts[] = {0, 0};
+  for (const ChannelFixedPoint& bad :
+       {ChannelFixedPoint{-(1 << 30), 0}, ChannelFixedPoint{(1 << 30) - 1, 0},
+        ChannelFixedPoint{1 << 30, two_shifts}}) {
+    QK_EXPECT_INVALID(RequantizeCall, "multipliers", c.params.rounding = Rounding::tflite;
+                      c.params.multipliers = &bad);
+  }
 }
 
 }  // namespace

@@ -81,7 +81,8 @@ inline Fault check_activation(Activation activation) {
 }
 
 inline Fault check_rounding(Rounding rounding) {
-  return rounding == Rounding::ort ? Fault{} : invalid("rounding", "unknown convention");
+  const bool known = rounding >= Rounding::ort && rounding <= Rounding::tvm_nearest;
+  return known ? Fault{} : invalid("rounding", "unknown convention");
 }
 
 inline Fault check_unary(const UnaryParams& params, Type x, Type y) {

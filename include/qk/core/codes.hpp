@@ -36,15 +36,23 @@ QK_INLINE float float_bound(float bound) {
   return is_unbounded(bound) ? bits_as<float>((bits_of(bound) & 0x80000000U) | 0x7F800000U) : bound;
 }
 
-QK_INLINE Byte code_of_bound(float bound, float scale, std::int32_t zero) {
-  if (is_unbounded(bound)) return is_negative(bound) ? 0 : 255;
-  return static_cast<Byte>(clamped(round_to_even(exact_divide(bound, scale)) + zero, 0, 255));
+// Every fixed-point convention quantizes with ties away from zero. A tie's lowest bit is clear, so
+// setting that bit moves ties outward, and makes no new ones.
+QK_INLINE std::int32_t round_as(Rounding rounding, float value) {
+  const std::uint32_t outward = rounding == Rounding::ort ? 0 : 1;
+  return round_to_even(bits_as<float>(bits_of(limit_magnitude(value)) | outward));
 }
 
-inline OutputCodes output_codes(Type type, Quantization quantization, Activation activation) {
+QK_INLINE Byte code_of_bound(float bound, float scale, std::int32_t zero, Rounding rounding) {
+  if (is_unbounded(bound)) return is_negative(bound) ? 0 : 255;
+  return static_cast<Byte>(clamped(round_as(rounding, exact_divide(bound, scale)) + zero, 0, 255));
+}
+
+inline OutputCodes output_codes(Type type, Quantization quantization, Activation activation,
+                                Rounding rounding = Rounding::ort) {
   const std::int32_t zero = quantization.zero_point + flip_of(type);
-  return {zero, flip_of(type), code_of_bound(activation.min, quantization.scale, zero),
-          code_of_bound(activation.max, quantization.scale, zero)};
+  return {zero, flip_of(type), code_of_bound(activation.min, quantization.scale, zero, rounding),
+          code_of_bound(activation.max, quantization.scale, zero, rounding)};
 }
 
 // The stored byte for `steps` above the zero point.

@@ -10,6 +10,15 @@ struct UnaryParams {
   Quantization y{};
   Activation activation{};
   Rounding rounding = Rounding::ort;
+  const FixedPoint* multiplier = nullptr;  // For a pool, in place of x.scale / y.scale.
+};
+
+// In place of the ratios of scales. TFLite's add has all three, with a left shift of 20 before a's
+// and b's. TVM's add has a's and b's, and a product has y's.
+struct BinaryFixedPoint {
+  FixedPoint a{};
+  FixedPoint b{};
+  FixedPoint y{};
 };
 
 struct BinaryParams {
@@ -18,6 +27,7 @@ struct BinaryParams {
   Quantization y{};
   Activation activation{};
   Rounding rounding = Rounding::ort;
+  const BinaryFixedPoint* multipliers = nullptr;
 };
 
 }  // namespace qk

@@ -11,8 +11,14 @@
 
 namespace qk {
 
-// Whose arithmetic to reproduce, bit for bit.
-enum class Rounding { ort };
+// Whose arithmetic to reproduce, bit for bit. All but the first are fixed-point roundings.
+enum class Rounding {
+  ort,            // ONNX Runtime on x86-64.
+  tflite,         // The reference kernels of LiteRT, or TensorFlow Lite.
+  tflite_single,  // The same, built with TFLITE_SINGLE_ROUNDING.
+  tvm_upward,     // TVM's Relay QNN in int64, with its default rounding.
+  tvm_nearest,    // The same, with TONEAREST.
+};
 
 struct Quantization {
   float scale = 1.0F;
@@ -57,6 +63,19 @@ struct ChannelQuantization {
   QK_INLINE ChannelQuantization(Quantization all) : scale(all.scale), zero_point(all.zero_point) {}
   QK_INLINE ChannelQuantization(PerChannel<float> scales, PerChannel<std::int32_t> zero_points = 0)
       : scale(scales), zero_point(zero_points) {}
+};
+
+// multiplier * 2^(shift - 31), as TFLite and TVM hold a ratio of scales. The multiplier is zero or
+// at least 2^30, and a negative shift goes right. The default is 1.
+struct FixedPoint {
+  std::int32_t multiplier = 1 << 30;
+  std::int32_t shift = 1;
+};
+
+// The same, per tensor or per channel.
+struct ChannelFixedPoint {
+  PerChannel<std::int32_t> multiplier = 1 << 30;
+  PerChannel<std::int32_t> shift = 1;
 };
 
 // A fused ReLU, ReLU6 or Clip, in real units. An 8-bit result is clamped to the codes that the

@@ -41,6 +41,9 @@ QK_INLINE Fault check_input_quantization(const LayerCall& call) {
   if (stage.has_int32_bias) {
     return invalid("input", "cannot change for a stage with an int32 bias, which is at its scale");
   }
+  if (stage.rule.fixed.rescale != nullptr) {
+    return unsupported("input", "cannot change for 8-bit output in a fixed-point rounding");
+  }
   const bool per_row = call.layer->shape.op == Operator::dense;
   return check_channels("input", *call.dynamic_input, call.x.type,
                         per_row ? call.x.shape[width_axis] : 1);

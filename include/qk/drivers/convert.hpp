@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "qk/core/checks.hpp"
+#include "qk/core/rescale.hpp"
 #include "qk/drivers/chunks.hpp"
 #include "qk/kernels/convert.hpp"
 
@@ -19,17 +20,21 @@ struct ConvertRequest {
   ChannelQuantization to;
   Activation activation;
   size_t axis;
+  Rounding rounding = Rounding::ort;
 };
 
-inline Fault check_conversion(ConvertRequest& request, int axis, Rounding rounding) {
+inline Fault check_conversion(ConvertRequest& request, int axis, Rounding rounding,
+                              const ChannelFixedPoint* multipliers = nullptr) {
   QK_TRY(check_activation(request.activation));
   QK_TRY(check_rounding(rounding));
   size_t channels = 1;
   request.axis = 0;
-  if (!is_per_tensor(request.from) || !is_per_tensor(request.to)) {
+  request.rounding = rounding;
+  if (!is_per_tensor(request.from) || !is_per_tensor(request.to) || !is_per_tensor(multipliers)) {
     QK_TRY(resolve_axis(axis, request.x.rank, request.axis));
     channels = request.x.shape[request.axis];
   }
+  QK_TRY(check_multipliers(multipliers, channels, rounding, request.y.type));
   const bool to_float = request.y.type == Type::float32;
   QK_TRY(check_channels("x", request.from, request.x.type, channels,
                         to_float ? ZeroScale::allowed : ZeroScale::refused));
@@ -40,13 +45,14 @@ inline Fault check_conversion(ConvertRequest& request, int axis, Rounding roundi
 inline Conversion begin_conversion(const ConvertRequest& request) {
   Conversion conversion{};
   conversion.x_type = request.x.type;
+  conversion.ties_away = request.rounding != Rounding::ort;
   conversion.float_low = float_bound(request.activation.min);
   conversion.float_high = float_bound(request.activation.max);
   if (request.y.type != Type::float32) {
     conversion.codes =
         is_per_tensor(request.to)
             ? output_codes(request.y.type, {request.to.scale[0], request.to.zero_point[0]},
-                           request.activation)
+                           request.activation, request.rounding)
             : output_codes(request.y.type, {}, {});
   }
   return conversion;
@@ -110,8 +116,8 @@ class VaryingConversion {
     if (conversion_.varying == Varying::all) {
       buffers_[y_zero].fill(parts[y_zero]);
       if (new_y_scales) {
-        kernels_.bounds(request_.activation.min, y_scales, lows_, longest_);
-        kernels_.bounds(request_.activation.max, y_scales, highs_, longest_);
+        kernels_.bounds(request_.activation.min, conversion_.ties_away, y_scales, lows_, longest_);
+        kernels_.bounds(request_.activation.max, conversion_.ties_away, y_scales, highs_, longest_);
       }
     }
     const auto kernel = request_.y.type == Type::float32 ? kernels_.to_floats : kernels_.to_codes;

@@ -69,6 +69,7 @@ struct PreparedStage {
   std::int32_t lowest_input_zero_point;
   std::int32_t highest_input_zero_point;
   std::int32_t residual_zero_point;
+  FixedAdd fixed_residual;
 };
 
 inline namespace QK_BUILD {
@@ -96,7 +97,7 @@ struct LayerCall {
 
 // The sums of some channels of pixels that lie `pixel_step` apart in y.
 struct PixelSums {
-  const std::int32_t* sums;
+  std::int32_t* sums;  // The output stage may overwrite them.
   Pixel first;
   size_t count;
   size_t channel;
@@ -143,8 +144,18 @@ QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
   return tile;
 }
 
+// Every tile passes through here on its way to the output kernels.
+QK_INLINE void rescale_if_fixed(const OutputRule& rule, Tile& tile) {
+  if (rule.fixed.rescale == nullptr) return;
+  rule.fixed.rescale(rule.fixed, tile);
+  tile.excess = 0;
+}
+
 QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
-  output_kernels_for(call.layer->isa)->finish(call.stage->rule, tile_of(call, part));
+  const OutputRule& rule = call.stage->rule;
+  Tile tile = tile_of(call, part);
+  rescale_if_fixed(rule, tile);
+  output_kernels_for(call.layer->isa)->finish(rule, tile);
 }
 
 // Products read a little past the depth of each row. Those weights are zero, but memory checkers

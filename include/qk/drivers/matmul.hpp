@@ -6,6 +6,7 @@
 #include "qk/drivers/gemm.hpp"
 #include "qk/drivers/rule.hpp"
 #include "qk/kernels/depthwise.hpp"
+#include "qk/kernels/fixed_output.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -42,6 +43,8 @@ struct MatmulRun {
   const ChannelQuantization* a_quantization;
   const ChannelQuantization* b_quantization;
   float gain;
+  Rounding rounding;
+  const ChannelFixedPoint* given_multipliers;  // Or null.
   OutputRule rule;
   Isa isa;
   size_t depth;
@@ -108,7 +111,7 @@ struct MatmulRun {
         {from.data, 1, 0, from.row_stride, 0, depth, divide_up(depth, 2), panel}, codes);
   }
 
-  void finish(const std::int32_t* sums, Range rows, Range columns, Plane out) const {
+  void finish(std::int32_t* sums, Range rows, Range columns, Plane out) const {
     const std::int32_t no_bias[panel_width] = {};
     const float no_offsets[panel_width] = {};
     float scales[panel_width] = {};
@@ -116,7 +119,14 @@ struct MatmulRun {
     float multipliers[panel_width] = {};
     OutputRule own = rule;
     own.fits_int32 = true;
-    for (size_t i = 0; i < columns.size(); ++i) {
+    std::int32_t planes[Rescale::fields * panel_width];
+    const bool fixed = is_fixed_point(rounding, y.type);
+    if (fixed) {
+      fill_planes(columns, planes, own);
+      own.fixed.bias = no_bias;
+      for (float& multiplier : multipliers) multiplier = 1.0F;
+    }
+    for (size_t i = 0; i < columns.size() && !fixed; ++i) {
       scales[i] = weight_scale(b_quantization->scale[columns.begin + i]);
       gains[i] = gain;
       if (i != 0 && b_quantization->scale.size() == 1) {
@@ -143,7 +153,29 @@ struct MatmulRun {
       tile.input_scales = a_quantization->scale.data() + rows.begin;
       tile.input_scale_step = 1;
     }
+    rescale_if_fixed(own, tile);
     output_kernels_for(isa)->finish(own, tile);
+  }
+
+  void fill_planes(Range columns, std::int32_t* planes, OutputRule& own) const {
+    const bool varies = given_multipliers != nullptr || b_quantization->scale.size() > 1;
+    Rescale rescale{};
+    for (size_t i = 0; i < panel_width; ++i) {
+      const size_t column = columns.begin + i;
+      if (i == 0 || (varies && column < columns.end)) {
+        rescale =
+            rescale_by(given_multipliers != nullptr
+                           ? of_channel(*given_multipliers, column)
+                           : fixed_point_of(ratio_of_product(
+                                 a_quantization->scale[0],
+                                 weight_scale(b_quantization->scale[column]), rule.output_scale)),
+                       rounding, own.fixed.needs);
+      }
+      put_rescale(rescale, planes + i, panel_width);
+    }
+    own.fixed.rescale = fixed_output_kernels_for(isa)->rescale;
+    own.fixed.planes = {planes, panel_width};
+    ignore_sign_if_clamped(own);
   }
 };
 

@@ -5,6 +5,7 @@
 #include "qk/core/parallel.hpp"
 #include "qk/core/placement.hpp"
 #include "qk/core/strided.hpp"
+#include "qk/drivers/fixed_pool.hpp"
 #include "qk/kernels/pool.hpp"
 
 namespace qk::detail {
@@ -14,11 +15,14 @@ struct PoolCall {
   Strided x;
   Strided y;
   PoolFactors factors;
+  FixedPoint multiplier;  // In a fixed-point rounding.
 };
 
 inline Fault begin_pool(const ConstImage& x, const Image& y, const UnaryParams& params,
                         Size2 output, PoolCall& call) {
   QK_TRY(check_unary(params, x.data.type, y.data.type));
+  if (params.multiplier != nullptr)
+    QK_TRY(check_fixed_point("multiplier", *params.multiplier, params.rounding));
   if (y.batch != x.batch || y.height != output.height || y.width != output.width ||
       y.channels != x.channels) {
     return invalid("y", "its shape is not the one that follows from x's");
@@ -33,8 +37,13 @@ inline Fault begin_pool(const ConstImage& x, const Image& y, const UnaryParams& 
   factors.y_scale = params.y.scale;
   factors.multiplier = scale_ratio(params.x.scale, params.y.scale);
   factors.divisor = 1.0F;
-  factors.codes = output_codes(y.data.type, params.y, params.activation);
+  factors.codes = output_codes(y.data.type, params.y, params.activation, params.rounding);
   factors.same_steps = is_one(factors.multiplier) && factors.x.zero == factors.codes.zero;
+  if (params.rounding == Rounding::ort) return {};
+  call.multiplier = params.multiplier != nullptr
+                        ? *params.multiplier
+                        : fixed_point_of(wide_ratio(params.x.scale, params.y.scale));
+  factors.same_steps = is_one(call.multiplier) && factors.x.zero == factors.codes.zero;
   return {};
 }
 
@@ -63,6 +72,7 @@ inline void pool_row(const PoolCall& call, const Placement& placement, bool coun
     const size_t counted =
         count_padding ? padded_taps(down, row) * padded_taps(across, column) : inside;
     factors.divisor = static_cast<float>(greater<size_t>(counted, 1));
+    if (factors.fixed.needs.doubles) set_fixed_count(factors.fixed, inside, counted);
     const Byte* x =
         inside == 0
             ? call.x.data
@@ -90,7 +100,7 @@ inline void pool_windows(const PoolCall& call, const Placement& placement, bool 
              });
 }
 
-inline Fault pool_globally(PoolCall& call, PoolKernels::Kernel kernel, const Context& context) {
+inline Fault pool_globally(PoolCall& call, Rounding rounding, Isa isa, const Context& context) {
   constexpr size_t most_pixels = size_t{1} << 23U;  // Times 255, this still fits int32.
   if (call.y.elements == 0) return {};
   const Strided& x = call.x;
@@ -99,6 +109,11 @@ inline Fault pool_globally(PoolCall& call, PoolKernels::Kernel kernel, const Con
   if (pixels > most_pixels) return unsupported("x", "has more than 2^23 pixels to average");
   call.factors.multiplier = scale_ratio(
       call.factors.x_scale, exact_multiply(call.factors.y_scale, static_cast<float>(pixels)));
+  PoolKernels::Kernel kernel = pool_kernels_for(isa)->global_average;
+  if (rounding != Rounding::ort) {
+    QK_TRY(prepare_fixed_mean(call.multiplier, rounding, pixels, call.factors));
+    kernel = fixed_pool_kernels_for(isa)->sum;
+  }
   PoolRun run{nullptr,
               x.shape[height_axis],
               x.strides[height_axis],

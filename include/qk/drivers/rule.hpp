@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qk/core/checks.hpp"
+#include "qk/core/rescale.hpp"
 #include "qk/kernels/output.hpp"
 
 namespace qk::detail {
@@ -31,7 +32,8 @@ inline Fault check_factors(const char* name, const PerChannel<float>& values, si
 
 // The part of a rule that is the same for all channels.
 inline Fault begin_rule(const char* name, Type type, Quantization output, Activation activation,
-                        OutputRule& rule) {
+                        Rounding rounding, OutputRule& rule) {
+  QK_TRY(check_rounding(rounding));
   if (type < Type::uint8 || type > Type::float32) return invalid(name, "unknown element type");
   QK_TRY(check_activation(activation));
   rule = {};
@@ -42,12 +44,29 @@ inline Fault begin_rule(const char* name, Type type, Quantization output, Activa
   if (is_8_bit(type)) {
     QK_TRY(check_quantization(name, output, type));
     rule.output_scale = output.scale;
-    rule.codes = output_codes(type, output, activation);
+    rule.codes = output_codes(type, output, activation, rounding);
   } else if (type == Type::int32 &&
              !(is_unbounded(activation.min) && is_unbounded(activation.max))) {
     return invalid("activation", "does not apply to int32 output");
   }
   return {};
+}
+
+// Float and int32 outputs are the same in every rounding.
+QK_INLINE bool is_fixed_point(Rounding rounding, Type type) {
+  return rounding != Rounding::ort && is_8_bit(type);
+}
+
+inline Fault check_neutral(const char* name, const PerChannel<float>& values, float neutral) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] != neutral) return unsupported(name, "has no place in a fixed-point rounding");
+  }
+  return {};
+}
+
+// A negative sum gives at most the zero point, whichever way its ties go.
+QK_INLINE void ignore_sign_if_clamped(OutputRule& rule) {
+  if (rule.codes.low >= rule.codes.zero) rule.fixed.needs.sign = false;
 }
 
 // Whether sums up to `largest` in magnitude stay well inside int32 once they are scaled.

@@ -185,7 +185,7 @@ QK_INLINE bool output_is_one_row(const LayerCall& call) {
 
 // Sends the sums of consecutive output pixels, counted through the whole batch, to y.
 QK_INLINE void finish_range(const LayerCall& call, Range pixels, PixelSums part) {
-  const std::int32_t* sums = part.sums;
+  std::int32_t* const sums = part.sums;
   if (output_is_one_row(call)) {
     part.first = {0, 0, pixels.begin};
     part.count = pixels.size();

@@ -12,6 +12,7 @@ enum class Varying { none, input, all };
 struct Conversion {
   Type x_type;
   Varying varying;
+  bool ties_away;  // For float input.
   const std::int32_t* x_zeros;
   const float* factors;
   OutputCodes codes;  // Under Varying::all, this only folds the sign, and the next three apply.
@@ -34,7 +35,8 @@ struct ConvertKernels {
   void (*to_codes)(const Conversion&, const Byte* x, Byte* y, size_t count);
   void (*to_floats)(const Conversion&, const Byte* x, Byte* y, size_t count);
   void (*ratios)(const float* a, const float* b, float* ratios, size_t count);
-  void (*bounds)(float bound, const float* scales, std::int32_t* steps, size_t count);
+  void (*bounds)(float bound, bool ties_away, const float* scales, std::int32_t* steps,
+                 size_t count);
   void (*widen_range)(const Byte* x, size_t count, FloatRange& range);
 };
 

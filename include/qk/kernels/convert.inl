@@ -1,8 +1,21 @@
+// As in round_as: sets the lowest bit of each finite value, so that no tie is left.
+QK_INLINE Floats break_ties_away(Floats v) {
+  const Ints bits = as_ints(v);
+  const Ints is_finite =
+      shift_right32(sub32(bit_and(bits, splat32(INT32_MAX)), splat32(0x7F800000)), 31);
+  return as_floats(
+      bit_xor(bits, bit_and(bit_and(is_finite, splat32(1)), bit_xor(bits, splat32(1)))));
+}
+
+QK_INLINE Floats quotient(Floats a, Floats b, bool ties_away) {
+  return ties_away ? break_ties_away(div(a, b)) : div(a, b);
+}
+
 // Elements [i, i + lanes) of x, scaled. `x` points at the first of them.
 template <Type type, bool varies>
 QK_INLINE Floats scaled_vector(const Conversion& c, const Byte* x, size_t i) {
   const Floats factor = varies ? load_floats(c.factors + i) : splat(*c.factors);
-  if (type == Type::float32) return div(load_floats(x), factor);
+  if (type == Type::float32) return quotient(load_floats(x), factor, c.ties_away);
   if (type == Type::int32) return mul(to_floats(load(x)), factor);
   const Ints codes = type == Type::int8 ? load_s8_as32(x) : load_u8_as32(x);
   return mul(to_floats(sub32(codes, varies ? load(c.x_zeros + i) : splat32(*c.x_zeros))), factor);
@@ -132,12 +145,13 @@ inline void scale_ratios(const float* a, const float* b, float* ratios, size_t c
   }
 }
 
-inline void steps_of_bound(float bound, const float* scales, std::int32_t* steps, size_t count) {
+inline void steps_of_bound(float bound, bool ties_away, const float* scales, std::int32_t* steps,
+                           size_t count) {
   const bool unbounded = is_unbounded(bound);
   const Ints beyond = splat32(is_negative(bound) ? -512 : 512);
   for (size_t i = 0; i < count; i += lanes) {
     const Ints exact =
-        unbounded ? beyond : round_to_ints(div(splat(bound), load_floats(scales + i)));
+        unbounded ? beyond : round_to_ints(quotient(splat(bound), load_floats(scales + i), ties_away));
     store(steps + i, min32(max32(exact, splat32(-512)), splat32(512)));
   }
 }

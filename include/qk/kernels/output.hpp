@@ -3,8 +3,23 @@
 
 #include "qk/kernels/add.hpp"
 #include "qk/kernels/common.hpp"
+#include "qk/kernels/fixed_add.hpp"
 
 namespace qk::detail {
+
+struct Tile;
+
+// The bias and the multipliers of a fixed-point rounding. Those of its OutputRule are 0 and 1. It
+// holds its kernels, so that a file that makes no such rule does not compile them.
+struct FixedRule {
+  void (*rescale)(const FixedRule&, const Tile&);  // Null in other roundings.
+  RescalePlanes planes;
+  RescaleNeeds needs;
+  const std::int32_t* bias;
+  bool bias_can_overflow;
+  FixedAddKernels::Kernel add;  // Null without a residual.
+  const FixedAdd* residual;
+};
 
 // Arrays have one value per output channel, and are readable for a panel past the last.
 struct OutputRule {
@@ -30,10 +45,13 @@ struct OutputRule {
   bool has_residual;
   bool residual_first;
   AddFactors residual_factors;
+
+  FixedRule fixed;
 };
 
 struct Tile {
-  const std::int32_t* sums;  // [rows][panel_width], and readable for three more rows.
+  // [rows][panel_width], and readable for three more rows. The stage may overwrite them.
+  std::int32_t* sums;
   size_t rows;
   size_t channel;  // The first.
   size_t width;

@@ -62,29 +62,6 @@ QK_INLINE Rows rows_of(const Tile& tile, size_t line, size_t row, size_t step, s
           width};
 }
 
-// These are the kernels of qlookup and qadd, so the bytes are theirs.
-QK_INLINE void store_fused(const Fusion& fusion, const Rows& rows, Ints codes) {
-  const OutputRule& rule = *fusion.rule;
-  if (rule.table != nullptr) codes = look_up(rule.table, codes);
-  if (rule.has_residual) {
-    const Ints residual =
-        load_some_rows(rows.residual, rows.residual_stride, rows.count, rows.width);
-    const Ints a = rule.residual_first ? residual : codes;
-    const Ints b = rule.residual_first ? codes : residual;
-    if (fusion.in_registers) {
-      codes = add_vector<false>(fusion.adder, a, b);
-    } else {
-      Byte bytes[2][vector_bytes];
-      store(bytes[0], a);
-      store(bytes[1], b);
-      add_one_by_one(rule.residual_factors, {bytes[0], bytes[1], fusion.a_signed, fusion.b_signed},
-                     bytes[0], vector_bytes);
-      codes = load(bytes[0]);
-    }
-  }
-  store_some_rows(rows.y, rows.y_stride, rows.count, rows.width, codes);
-}
-
 // Registers of codes for one panel, from row `first` on.
 struct CodeRows {
   const Ints* codes;
@@ -95,27 +72,55 @@ struct CodeRows {
   size_t width;
 };
 
+// Registers of codes that wait in a buffer for store_code_rows.
+inline constexpr size_t buffered_vectors = 32;
+inline constexpr size_t buffered_rows = buffered_vectors * rows_per_vector;
+
+// For the adds that Fusion's registers cannot do. The sums replace the codes.
+inline void add_apart(const Fusion& fusion, Byte* codes, const Byte* residual, size_t count) {
+  const OutputRule& rule = *fusion.rule;
+  const AddOperands in{rule.residual_first ? residual : codes,
+                       rule.residual_first ? codes : residual, fusion.a_signed, fusion.b_signed};
+  if (rule.fixed.add == nullptr) return add_one_by_one(rule.residual_factors, in, codes, count);
+  rule.fixed.add(*rule.fixed.residual, in, codes, count);
+}
+
 // With `by_fours`, each four registers hold rows i and i + 4 of eight, as a transposition leaves
 // them. One copy of this serves every output stage that cannot store whole rows straight away.
-inline void store_code_rows(const Fusion* fusion, const Tile& given, const CodeRows& part,
-                            bool by_fours) {
-  const Tile tile = given;  // Stores to y cannot alias a local copy.
+// It fuses with the kernels of qlookup and qadd, so the bytes are theirs.
+QK_NOINLINE void store_code_rows(const Fusion* fusion, const Tile& given, const CodeRows& part,
+                                 bool by_fours) {
+  const Tile tile = given;            // Stores to y cannot alias a local copy.
+  Ints waiting[2][buffered_vectors];  // Codes and residuals for add_apart.
+  size_t waiting_count = 0;
   for (size_t i = 0; i < part.count; ++i) {
     const size_t row = part.first + (by_fours ? i / 4 * lanes + i % 4 : i * rows_per_vector);
     if (row >= tile.rows) break;
     const Rows rows = by_fours ? rows_of(tile, part.line, row, 4, part.column, part.width)
                                : rows_of(tile, part.line, row, 1, part.column, part.width);
-    if (fusion != nullptr) {
-      store_fused(*fusion, rows, part.codes[i]);
-    } else {
-      store_some_rows(rows.y, rows.y_stride, rows.count, rows.width, part.codes[i]);
+    Ints codes = part.codes[i];
+    if (fusion != nullptr && fusion->rule->table != nullptr)
+      codes = look_up(fusion->rule->table, codes);
+    if (fusion != nullptr && fusion->rule->has_residual) {
+      const Ints residual =
+          load_some_rows(rows.residual, rows.residual_stride, rows.count, rows.width);
+      if (!fusion->in_registers) {
+        waiting[0][waiting_count] = codes;
+        waiting[1][waiting_count++] = residual;
+        continue;
+      }
+      const bool first = fusion->rule->residual_first;
+      codes = add_vector<false>(fusion->adder, first ? residual : codes, first ? codes : residual);
     }
+    store_some_rows(rows.y, rows.y_stride, rows.count, rows.width, codes);
   }
+  if (waiting_count == 0) return;
+  add_apart(*fusion, reinterpret_cast<Byte*>(waiting[0]), reinterpret_cast<const Byte*>(waiting[1]),
+            waiting_count * vector_bytes);
+  store_code_rows(nullptr, given,
+                  {waiting[0], waiting_count, part.line, part.first, part.column, part.width},
+                  by_fours);
 }
-
-// Registers of codes that wait in a buffer for store_code_rows.
-inline constexpr size_t buffered_vectors = 32;
-inline constexpr size_t buffered_rows = buffered_vectors * rows_per_vector;
 
 QK_INLINE Ints corrections_of(const Tile& tile, size_t column) {
   if (tile.excess == 0) return splat32(0);

@@ -1,6 +1,7 @@
 // Pooling over runs of pixels whose windows have the same shape.
 #pragma once
 
+#include "qk/core/rescale.hpp"
 #include "qk/kernels/common.hpp"
 
 namespace qk::detail {
@@ -19,6 +20,19 @@ struct PoolRun {
   size_t channels;
 };
 
+// A window's total is its sum or its maximum, plus an offset. The result is that total rescaled.
+struct FixedPool {
+  Rescale rescale;
+  RescaleNeeds needs;  // With `doubles`, the result is the total over a count instead.
+  bool truncates;      // In that division.
+  bool rescales_taps;  // And not the total.
+  std::int32_t offset_per_tap;
+  std::int32_t offset_per_padding;
+  std::int32_t offset_if_empty;
+  std::int32_t offset;
+  Rescale divisor;
+};
+
 struct PoolFactors {
   InputCodes x;
   float x_scale;
@@ -27,6 +41,7 @@ struct PoolFactors {
   float divisor;     // For the float sum of a windowed average.
   OutputCodes codes;
   bool same_steps;  // x and y differ at most in signedness, so a maximum needs no arithmetic.
+  FixedPool fixed;
 };
 
 struct PoolKernels {

@@ -43,8 +43,9 @@ inline std::int32_t round_to_code(float value, std::int32_t zero_point, CodeRang
   return std::clamp(nearest + zero_point, range.lowest, range.highest);
 }
 
-inline std::int32_t quantize_value(float real, Quantization y, CodeRange range) {
-  return round_to_code(real / y.scale, y.zero_point, range);
+inline std::int32_t quantize_value(float real, Quantization y, CodeRange range, Rounding rounding) {
+  const float steps = f32(real / y.scale);
+  return round_to_code(rounding == Rounding::ort ? steps : std::round(steps), y.zero_point, range);
 }
 
 inline float dequantize_value(std::int32_t code, Quantization x) {
@@ -60,10 +61,11 @@ inline std::int32_t requantize_value(std::int32_t code, Quantization x, Quantiza
 inline bool has_min(Activation activation) { return activation.min > -largest_float; }
 inline bool has_max(Activation activation) { return activation.max < largest_float; }
 
-inline CodeRange allowed_codes(Type type, Quantization y, Activation activation) {
+inline CodeRange allowed_codes(Type type, Quantization y, Activation activation,
+                               Rounding rounding) {
   const CodeRange all = codes_of(type);
-  return {has_min(activation) ? quantize_value(activation.min, y, all) : all.lowest,
-          has_max(activation) ? quantize_value(activation.max, y, all) : all.highest};
+  return {has_min(activation) ? quantize_value(activation.min, y, all, rounding) : all.lowest,
+          has_max(activation) ? quantize_value(activation.max, y, all, rounding) : all.highest};
 }
 
 inline float clamp_real(float value, Activation activation) {

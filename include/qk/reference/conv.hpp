@@ -27,9 +27,9 @@ inline std::size_t weight_offset(const ConvDesc& desc, std::size_t output, std::
   return ((output / outputs * inputs + input) * outputs + output % outputs) * taps + tap;
 }
 
-inline void convolve(const ConstImage& x, ConstPointer weights, const ConvDesc& desc,
-                     const WindowAxes& axes, const Stage& stage, const Image& y,
-                     const ConvExtras& extras) {
+inline void convolve(LayerKind kind, const ConstImage& x, ConstPointer weights,
+                     const ConvDesc& desc, const WindowAxes& axes, const Stage& stage,
+                     const Image& y, const ConvExtras& extras) {
   const ChannelQuantization& input = extras.input != nullptr ? *extras.input : stage.input;
   const std::size_t inputs = desc.input_channels / desc.groups;
   const std::size_t outputs = desc.output_channels / desc.groups;
@@ -44,7 +44,7 @@ inline void convolve(const ConstImage& x, ConstPointer weights, const ConvDesc& 
       filters[n * depth + k] = centered(weights, weight_offset(desc, n, k / inputs, k % inputs),
                                         desc.quantization.zero_point[n]);
     }
-    stages.emplace_back(stage, y.data.type, n, input.scale[n / outputs],
+    stages.emplace_back(stage, kind, y.data.type, n, input.scale[n / outputs],
                         desc.quantization.scale[n]);
   }
 
@@ -75,7 +75,9 @@ inline void convolve(const ConstImage& x, ConstPointer weights, const ConvDesc& 
 
 inline void qconv(const ConstImage& x, ConstPointer weights, const ConvDesc& desc,
                   const Stage& stage, const Image& y, const ConvExtras& extras = {}) {
-  convolve(x, weights, desc, sliding_axes(desc.window, {x.height, x.width}), stage, y, extras);
+  const bool depthwise = desc.groups > 1 && desc.groups == desc.input_channels;
+  convolve(depthwise ? LayerKind::depthwise : LayerKind::conv, x, weights, desc,
+           sliding_axes(desc.window, {x.height, x.width}), stage, y, extras);
 }
 
 inline void qconv_transpose(const ConstImage& x, ConstPointer weights,
@@ -83,7 +85,7 @@ inline void qconv_transpose(const ConstImage& x, ConstPointer weights,
                             const ConvExtras& extras = {}) {
   const WindowAxes axes =
       transposed_axes(desc.conv.window, {x.height, x.width}, desc.output_padding);
-  convolve(x, weights, desc.conv, axes, stage, y, extras);
+  convolve(LayerKind::conv, x, weights, desc.conv, axes, stage, y, extras);
 }
 
 }  // namespace qk::detail::reference

@@ -9,6 +9,7 @@
 #include "qk/quantize.hpp"
 #include "qk/reference/arithmetic.hpp"
 #include "qk/reference/elements.hpp"
+#include "qk/reference/fixed_point.hpp"
 #include "qk/requantize.hpp"
 
 namespace qk::detail::reference {
@@ -17,8 +18,10 @@ inline void quantize(const ConstTensor& x, const Tensor& y, const QuantizeParams
   visit_indices(y.shape, [&](const Index& index) {
     const Quantization to = of_channel(params.quantization, channel_of(index, params.axis));
     const auto real = read_as<float>(x.data.address, offset_in(x, index));
-    write_code(y.data, offset_in(y, index),
-               quantize_value(real, to, allowed_codes(y.data.type, to, params.activation)));
+    write_code(
+        y.data, offset_in(y, index),
+        quantize_value(real, to, allowed_codes(y.data.type, to, params.activation, params.rounding),
+                       params.rounding));
   });
 }
 
@@ -34,10 +37,13 @@ inline void requantize(const ConstTensor& x, const Tensor& y, const RequantizePa
   visit_indices(y.shape, [&](const Index& index) {
     const std::size_t channel = channel_of(index, params.axis);
     const Quantization to = of_channel(params.y, channel);
-    write_code(
-        y.data, offset_in(y, index),
-        requantize_value(read_code(x.data, offset_in(x, index)), of_channel(params.x, channel), to,
-                         allowed_codes(y.data.type, to, params.activation)));
+    const Quantization from = of_channel(params.x, channel);
+    const CodeRange range = allowed_codes(y.data.type, to, params.activation, params.rounding);
+    const FixedPoint by =
+        given_or(params.multipliers, channel, ratio_in_double(from.scale, to.scale));
+    write_code(y.data, offset_in(y, index),
+               requantize_code(read_code(x.data, offset_in(x, index)), from, to, range,
+                               params.rounding, by));
   });
 }
 

@@ -12,8 +12,9 @@
 
 namespace qk::detail::reference {
 
-inline void qdense(const ConstMatrix& x, ConstPointer weights, const DenseDesc& desc,
-                   const Stage& stage, const Matrix& y, const DenseExtras& extras = {}) {
+inline void multiply_rows(LayerKind kind, const ConstMatrix& x, ConstPointer weights,
+                          const DenseDesc& desc, const Stage& stage, const Matrix& y,
+                          const DenseExtras& extras = {}) {
   const std::size_t channels = desc.output_channels;
   const std::size_t depth = desc.input_channels;
   Centered filters(channels * depth);
@@ -35,11 +36,16 @@ inline void qdense(const ConstMatrix& x, ConstPointer weights, const DenseDesc& 
           stage.options.residual != nullptr
               ? read_code(extras.residual.data, offset_in(extras.residual, m, n))
               : 0;
-      ChannelStage(stage, y.data.type, n, input.scale[m], desc.quantization.scale[n])
+      ChannelStage(stage, kind, y.data.type, n, input.scale[m], desc.quantization.scale[n])
           .write(dot_product(row.data(), filters.data() + n * depth, depth), residual, y.data,
                  offset_in(y, m, n));
     }
   }
+}
+
+inline void qdense(const ConstMatrix& x, ConstPointer weights, const DenseDesc& desc,
+                   const Stage& stage, const Matrix& y, const DenseExtras& extras = {}) {
+  multiply_rows(LayerKind::dense, x, weights, desc, stage, y, extras);
 }
 
 // The matrix of `tensor` at the batch position in `index`, copied as bytes in row-major order.
@@ -67,15 +73,17 @@ inline void qmatmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
   const std::size_t element = y.data.type == Type::int8 || y.data.type == Type::uint8 ? 1 : 4;
   Stage stage{params.a, params.y, {}, params.activation};
   stage.options.gain = params.gain;
+  stage.options.rounding = params.rounding;
+  stage.options.multipliers = params.multipliers;
 
   visit_indices(y.shape, [&](const Index& index) {
     if (index.at[rank - 2] != 0 || index.at[rank - 1] != 0) return;
     const std::vector<std::uint8_t> left = copy_matrix(a, index);
     const std::vector<std::uint8_t> right = copy_matrix(b, index);
     void* result = static_cast<char*>(y.data.address) + offset_in(y, index) * element;
-    reference::qdense({{left.data(), a.data.type}, rows, depth}, {right.data(), b.data.type},
-                      {columns, depth, params.b, DenseLayout::kn}, stage,
-                      {{result, y.data.type}, rows, columns, row_stride});
+    multiply_rows(LayerKind::matmul, {{left.data(), a.data.type}, rows, depth},
+                  {right.data(), b.data.type}, {columns, depth, params.b, DenseLayout::kn}, stage,
+                  {{result, y.data.type}, rows, columns, row_stride});
   });
 }
 

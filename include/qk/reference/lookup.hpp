@@ -13,11 +13,11 @@ template <class Function>
 LookupTable lookup_table(Type x_type, Type y_type, const UnaryParams& params, Function function) {
   LookupTable table{x_type, y_type, {}, params.y};
   const CodeRange inputs = codes_of(x_type);
-  const CodeRange range = allowed_codes(y_type, params.y, params.activation);
+  const CodeRange range = allowed_codes(y_type, params.y, params.activation, params.rounding);
   for (std::int32_t code = inputs.lowest; code <= inputs.highest; ++code) {
     const double real = function(static_cast<double>(dequantize_value(code, params.x)));
-    table.bytes[static_cast<std::uint8_t>(code)] =
-        static_cast<std::uint8_t>(quantize_value(static_cast<float>(real), params.y, range));
+    table.bytes[static_cast<std::uint8_t>(code)] = static_cast<std::uint8_t>(
+        quantize_value(static_cast<float>(real), params.y, range, params.rounding));
   }
   return table;
 }

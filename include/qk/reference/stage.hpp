@@ -12,6 +12,7 @@
 #include "qk/reference/arithmetic.hpp"
 #include "qk/reference/binary.hpp"
 #include "qk/reference/elements.hpp"
+#include "qk/reference/fixed_point.hpp"
 
 namespace qk::detail::reference {
 
@@ -24,11 +25,15 @@ struct Stage {
   StageOptions options{};
 };
 
+// TFLite's operators differ in how they scale their sums.
+enum class LayerKind { dense, matmul, conv, depthwise };
+
 // The stage of one output channel, for one input scale.
 class ChannelStage {
  public:
-  ChannelStage(const Stage& stage, Type type, std::size_t channel, float input_scale, float scale)
-      : stage_(&stage), slope_(stage.options.slope[channel]) {
+  ChannelStage(const Stage& stage, LayerKind kind, Type type, std::size_t channel,
+               float input_scale, float scale)
+      : stage_(&stage), slope_(stage.options.slope[channel]), rounding_(stage.options.rounding) {
     float real_bias = 0.0F;
     if (stage.bias.size != 0 && stage.bias.data.type == Type::int32) {
       integer_bias_ = read_code(stage.bias.data, channel);
@@ -41,7 +46,9 @@ class ChannelStage {
     if (type == Type::int8 || type == Type::uint8) {
       multiplier_ = limited(multiplier_ / stage.output.scale);
       offset_ = limited(offset_ / stage.output.scale);
-      range_ = allowed_codes(type, stage.output, stage.activation);
+      range_ = allowed_codes(type, stage.output, stage.activation, rounding_);
+      if (rounding_ != Rounding::ort)
+        choose_fixed_point(kind, type, channel, input_scale, weight_scale(scale));
     }
   }
 
@@ -60,21 +67,44 @@ class ChannelStage {
     }
 
     std::int32_t code = round_to_code(value, stage_->output.zero_point, range_);
+    if (rounding_ != Rounding::ort) {
+      const std::int64_t steps =
+          in_double_ ? times_in_double(acc, ratio_) : times(acc, fixed_, rounding_);
+      code = saturated(steps + stage_->output.zero_point, range_);
+    }
     Quantization meaning = stage_->output;
     if (const LookupTable* table = stage_->options.table) {
       code = read_code({table->bytes, y.type}, static_cast<std::uint8_t>(code));
       meaning = table->y;
     }
     if (const ResidualAdd* add = stage_->options.residual) {
-      Addend first{code, meaning};
-      Addend second{residual, add->residual};
-      if (add->residual_first) std::swap(first, second);
-      code = add_codes(first, second, add->sum, allowed_codes(y.type, add->sum, add->activation));
+      BinaryParams params{
+          meaning,         add->residual, add->sum, add->activation, stage_->options.rounding,
+          add->multipliers};
+      if (add->residual_first) {
+        std::swap(params.a, params.b);
+        std::swap(code, residual);
+      }
+      code = signed_sum(code, residual, 1, false, params,
+                        allowed_codes(y.type, add->sum, add->activation, params.rounding));
     }
     write_code(y, offset, code);
   }
 
  private:
+  void choose_fixed_point(LayerKind kind, Type type, std::size_t channel, float input_scale,
+                          float scale) {
+    const ChannelFixedPoint* given = stage_->options.multipliers;
+    const bool tflite = of_tflite(rounding_);
+    const bool exact_product =
+        tflite && (kind == LayerKind::dense || (kind != LayerKind::matmul && type == Type::int8));
+    ratio_ = exact_product ? double{input_scale} * scale / stage_->output.scale
+                           : product_ratio(input_scale, scale, stage_->output.scale);
+    fixed_ = given_or(given, channel, ratio_);
+    in_double_ = tflite && kind == LayerKind::dense && given == nullptr;
+    if (tflite && kind == LayerKind::depthwise && type == Type::uint8) rounding_ = Rounding::tflite;
+  }
+
   [[nodiscard]] bool has_slopes() const {
     const PerChannel<float>& slopes = stage_->options.slope;
     return std::any_of(slopes.data(), slopes.data() + slopes.size(),
@@ -83,6 +113,10 @@ class ChannelStage {
 
   const Stage* stage_;
   float slope_;
+  Rounding rounding_;
+  bool in_double_ = false;
+  double ratio_ = 0.0;
+  FixedPoint fixed_{};
   float multiplier_ = 0.0F;
   float offset_ = 0.0F;
   std::int32_t integer_bias_ = 0;

@@ -56,6 +56,8 @@ ConvDesc conv_desc(const Layer& layer, Copies& copies) {
 reference::Stage stage_arguments(const Layer& layer, Copies& copies) {
   reference::Stage stage{copies.of(layer.input), layer.output, {}, layer.activation};
   if (layer.bias) stage.bias = {copies.of(*layer.bias), layer.bias->shape()[0]};
+  stage.options.rounding = layer.rounding;
+  stage.options.multipliers = layer.multipliers;
   stage.options.gain = copies.of(layer.gain);
   stage.options.shift = copies.of(layer.shift);
   stage.options.slope = copies.of(layer.slope);
@@ -151,7 +153,7 @@ Status Prepared::make_stage() {
   Copies copies(edge_of(layer_));
   reference::Stage given = stage_arguments(layer_, copies);
   if (layer_.callers_memory) {
-    stage_memory_ = memory_for(layer_, output_stage_size(weights_));
+    stage_memory_ = memory_for(layer_, output_stage_size(weights_, given.options));
     given.options.memory = stage_memory_.memory();
   }
   Result<OutputStage> stage = lib::output_stage(layer_.y_type, weights_, given.input, given.output,
@@ -235,6 +237,7 @@ std::string describe(const Layer& layer) {
   }
   out << ", scales " << layer.input.scales[0] << ' ' << layer.weight_quantization.scales[0] << ' '
       << layer.output.scale << ", weight zero point " << layer.weight_quantization.zero_points[0];
+  if (layer.rounding != Rounding::ort) out << ", rounding " << static_cast<int>(layer.rounding);
   if (layer.bias) out << ", " << name(layer.bias->type()) << " bias";
   if (layer.dynamic_input) out << ", dynamic input";
   if (layer.table) out << ", table";

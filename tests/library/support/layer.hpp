@@ -29,6 +29,8 @@ struct Layer {
   Quantization output{};
   std::optional<Array> bias{};
   Activation activation{};
+  Rounding rounding = Rounding::ort;
+  const ChannelFixedPoint* multipliers = nullptr;
   std::vector<float> gain{1.0F};
   std::vector<float> shift{0.0F};
   std::vector<float> slope{1.0F};

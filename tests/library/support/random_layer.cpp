@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 
 namespace qk::test {
 namespace {
@@ -114,6 +115,32 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) 
     fill_normal(trial, layer.weights, trial.pick({1.0, 10.0, 18.0}));
   }
   return layer;
+}
+
+Layer passing_on(const Values& sums, Type y_type) {
+  return {dense(sums.size(), 1, 1), array_of(s8, {sums.size(), 1}, sums), array_of(s8, {1}, {1}),
+          y_type};
+}
+
+Layer each_path(Trial& trial, std::size_t path) {
+  const std::size_t channels = trial.size(1, 50);
+  const Size2 input{trial.size(1, 7), trial.size(1, 9)};
+  const std::pair<Geometry, Algorithm> paths[path_count] = {
+      {dense(1, 30, channels), Algorithm::automatic},
+      {dense(trial.size(2, 70), 21, channels), Algorithm::gemm},
+      {dense(trial.size(1, 70), 33, channels), Algorithm::chains},
+      {conv(input, 5, channels, square(3, 2)), Algorithm::gemm},
+      {conv(input, 5, channels, square(3, 2)), Algorithm::chains},
+      {conv(input, 6, 3 * channels, square(1), 3), Algorithm::automatic},
+      {conv(input, channels, channels, square(3), channels), Algorithm::depthwise},
+      {conv(input, channels, 2 * channels, square(3), channels), Algorithm::depthwise},
+      {conv(input, 3, 3 * (channels + 8), square(5), 3), Algorithm::automatic},
+      {conv(input, 16, channels, square(3)), Algorithm::winograd2},
+      {conv(input, 16, channels, square(3)), Algorithm::winograd4},
+      {transposed(input, 4, channels, {{2, 3}, {2, 2}}), Algorithm::automatic},
+  };
+  const auto& [geometry, algorithm] = paths[path];
+  return forced_layer(trial, geometry, has_algorithm(algorithm) ? algorithm : Algorithm::automatic);
 }
 
 void add_stage(Trial& trial, Layer& layer, Type y_type, unsigned features, Scales scales) {

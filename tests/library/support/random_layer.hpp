@@ -31,6 +31,13 @@ bool has_algorithm(Algorithm algorithm, Isa isa = active_isa());
 // A summing layer with weights that the algorithm takes.
 Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm);
 
+// One channel whose sums are the given int8 values.
+Layer passing_on(const Values& sums, Type y_type);
+
+// A small layer for each way that sums reach the stage.
+inline constexpr std::size_t path_count = 12;
+Layer each_path(Trial& trial, std::size_t path);
+
 // Leaves out the features that the output type, the geometry or another feature rules out.
 void add_stage(Trial& trial, Layer& layer, Type y_type, unsigned features, Scales scales);
 void add_random_stage(Trial& trial, Layer& layer);

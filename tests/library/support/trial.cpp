@@ -53,6 +53,24 @@ Channels Trial::channels(Type type, Scales kind, std::size_t count) {
   return all;
 }
 
+FixedPoint Trial::multiplier(double ratio) {
+  constexpr std::int32_t half = 1 << 30;
+  FixedPoint drawn{pick({half, half + half / 2, INT32_MAX, half + integer(0, half - 1)}),
+                   std::ilogb(std::clamp(ratio, 1e-20, 1e20)) + integer(-1, 2)};
+  if (one_in(30)) drawn.multiplier = 0;
+  if (one_in(15)) drawn.shift = pick({INT32_MIN, -32, -31, integer(-30, 31), 31, INT32_MAX});
+  return drawn;
+}
+
+Multipliers Trial::multipliers(std::size_t count, double ratio) {
+  Multipliers all;
+  all.multipliers.resize(one_in(4) ? 1 : count);
+  all.shifts.resize(one_in(4) ? 1 : count);
+  for (std::int32_t& value : all.multipliers) value = multiplier(ratio).multiplier;
+  for (std::int32_t& value : all.shifts) value = multiplier(ratio).shift;
+  return all;
+}
+
 Activation Trial::activation(float output_scale) {
   const auto bound = [&](int least, int most) {
     return std::clamp(static_cast<float>(integer(least, most)) * 0.5F * output_scale, -1e38F,
@@ -122,6 +140,15 @@ void run_trials(std::size_t count, const std::function<void(Trial&)>& body) {
     Trial trial(seed, seed % 2 == 0 ? Edge::end : Edge::start);
     body(trial);
   }
+}
+
+void run_fixed_point_trials(std::size_t count, const std::function<void(Trial&, Rounding)>& body) {
+  std::size_t done = 0;
+  run_trials(4 * count, [&](Trial& trial) {
+    const Rounding rounding = fixed_point_roundings[done++ / 2 % 4];
+    SCOPED_TRACE("rounding " + std::to_string(static_cast<int>(rounding)));
+    body(trial, rounding);
+  });
 }
 
 void run_sizes(const Shape& sizes, const std::function<void(Trial&, std::size_t)>& body) {

@@ -26,12 +26,23 @@ enum class Scales {
   extreme,  // So large or small that their products and ratios leave float32.
 };
 
+inline constexpr Rounding fixed_point_roundings[] = {Rounding::tflite, Rounding::tflite_single,
+                                                     Rounding::tvm_upward, Rounding::tvm_nearest};
+
 // Owns the arrays that a ChannelQuantization views.
 struct Channels {
   std::vector<float> scales{1.0F};
   std::vector<std::int32_t> zero_points{0};
 
   [[nodiscard]] ChannelQuantization view() const { return {scales, zero_points}; }
+};
+
+// Likewise for a ChannelFixedPoint.
+struct Multipliers {
+  std::vector<std::int32_t> multipliers;
+  std::vector<std::int32_t> shifts;
+
+  [[nodiscard]] ChannelFixedPoint view() const { return {multipliers, shifts}; }
 };
 
 class Trial {
@@ -62,6 +73,9 @@ class Trial {
   Quantization quantization(Type type, Scales kind) { return {scale(kind), zero_point(type)}; }
   // Each of the two arrays has either `count` values or one.
   Channels channels(Type type, Scales kind, std::size_t count);
+  // Mostly within a factor of four of `ratio`, and at times zero, tiny or huge.
+  FixedPoint multiplier(double ratio);
+  Multipliers multipliers(std::size_t count, double ratio);
   // None, or bounds that cut off some of the codes at this scale.
   Activation activation(float output_scale);
   // Fits the input, with at least one output.
@@ -80,6 +94,9 @@ class Trial {
 
 // Runs `count` trials at alternating edges, and stops at the first that fails, naming its seed.
 void run_trials(std::size_t count, const std::function<void(Trial&)>& body);
+
+// Runs `count` trials in each rounding but ort.
+void run_fixed_point_trials(std::size_t count, const std::function<void(Trial&, Rounding)>& body);
 
 // Runs a trial at each edge for each size.
 void run_sizes(const Shape& sizes, const std::function<void(Trial&, std::size_t)>& body);

@@ -1,0 +1,16 @@
+// What the kernels of the fixed-point roundings share.
+#pragma once
+
+#include "qk/core/rescale.hpp"
+#include "qk/kernels/common.hpp"
+
+#if QK_COMPILES_KERNELS
+#include "qk/simd/wide_multiply.hpp"
+#if QK_BUILT_AVX2
+#include "qk/simd/wide_multiply_avx2.hpp"
+#endif
+#endif
+
+#define QK_KERNEL_FILE "qk/kernels/rescale.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#include "qk/simd/each_isa.inl"
