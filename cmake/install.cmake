@@ -38,7 +38,7 @@ if(QK_INSTALL_XSIMD)
   install(TARGETS qk_xsimd EXPORT qkXsimd INCLUDES DESTINATION ${private_dir})
   install(EXPORT qkXsimd NAMESPACE qk:: DESTINATION ${config_dir})
   set(pkgconfig_requires "")
-  set(pkgconfig_xsimd "-isystem \${includedir}/qk/third_party")
+  set(pkgconfig_xsimd "-isystem\${includedir}/qk/third_party")
 endif()
 
 file(RELATIVE_PATH include_from_pkgconfig ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig
