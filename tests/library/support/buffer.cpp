@@ -1,7 +1,11 @@
 #include "support/buffer.hpp"
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <cstring>
 #include <map>
@@ -20,6 +24,28 @@ constexpr std::size_t guard_size = 65536;
 // Mapping pages takes longer than most tests, so small mappings are kept for the next buffer.
 constexpr std::size_t largest_kept = 1U << 18;
 
+#ifdef _WIN32
+std::size_t page_size() { return 4096; }
+void* reserve(std::size_t size) {
+  return VirtualAlloc(nullptr, size, MEM_RESERVE | MEM_COMMIT, PAGE_NOACCESS);
+}
+void release(void* mapping, std::size_t /*size*/) { VirtualFree(mapping, 0, MEM_RELEASE); }
+bool allow(void* first, std::size_t size, bool writes) {
+  DWORD before = 0;
+  return VirtualProtect(first, size, writes ? PAGE_READWRITE : PAGE_READONLY, &before) != 0;
+}
+#else
+std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+void* reserve(std::size_t size) {
+  void* mapping = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return mapping == MAP_FAILED ? nullptr : mapping;
+}
+void release(void* mapping, std::size_t size) { munmap(mapping, size); }
+bool allow(void* first, std::size_t size, bool writes) {
+  return mprotect(first, size, writes ? PROT_READ | PROT_WRITE : PROT_READ) == 0;
+}
+#endif
+
 bool all_filler(const std::uint8_t* begin, const std::uint8_t* end) {
   if (begin == end) return true;
   return *begin == filler && std::memcmp(begin, begin + 1, end - begin - 1) == 0;
@@ -29,15 +55,14 @@ bool all_filler(const std::uint8_t* begin, const std::uint8_t* end) {
 
 struct Buffer::Pages {
   explicit Pages(std::size_t bytes) : size(bytes) {
-    void* mapping =
-        mmap(nullptr, size + 2 * guard_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED) throw std::bad_alloc();
+    void* mapping = reserve(size + 2 * guard_size);
+    if (mapping == nullptr) throw std::bad_alloc();
     first = static_cast<std::uint8_t*>(mapping) + guard_size;
     wipe();
   }
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
-  ~Pages() { munmap(first - guard_size, size + 2 * guard_size); }
+  ~Pages() { release(first - guard_size, size + 2 * guard_size); }
 
   static std::vector<std::unique_ptr<Pages>>& spares(std::size_t bytes) {
     thread_local std::map<std::size_t, std::vector<std::unique_ptr<Pages>>> by_size;
@@ -46,9 +71,7 @@ struct Buffer::Pages {
 
   void set_writable(bool wanted) {
     if (wanted == writable || size == 0) return;
-    if (mprotect(first, size, wanted ? PROT_READ | PROT_WRITE : PROT_READ) != 0) {
-      throw std::bad_alloc();
-    }
+    if (!allow(first, size, wanted)) throw std::bad_alloc();
     writable = wanted;
   }
 
@@ -63,7 +86,7 @@ struct Buffer::Pages {
 };
 
 Buffer::Buffer(std::size_t size, Edge edge, std::size_t gap) : size_(size), edge_(edge) {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t page = page_size();
   const std::size_t whole_pages = (size + gap + page - 1) / page * page;
   auto& spares = Pages::spares(whole_pages);
   if (spares.empty()) spares.push_back(std::make_unique<Pages>(whole_pages));
