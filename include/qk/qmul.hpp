@@ -13,10 +13,8 @@ inline namespace QK_BUILD {
 
 inline Fault multiply_fixed_tensors(const BinaryViews& views, const BinaryParams& params,
                                     const Context& context) {
-  const double ratio = ratio_of_product(params.a.scale, params.b.scale, params.y.scale);
-  // TFLite divides in float32.
   FixedPoint multiplier = fixed_point_of(
-      is_tflite(params.rounding) ? opaque(static_cast<float>(lesser(ratio, 0x1p64))) : ratio);
+      ratio_of_product(params.a.scale, params.b.scale, params.y.scale, params.rounding));
   if (params.multipliers != nullptr) {
     multiplier = params.multipliers->y;
     QK_TRY(check_fixed_point("multipliers", multiplier, params.rounding));

@@ -84,19 +84,19 @@ TEST_P(Roundings, WorkedRequantizers) {
 }
 
 // The scales' product is 2^-26 below 1, which float32 rounds away. So a tie shows the form.
-TEST_P(Roundings, TfliteRoundsTheProductOfScalesForUint8Only) {
-  const auto computed = [](const Geometry& geometry, Type type, Rounding rounding) {
-    Layer layer = summing_to(0x1p20, geometry, type);
-    layer.input.scales = {1.0F + 0x1p-13F};
-    layer.weight_quantization.scales = {1.0F - 0x1p-13F};
-    layer.output.scale = 0x1p21F;
-    layer.rounding = rounding;
-    return result_of(layer);
-  };
-  EXPECT_EQ(computed(conv({1, 1}, 1, 1, {}), s8, Rounding::tflite_single), 0);
-  EXPECT_EQ(computed(conv({1, 1}, 1, 1, {}), u8, Rounding::tflite_single), 1);
-  EXPECT_EQ(computed(conv({1, 1}, 1, 1, {}), s8, Rounding::tvm_upward), 1);
-  EXPECT_EQ(computed(dense(1, 1, 1), u8, Rounding::tflite_single), 0);
+TEST_P(Roundings, TfliteKeepsTheProductOfScalesExact) {
+  for (const Type type : byte_types) {
+    for (const Geometry& geometry : {conv({1, 1}, 1, 1, {}), dense(1, 1, 1)}) {
+      Layer layer = summing_to(0x1p20, geometry, type);
+      layer.input.scales = {1.0F + 0x1p-13F};
+      layer.weight_quantization.scales = {1.0F - 0x1p-13F};
+      layer.output.scale = 0x1p21F;
+      layer.rounding = Rounding::tflite_single;
+      EXPECT_EQ(result_of(layer), 0);
+      layer.rounding = Rounding::tvm_upward;
+      EXPECT_EQ(result_of(layer), 1);
+    }
+  }
 }
 
 TEST_P(Roundings, TflitesUint8DepthwiseAlwaysRoundsTwice) {

@@ -53,9 +53,11 @@ QK_INLINE bool is_tflite(Rounding rounding) {
 
 QK_INLINE double wide_ratio(double a, double b) { return exact_divide(a, b); }
 
-// a * b / y, with the product rounded to float32.
-QK_INLINE double ratio_of_product(float a, float b, float y) {
-  return wide_ratio(limit_magnitude(exact_multiply(a, b)), y);
+// a * b / y. TFLite keeps the product exact, and TVM rounds it to float32.
+QK_INLINE double ratio_of_product(float a, float b, float y, Rounding rounding) {
+  return wide_ratio(
+      is_tflite(rounding) ? exact_multiply<double>(a, b) : limit_magnitude(exact_multiply(a, b)),
+      y);
 }
 
 inline FixedPoint fixed_point_of(double value) {

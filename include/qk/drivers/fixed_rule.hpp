@@ -28,10 +28,7 @@ inline Rescale rescale_of_channel(const FixedRequest& request, size_t channel, O
   }
   const float input = request.input.scale[channel / shape.group_outputs];
   const float weight = request.layer.scales[channel];
-  const bool exact_product = tflite && (shape.op == Operator::dense || rule.type == Type::int8);
-  const double ratio = exact_product
-                           ? wide_ratio(exact_multiply<double>(input, weight), rule.output_scale)
-                           : ratio_of_product(input, weight, rule.output_scale);
+  const double ratio = ratio_of_product(input, weight, rule.output_scale, rounding);
   if (tflite && shape.op == Operator::dense) return rescale_in_double(ratio, needs);
   return rescale_by(fixed_point_of(ratio), rounding, needs);
 }

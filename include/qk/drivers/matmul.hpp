@@ -163,13 +163,13 @@ struct MatmulRun {
     for (size_t i = 0; i < panel_width; ++i) {
       const size_t column = columns.begin + i;
       if (i == 0 || (varies && column < columns.end)) {
-        rescale =
-            rescale_by(given_multipliers != nullptr
-                           ? of_channel(*given_multipliers, column)
-                           : fixed_point_of(ratio_of_product(
-                                 a_quantization->scale[0],
-                                 weight_scale(b_quantization->scale[column]), rule.output_scale)),
-                       rounding, own.fixed.needs);
+        rescale = rescale_by(
+            given_multipliers != nullptr
+                ? of_channel(*given_multipliers, column)
+                : fixed_point_of(ratio_of_product(a_quantization->scale[0],
+                                                  weight_scale(b_quantization->scale[column]),
+                                                  rule.output_scale, rounding)),
+            rounding, own.fixed.needs);
       }
       put_rescale(rescale, planes + i, panel_width);
     }

@@ -9,6 +9,9 @@
 #if QK_BUILT_AVX2
 #include "qk/simd/wide_multiply_avx2.hpp"
 #endif
+#if QK_BUILT_SETS & QK_SET_NEON
+#include "qk/simd/wide_multiply_neon.hpp"
+#endif
 #endif
 
 #define QK_KERNEL_FILE "qk/kernels/rescale.inl"

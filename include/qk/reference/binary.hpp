@@ -83,12 +83,10 @@ inline void qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                  const BinaryParams& params) {
   const CodeRange range = allowed_codes(y.data.type, params.y, params.activation, params.rounding);
   const float multiplier = limited(f32(params.a.scale * params.b.scale) / params.y.scale);
-  const FixedPoint by =
-      params.multipliers != nullptr
-          ? params.multipliers->y
-          : to_fixed_point(of_tflite(params.rounding)
-                               ? multiplier
-                               : product_ratio(params.a.scale, params.b.scale, params.y.scale));
+  const FixedPoint by = params.multipliers != nullptr
+                            ? params.multipliers->y
+                            : to_fixed_point(product_ratio(params.a.scale, params.b.scale,
+                                                           params.y.scale, params.rounding));
   visit_indices(y.shape, [&](const Index& index) {
     const std::int32_t product = (read_code(a.data, offset_in(a, index)) - params.a.zero_point) *
                                  (read_code(b.data, offset_in(b, index)) - params.b.zero_point);

@@ -42,8 +42,8 @@ inline FixedPoint given_or(const ChannelFixedPoint* given, std::size_t channel, 
 }
 
 inline double ratio_in_double(float a, float y) { return double{a} / double{y}; }
-inline double product_ratio(float a, float b, float y) {
-  return ratio_in_double(limited(a * b), y);
+inline double product_ratio(float a, float b, float y, Rounding rounding) {
+  return of_tflite(rounding) ? double{a} * b / y : ratio_in_double(limited(a * b), y);
 }
 
 // x fits int32. With a shift above 31, all that is kept of the result is that it saturates.

@@ -96,10 +96,7 @@ class ChannelStage {
                           float scale) {
     const ChannelFixedPoint* given = stage_->options.multipliers;
     const bool tflite = of_tflite(rounding_);
-    const bool exact_product =
-        tflite && (kind == LayerKind::dense || (kind != LayerKind::matmul && type == Type::int8));
-    ratio_ = exact_product ? double{input_scale} * scale / stage_->output.scale
-                           : product_ratio(input_scale, scale, stage_->output.scale);
+    ratio_ = product_ratio(input_scale, scale, stage_->output.scale, rounding_);
     fixed_ = given_or(given, channel, ratio_);
     in_double_ = tflite && kind == LayerKind::dense && given == nullptr;
     if (tflite && kind == LayerKind::depthwise && type == Type::uint8) rounding_ = Rounding::tflite;
