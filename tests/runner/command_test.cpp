@@ -131,6 +131,26 @@ TEST_F(Command, RunsOnSeededRandomDataOfAGivenShape) {
   EXPECT_NE(first, Numbers(60, 0));
 }
 
+TEST_F(Command, TakesEachRoundingAndNotesWhereOrtStays) {
+  model_ = {};
+  const Name x = model_.activation({0}, {1, 1}, {{0.25}});
+  model_.outputs = {model_.q(model_.op("MatMul", {x, model_.weights({1}, {1, 1})})), model_.q(x),
+                    model_.q(model_.op("Softmax", {x}))};
+  const std::string input = save(tensor({-10}, {1, 1}, s8));
+  const std::map<std::string, Numbers> expected{{"ort", {-2, -2}},
+                                                {"tflite", {-3, -3}},
+                                                {"tflite_single", {-3, -2}},
+                                                {"tvm_upward", {-2, -2}},
+                                                {"tvm_nearest", {-3, -3}}};
+  for (const auto& [name, values] : expected) {
+    ASSERT_EQ(run_model({input, "--rounding", name}), 0) << errors_;
+    const Numbers second = to_vector<double>(load_tensor(folder_ / "new/out/output_1.npy"));
+    EXPECT_EQ((Numbers{output()[0], second[0]}), values) << name;
+    EXPECT_EQ(out_.find("ort's rounding stays in 1 of") == std::string::npos, name == "ort")
+        << out_;
+  }
+}
+
 TEST_F(Command, PrintsAndWritesWhatItIsAskedFor) {
   const std::string near = save(tensor({2, 4, 6, 8, 10, 13}, {1, 2, 3}), "near.npy");
   ASSERT_EQ(run_model({save(data_), "--explain", "--profile", "--repeat", "3", "--expect", near,

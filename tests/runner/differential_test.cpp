@@ -209,5 +209,22 @@ TEST(Differential, OneBlockWithAnyScalesIsOffByAStepAtMostAndRarely) {
   EXPECT_LT(moved, total / 1000);
 }
 
+// TVM rounds both operands of an add, and truncates an average of rounded codes.
+TEST(Differential, OneBlockInAFixedPointRoundingIsOffByTwoStepsAtMost) {
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    RandomGraph graph(seed, false);
+    graph.grow(true);
+    const Numbers plain = run(graph.model, {graph.names.back()}, Meaning::plain).values();
+    graph.model.rounding = static_cast<qk::Rounding>(1 + seed % 4);
+    const Outcome outcome = run(graph.model, {graph.names.back()});
+    const Numbers rewritten = outcome.values();
+    for (Index i = 0; i < count(plain); ++i) {
+      ASSERT_LE(std::round(std::abs(rewritten[i] - plain[i]) / graph.last_step), 2)
+          << "seed " << seed << "\n"
+          << outcome.explanation;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace runner::test

@@ -131,10 +131,12 @@ std::string tensor_proto_bytes(const Tensor& data) {
   return proto.SerializeAsString();
 }
 
-Outcome run_file(const std::string& path, const std::vector<Tensor>& inputs, Meaning meaning) {
+Outcome run_file(const std::string& path, const std::vector<Tensor>& inputs, Meaning meaning,
+                 qk::Rounding rounding) {
   Graph graph = load_model(path);
   for (Index i = 0; i < count(graph.inputs); ++i) graph.inputs[i].data = inputs.at(i);
   resolve(graph);
+  graph.rounding = rounding;
   if (meaning == Meaning::rewritten) rewrite(graph);
   const Plan plan = make_plan(std::move(graph), {{}, true});
   // Twice, so that a step that spoils an input or counts on fresh memory shows.
@@ -157,7 +159,7 @@ Outcome run(Model& model, const Names& outputs, Meaning meaning) {
   std::vector<Tensor> inputs(model.inputs.size());
   for (Index i = 0; i < count(inputs); ++i) inputs[i] = model.inputs[i].data;
   const Folder folder;
-  return run_file(folder.write("model.onnx", model.bytes()), inputs, meaning);
+  return run_file(folder.write("model.onnx", model.bytes()), inputs, meaning, model.rounding);
 }
 
 Outcome run_exact(Model& model, const Names& outputs) {

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/tensor.hpp"
+#include "qk/core/quantization.hpp"
 
 namespace runner::test {
 
@@ -45,6 +46,7 @@ struct Model {
   };
 
   int opset = 17;
+  qk::Rounding rounding = qk::Rounding::ort;  // To run it in.
   std::vector<Operation> nodes;
   std::vector<Stored> inputs, constants;
   Names outputs;
@@ -79,7 +81,8 @@ struct Outcome {
 };
 
 enum class Meaning { rewritten, plain };
-Outcome run_file(const std::string& path, const std::vector<Tensor>& inputs, Meaning meaning);
+Outcome run_file(const std::string& path, const std::vector<Tensor>& inputs, Meaning meaning,
+                 qk::Rounding rounding = qk::Rounding::ort);
 Outcome run(Model& model, const Names& outputs, Meaning meaning = Meaning::rewritten);
 // Also expects the plain meaning's very values: for graphs whose float arithmetic is exact.
 Outcome run_exact(Model& model, const Names& outputs);

@@ -138,5 +138,52 @@ TEST(Pitfall, TheSecondOperandOfMulMayBeAnActivation) {
       {2, 4, 9, 12});
 }
 
+// In the order of qk::Rounding. The last explanation has `note`.
+void expect_roundings(Model& m, const Name& y, const Numbers& expected,
+                      const std::string& note = "") {
+  Outcome outcome;
+  for (Index i = 0; i < count(expected); ++i) {
+    m.rounding = static_cast<qk::Rounding>(i);
+    outcome = run(m, {y});
+    EXPECT_EQ(outcome.values(), Numbers{expected[i]}) << "rounding " << i << "\n"
+                                                      << outcome.explanation;
+  }
+  EXPECT_NE(outcome.explanation.find(note), std::string::npos) << outcome.explanation;
+}
+
+TEST(Rounding, ReachesEachKernel) {
+  Model m;
+  const Name x = m.activation({-10}, {1, 1, 1, 1}, {{0.25}});
+  const Name one = m.activation({1}, {1, 1, 1, 1});
+  const Numbers tie{-2, -3, -2, -2, -3};
+  expect_roundings(m, m.q(x), tie);
+  expect_roundings(m, m.q(m.op("Conv", {x, m.weights({1}, {1, 1, 1, 1})})), tie);
+  expect_roundings(m, m.q(m.op("MatMul", {x, one})), tie);
+  expect_roundings(m, m.q(m.op("Mul", {x, one})), tie);
+  expect_roundings(m, m.q(m.op("GlobalAveragePool", {x})), tie);
+  expect_roundings(m, m.q(times(m, x, 1)), {-2, -3, -3, -2, -3});
+  expect_roundings(m, m.q(m.op("Add", {x, one})), {-2, -2, -1, -1, -2});
+  expect_roundings(m, m.q(m.input(tensor({-2.5}, {1}))), {-2, -3, -3, -3, -3});
+  const Name pair = m.activation({2, 3, 0}, {1, 1, 3});
+  const Attributes window{{"kernel_shape", Shape{2}}, {"strides", Shape{2}}};
+  expect_roundings(m, m.q(m.op("AveragePool", {pair}, window)), {2, 3, 3, 2, 2});
+}
+
+TEST(Rounding, QuantizesAFloatBiasAndKeepsOrtWhereItMust) {
+  Model m;
+  const Name x = m.activation({5}, {1, 1, 1}, {{0.5}});
+  const Name product = times(m, x, 1);
+  expect_roundings(m, m.q(m.op("Add", {product, m.number(-0.1)})), {2, 3, 3, 3, 3},
+                   "bias quantized");
+  expect_roundings(m, m.q(m.op("Add", {product, m.number(1e20)})), Numbers(5, 127),
+                   "ort rounding because its float bias");
+  expect_roundings(m, m.q(m.op("Mul", {product, m.number(5)})), Numbers(5, 12),
+                   "ort rounding because it has a gain");
+  const Attributes padded{
+      {"kernel_shape", Shape{2}}, {"pads", Shape{1, 0}}, {"count_include_pad", 1}};
+  expect_roundings(m, m.q(m.op("AveragePool", {x}, padded), {{0.25}, 10}), Numbers(5, 15),
+                   "ort rounding because TVM would pad");
+}
+
 }  // namespace
 }  // namespace runner::test

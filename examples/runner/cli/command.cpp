@@ -65,7 +65,12 @@ class Command {
     stopwatch.lap();
     within(options_.model, [&] {
       for (const std::string& note : resolve(graph)) say("note: ", note);
+      graph.rounding = options_.rounding;
       rewrite(graph);
+      const auto kept = std::count_if(graph.order.begin(), graph.order.end(), [](const Node* node) {
+        return node->rounding_note.rfind("ort", 0) == 0;
+      });
+      if (kept != 0) say("note: ort's rounding stays in ", kept, " of the steps; see --explain");
       for (const auto& [name, value] : graph.outputs) {
         say("output: ", name, " ", value->type, value->shape);
         output_steps_.push_back(quantization_step(*value));

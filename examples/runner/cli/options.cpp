@@ -24,7 +24,8 @@ With no input files, it runs on seeded random data.
   --repeat N          run N times, and print the best and the median time
   --threads N         use N threads (default 1)
   --isa NAME          use no instruction set above NAME, such as portable or avx2
-  --rounding NAME     the arithmetic to reproduce: ort
+  --rounding NAME     the arithmetic to reproduce: ort (default), tflite, tflite_single,
+                      tvm_upward or tvm_nearest
   --compact           never use an algorithm that enlarges the packed weights
 )";
 
@@ -50,6 +51,17 @@ void add_shape(Options& options, const std::string& value) {
   options.shapes[value.substr(0, equals)] = shape;
 }
 
+void set_rounding(Options& options, const std::string& value) {
+  std::string names;
+  int index = 0;
+  for (const char* name : {"ort", "tflite", "tflite_single", "tvm_upward", "tvm_nearest"}) {
+    if (value == name) return void(options.rounding = static_cast<qk::Rounding>(index));
+    append(names, name);
+    ++index;
+  }
+  require(false, "'", value, "' is none of ", names);
+}
+
 using Word = const std::string&;
 
 const std::map<std::string, bool Options::*> switches{{"--explain", &Options::explain},
@@ -67,8 +79,7 @@ const std::map<std::string, void (*)(Options&, Word)> settings{
     {"--shape", add_shape},
     {"--repeat", [](Options& o, Word value) { o.repeat = parse_number(value, 1, 10000000); }},
     {"--threads", [](Options& o, Word value) { o.threads = parse_number(value, 1, 1024); }},
-    {"--rounding",
-     [](Options&, Word value) { require(value == "ort", "'", value, "' is not known; use ort"); }},
+    {"--rounding", set_rounding},
     {"--isa",
      [](Options& o, Word value) {
        std::string names;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/types.hpp"
+#include "qk/core/quantization.hpp"
 
 namespace runner {
 
@@ -17,6 +18,7 @@ struct Options {
   std::string out, dump, report, labels, isa;
   bool explain = false, profile = false, compact = false, help = false;
   Index repeat = 1, threads = 1;
+  qk::Rounding rounding = qk::Rounding::ort;
 };
 
 extern const char* const usage;

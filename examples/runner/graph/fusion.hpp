@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/types.hpp"
+#include "qk/core/quantization.hpp"
 
 namespace runner {
 
@@ -91,6 +92,7 @@ struct Fusion {
   Quant y;                          // If the result is 8-bit.
   std::vector<std::uint8_t> table;  // Indexed by the byte of a code, or by two for pair_lookup.
   std::optional<Residual> residual;
+  qk::Rounding rounding = qk::Rounding::ort;
 };
 
 }  // namespace runner

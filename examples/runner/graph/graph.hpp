@@ -50,6 +50,7 @@ struct Node {
   std::string absorbed;   // The operators that were fused into this one.
   Index visit = 0;        // For `tidy`.
   std::string why_float;  // Set by a rewrite that looked at the node and had to leave it.
+  std::string rounding_note;
 
   [[nodiscard]] bool is(const char* name_of_op) const;  // And is not rewritten.
   [[nodiscard]] Value* input(Index i) const { return i < count(inputs) ? inputs[i] : nullptr; }
@@ -91,6 +92,7 @@ class Graph {
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::vector<Node*> order;  // Live nodes, each after its producers, as of the last `tidy`.
+  qk::Rounding rounding = qk::Rounding::ort;
 
   Value* add_value(std::string name, DType type = DType::f32, Shape shape = {});
   Value* add_constant(std::string name, Tensor tensor);

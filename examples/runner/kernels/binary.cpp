@@ -8,7 +8,7 @@ namespace runner {
 void prepare_binary_kernel(Site& site) {
   const Fusion& fusion = site.node.fusion;
   const qk::BinaryParams params{whole(fusion.a), whole(fusion.b), whole(fusion.y),
-                                activation(fusion.clamp)};
+                                activation(fusion.clamp), fusion.rounding};
   // The library is fastest along the last axis, so the axes are passed in memory order.
   const Shape order = site.preferred_order(site.node.output()->shape);
   const auto operand = [&](Index i) {

@@ -5,7 +5,7 @@ namespace runner {
 std::shared_ptr<const Layer> make_layer(Site& site, qk::PackedWeights weights) {
   const Fusion& fusion = site.node.fusion;
   const qk::Type type = qk_type(site.node.output()->type);
-  qk::StageOptions options;
+  qk::StageOptions options{fusion.rounding};
   if (!fusion.gain.empty()) options.gain = fusion.gain;
   if (!fusion.shift.empty()) options.shift = fusion.shift;
   if (!fusion.slope.empty()) options.slope = fusion.slope;

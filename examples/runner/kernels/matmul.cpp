@@ -21,6 +21,7 @@ void prepare_matmul_kernel(Site& site) {
   const RuntimeQuant a_quant(site, fusion.a, slot::x_scale);
   const RuntimeQuant b_quant(site, fusion.b, slot::weights_scale);
   qk::MatmulParams fixed{{}, {}, whole(fusion.y)};
+  fixed.rounding = fusion.rounding;
   if (!fusion.clamp.is_open()) fixed.activation = activation(fusion.clamp);
   if (!fusion.gain.empty()) fixed.gain = fusion.gain[0];
 

@@ -22,7 +22,8 @@ void prepare_average_pool_kernel(Site& site) {
   const Window window = window_of(site.node);
   const qk::PoolParams params{qk_window(window), whole(fusion.a),
                               whole(fusion.y),   activation(fusion.clamp),
-                              window.ceil_mode,  site.node.get_int("count_include_pad") != 0};
+                              window.ceil_mode,  site.node.get_int("count_include_pad") != 0,
+                              fusion.rounding};
   const Tensor x = input_with_axis_last(site, 0);
   const Tensor y = output_with_axis_last(site);
   site.run([=](const qk::Context& context) {
@@ -51,7 +52,8 @@ void prepare_mean_kernel(Site& site) {
   const Tensor y = try_reshape(permuted(result, order), {x.shape[0], 1, x.shape[2]});
   site.outputs = {try_reshape(result, site.node.output()->shape)};
 
-  qk::UnaryParams params{whole(fusion.a), whole(fusion.y), activation(fusion.clamp)};
+  qk::UnaryParams params{whole(fusion.a), whole(fusion.y), activation(fusion.clamp),
+                         fusion.rounding};
   if (site.node.op == "ReduceSum") params.x.scale *= static_cast<float>(x.shape[1]);
   site.run([=](const qk::Context& context) {
     check(qk::global_average_pool(qk_image(x), qk_image(y), params, context));

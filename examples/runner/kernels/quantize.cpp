@@ -10,9 +10,10 @@ namespace {
 void convert(Site& site, const Quant& quant, decltype(qk::quantize)* call) {
   const Tensor x = site.input(0);
   const Tensor y = declared_output(site, site.preferred_order(x.shape));
-  site.run([=, clamp = site.node.fusion.clamp](const qk::Context& context) {
+  site.run([=, clamp = site.node.fusion.clamp,
+            rounding = site.node.fusion.rounding](const qk::Context& context) {
     const qk::QuantizeParams params{channels(quant), activation(clamp),
-                                    static_cast<int>(quant.axis)};
+                                    static_cast<int>(quant.axis), rounding};
     check(call(qk_tensor(x), qk_tensor(y), params, context));
   });
 }

@@ -10,9 +10,10 @@ namespace {
 void run_requantize(Site& site, const Tensor& x, const Tensor& y, const Quant& from,
                     const Quant& to, const Clamp& clamp = {}) {
   const auto axis = static_cast<int>(from.per_tensor() ? to.axis : from.axis);
-  site.run([=](const qk::Context& context) {
+  site.run([=, rounding = site.node.fusion.rounding](const qk::Context& context) {
     check(qk::requantize(qk_tensor(x), qk_tensor(y),
-                         {channels(from), channels(to), activation(clamp), axis}, context));
+                         {channels(from), channels(to), activation(clamp), axis, rounding},
+                         context));
   });
 }
 

@@ -19,6 +19,7 @@ void explain(const Site& site, std::vector<std::string>& lines) {
   if (result.rank() == 4 && !is_packed(result) && is_packed(result, {0, 2, 3, 1})) line += " NHWC";
   if (!site.algorithm.empty()) line += "; " + site.algorithm;
   if (!node.fusion.bias.empty()) line += "; int32 bias";
+  if (!node.rounding_note.empty()) line += "; " + node.rounding_note;
   if (!node.absorbed.empty()) line += "; with " + node.absorbed;
 
   if (own != nullptr && own->kind == StepKind::floating)

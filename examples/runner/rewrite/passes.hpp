@@ -28,6 +28,7 @@ void fuse_activation(Graph& graph, Node& node);
 void fuse_quantize(Graph& graph, Node& node);
 void fuse_table(Graph& graph, Node& node);
 void fuse_residual(Graph& graph, Node& node);
+void choose_rounding(Graph& graph, Node& node);
 void explain_float(Graph& graph, Node& node);
 
 }  // namespace runner

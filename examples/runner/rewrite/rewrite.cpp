@@ -22,7 +22,7 @@ void rewrite(Graph& graph) {
   run({lower_layer, fuse_dynamic_scale, lower_operator, lower_channelwise, tabulate_pair});
   // Fill their output stages, in the order in which a stage works.
   run({fuse_affine, hoist_quantize, fuse_activation, fuse_quantize, fuse_table, fuse_residual});
-  run({explain_float, fold_dequantize});
+  run({choose_rounding, explain_float, fold_dequantize});
 }
 
 }  // namespace runner

@@ -17,7 +17,7 @@ bool is_uniform(const std::vector<T>& values) {
 
 // Q(x, scale, zero point)   becomes   Q(x), which holds its parameters. DQ likewise.
 // By now they are folded. A list of equal parameters, or of one, is per tensor.
-void read_parameters(Graph& /*graph*/, Node& node) {
+void read_parameters(Graph& graph, Node& node) {
   const bool quantizes = node.is("QuantizeLinear");
   if (!quantizes && !node.is("DequantizeLinear")) return;
   const Value* scale = node.input(1);
@@ -52,6 +52,7 @@ void read_parameters(Graph& /*graph*/, Node& node) {
 
   node.kernel = quantizes ? Kernel::quantize : Kernel::dequantize;
   (quantizes ? node.fusion.y : node.fusion.a) = quant;
+  node.fusion.rounding = graph.rounding;
   node.inputs.resize(1);
 }
 

@@ -74,6 +74,12 @@ void tabulate(Graph& graph) {
   Functions known;
   graph.sweep([&](Node& node) {
     Value* y = node.output();
+    // The fixed-point roundings requantize without floats, which lower_operator sees to.
+    const Node* source =
+        node.kernel == Kernel::quantize ? quantized_source(node.input(0)) : nullptr;
+    if (graph.rounding != qk::Rounding::ort && source != nullptr &&
+        source->fusion.a.scale != node.fusion.y.scale)
+      return;
     const Function function = is_elementwise(node) ? function_of(node, known) : Function{};
     if (function.root == nullptr) return;
     if (!is_8bit(y->type)) return void(known.emplace(y, function));
