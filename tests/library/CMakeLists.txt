@@ -15,6 +15,9 @@ qk_test_objects(library_cases algorithm_test.cpp binary_test.cpp chain_test.cpp 
                 empty_test.cpp exact_sum_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp
                 matmul_test.cpp output_stage_test.cpp pitfall_test.cpp pool_test.cpp
                 rounding_test.cpp softmax_test.cpp stateless_error_test.cpp thread_test.cpp)
+target_sources(library_cases PRIVATE framework_vectors_test.cpp)
+target_compile_definitions(
+  library_cases PRIVATE QK_FRAMEWORK_VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/framework_vectors.txt")
 
 # Parsing the headers is most of each file's compile time. Tools that read compile_commands.json need
 # an entry for each file, though.

@@ -1,0 +1,1 @@
+"""Running the frameworks whose rounding qk reproduces."""
