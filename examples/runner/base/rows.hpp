@@ -19,6 +19,10 @@ class Rows {
   [[nodiscard]] T* row(int tensor) const {
     return reinterpret_cast<T*>(bases_[tensor]) + offsets_[tensor];
   }
+  template <class T>
+  [[nodiscard]] T& at(int tensor, Index i) const {
+    return row<T>(tensor)[i * stride(tensor)];
+  }
 
  private:
   static constexpr int max_tensors = 4;

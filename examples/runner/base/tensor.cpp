@@ -115,8 +115,8 @@ Tensor try_reshape(const Tensor& tensor, const Shape& shape) {
   return view;
 }
 
-Tensor converted(const Tensor& tensor, DType type) {
-  Tensor result = zeros(type, tensor.shape);
+Tensor converted(const Tensor& tensor, DType type, const Shape& order) {
+  Tensor result = zeros(type, tensor.shape, order);
   copy(result, tensor);
   return result;
 }

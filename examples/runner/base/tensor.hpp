@@ -51,7 +51,11 @@ Tensor try_reshape(const Tensor& tensor, const Shape& shape);  // Null if it wou
 
 // Copies as ONNX's Cast converts, and broadcasts `from`.
 void copy(const Tensor& to, const Tensor& from);
-Tensor converted(const Tensor& tensor, DType type);  // A packed copy.
+Tensor converted(const Tensor& tensor, DType type, const Shape& order = {});  // A packed copy.
+
+inline std::string to_bytes(const Tensor& tensor) {
+  return std::move(converted(tensor, tensor.type).buffer->storage);
+}
 
 template <class T>
 std::vector<T> to_vector(const Tensor& tensor) {

@@ -83,6 +83,12 @@ Shape with_axis_last(Index rank, Index axis) {
   return order;
 }
 
+Shape channel_shape(Index rank, Index channels) {
+  Shape shape(rank - 1, 1);
+  shape[0] = channels;
+  return shape;
+}
+
 std::string text(DType type) { return onnx_type_name(static_cast<Index>(type)); }
 
 std::string text(const Shape& shape) {

@@ -1,6 +1,7 @@
 // Element types and shapes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <type_traits>
@@ -57,12 +58,22 @@ Index count(const Container& container) {
   return static_cast<Index>(container.size());
 }
 
+template <class Container, class Predicate>
+bool all_of(const Container& container, const Predicate& predicate) {
+  return std::all_of(container.begin(), container.end(), predicate);
+}
+
+inline bool contains(const Shape& list, Index value) {
+  return std::find(list.begin(), list.end(), value) != list.end();
+}
+
 Index product(const Shape& shape, Index begin = 0, Index end = max_rank);
 Index checked_size(const Shape& shape);  // Refuses shapes beyond the limits.
 Index normal_axis(Index axis, Index rank);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 Shape iota(Index size);
-Shape with_axis_last(Index rank, Index axis);  // {0, 2, 3, 1} for axis 1 of 4.
+Shape with_axis_last(Index rank, Index axis);     // {0, 2, 3, 1} for axis 1 of 4.
+Shape channel_shape(Index rank, Index channels);  // {channels, 1, 1}, which broadcasts to rank 4.
 
 std::string text(DType type);
 std::string text(const Shape& shape);

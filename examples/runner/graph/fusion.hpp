@@ -61,6 +61,13 @@ struct Quant {
   Index axis = 0;
 
   [[nodiscard]] bool per_tensor() const { return scale.size() == 1; }
+  [[nodiscard]] float scale_at(Index c) const { return scale[per_tensor() ? 0 : c]; }
+  [[nodiscard]] std::int32_t zero_point_at(Index c) const {
+    return zero_point[per_tensor() ? 0 : c];
+  }
+  [[nodiscard]] float real_of(std::int32_t code, Index c = 0) const {
+    return static_cast<float>(code - zero_point_at(c)) * scale_at(c);
+  }
   bool operator==(const Quant& other) const {
     return scale == other.scale && zero_point == other.zero_point && axis == other.axis;
   }

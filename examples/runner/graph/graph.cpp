@@ -2,8 +2,6 @@
 
 namespace runner {
 
-bool Node::is(const char* name_of_op) const { return kernel == Kernel::onnx && op == name_of_op; }
-
 std::string Node::label() const { return "node '" + name + "' (" + op + ")"; }
 
 Index Node::get_int(const char* key, Index fallback) const {

@@ -28,6 +28,7 @@ struct Value {
   Layout wanted = Layout::any;   // By its readers, as a hint to its producer.
 
   [[nodiscard]] Index rank() const { return count(shape); }
+  [[nodiscard]] Index size() const { return product(shape); }
 };
 
 struct Attribute {
@@ -52,7 +53,11 @@ struct Node {
   std::string why_float;  // Set by a rewrite that looked at the node and had to leave it.
   std::string rounding_note;
 
-  [[nodiscard]] bool is(const char* name_of_op) const;  // And is not rewritten.
+  template <class... Names>
+  [[nodiscard]] bool is(Names... ops) const {  // One of these, and not rewritten.
+    return kernel == Kernel::onnx && ((op == ops) || ...);
+  }
+  [[nodiscard]] bool sums_integers() const { return op == "MatMulInteger" || op == "ConvInteger"; }
   [[nodiscard]] Value* input(Index i) const { return i < count(inputs) ? inputs[i] : nullptr; }
   [[nodiscard]] Value* output() const { return outputs[0]; }
   [[nodiscard]] std::string label() const;

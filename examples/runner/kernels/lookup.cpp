@@ -23,9 +23,8 @@ void prepare_pair_lookup_kernel(Site& site) {
   site.run([=, table = site.node.fusion.table](const qk::Context&) {
     for (Rows rows{&y, &a, &b}; rows.next();) {
       for (Index i = 0; i < rows.length(); ++i) {
-        const Index first = rows.row<std::uint8_t>(1)[i * rows.stride(1)];
-        rows.row<std::uint8_t>(0)[i] =
-            table[first * 256 + rows.row<std::uint8_t>(2)[i * rows.stride(2)]];
+        const auto byte = [&](int tensor) -> auto& { return rows.at<std::uint8_t>(tensor, i); };
+        byte(0) = table[byte(1) * 256 + byte(2)];
       }
     }
   });

@@ -35,9 +35,7 @@ void prepare_average_pool_kernel(Site& site) {
 void prepare_mean_kernel(Site& site) {
   const Fusion& fusion = site.node.fusion;
   const Shape axes = reduced_axes(site.node);
-  const auto is_kept = [&](Index axis) {
-    return !std::binary_search(axes.begin(), axes.end(), axis);
-  };
+  const auto is_kept = [&](Index axis) { return !contains(axes, axis); };
   Shape order = memory_order(site.input(0));
   const auto first = std::find_if_not(order.begin(), order.end(), is_kept);
   const Index begin = first - order.begin();

@@ -20,6 +20,10 @@ std::string op_name(const onnx::NodeProto& node) {
   return is_default(node.domain()) || same_as_default ? op : node.domain() + "." + op;
 }
 
+const std::string& node_name(const onnx::NodeProto& node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
 void refuse_unsupported_operators(const onnx::GraphProto& graph) {
   std::set<std::string> seen;
   std::string list;
@@ -27,9 +31,8 @@ void refuse_unsupported_operators(const onnx::GraphProto& graph) {
     const std::string op = op_name(node);
     if (!seen.insert(op).second || is_supported(op)) continue;
     const bool control_flow = op == "If" || op == "Loop" || op == "Scan";
-    append(list, join(op, " (", control_flow ? "control flow, " : "", "node '",
-                      node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name(),
-                      "')"));
+    append(list,
+           join(op, " (", control_flow ? "control flow, " : "", "node '", node_name(node), "')"));
   }
   require(list.empty(), "unsupported operators: ", list);
 }
@@ -103,7 +106,7 @@ class Importer {
   void add_node(onnx::NodeProto& proto) {
     Node node;
     node.op = op_name(proto);
-    node.name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
+    node.name = node_name(proto);
     node.opset = opset_;
     within(node.label(), [&] {
       for (const auto& name : proto.input())

@@ -82,7 +82,7 @@ std::string encode_npy(const Tensor& tensor) {
   header += "), }";
   header.resize((header.size() + 10) / 64 * 64 + 53, ' ');  // The data starts at a multiple of 64.
   header += '\n';
-  std::string bytes = std::move(converted(tensor, tensor.type).buffer->storage);
+  std::string bytes = to_bytes(tensor);
   to_native_order(bytes, size_of(tensor.type), false);
   const std::string length{static_cast<char>(header.size()),
                            static_cast<char>(header.size() >> 8U)};

@@ -131,8 +131,7 @@ void prepare_where(Site& site) {
     site.run([=](const qk::Context&) {
       for (Rows rows{&y, &a, &b, &condition}; rows.next();) {
         for (Index i = 0; i < rows.length(); ++i) {
-          const int source = rows.row<bool>(3)[i * rows.stride(3)] ? 1 : 2;
-          rows.row<T>(0)[i] = rows.row<T>(source)[i * rows.stride(source)];
+          rows.at<T>(0, i) = rows.at<T>(rows.at<bool>(3, i) ? 1 : 2, i);
         }
       }
     });
@@ -151,8 +150,7 @@ void prepare_batch_normalization(Site& site) {
   const Tensor& x = site.input(0, DType::f32);
   require(x.rank() >= 2, "the input needs a channel axis");
   require(site.node.get_int("training_mode") == 0, "training mode is not supported");
-  Shape shape(x.rank() - 1, 1);
-  shape[0] = x.shape[1];
+  const Shape shape = channel_shape(x.rank(), x.shape[1]);
   const auto channels = [&](Index i) { return site.reshaped(site.input(i, DType::f32), shape); };
   const Tensor variance =
       combine<add>(site, channels(4), scalar(site.node.get_float("epsilon", 1e-5F)));

@@ -6,54 +6,37 @@
 namespace runner {
 namespace {
 
-struct Convolution {
-  Window window;
-  Index groups, inputs, outputs;  // Channels of one group.
-  Tensor x, w, y;
-  Tensor columns;  // [channels, window.output]: one group's pixels under one kernel position.
-};
-
-void convolve(const Convolution& conv, const qk::Context& context) {
-  const Index taps = product(conv.window.kernel);
-  const Index area = product(conv.window.input);
-  const Index pixels = product(conv.window.output);
-  auto* columns = conv.columns.data<float>();
+// Per channel, `columns` holds the pixels of window.output under one position of the kernel.
+void convolve(const Window& window, Index groups, bool transposed, const Tensor& x, const Tensor& w,
+              const Tensor& y, const Tensor& columns, const qk::Context& context) {
+  const Index taps = product(window.kernel);
+  const Index area = product(window.input);
+  const Index pixels = product(window.output);
+  const Index inputs = x.shape[1] / groups;
+  const Index outputs = y.shape[1] / groups;
+  auto* column = columns.data<float>();
   for (Index tap = 0; tap < taps; ++tap) {
-    const Shape sources = conv.window.sources(tap);
-    for (Index group = 0; group < conv.x.shape[0] * conv.groups; ++group) {
-      for (Index channel = 0; channel < conv.inputs; ++channel) {
-        const float* plane = conv.x.data<float>() + (group * conv.inputs + channel) * area;
-        for (Index i = 0; i < pixels; ++i)
-          columns[channel * pixels + i] = sources[i] < 0 ? 0 : plane[sources[i]];
-      }
-      const float* w =
-          conv.w.data<float>() + group % conv.groups * conv.outputs * conv.inputs * taps;
-      multiply_add({conv.outputs, conv.inputs, pixels, w + tap, conv.inputs * taps, taps, columns,
-                    pixels, conv.y.data<float>() + group * conv.outputs * pixels},
-                   context);
-    }
-  }
-}
-
-void convolve_transposed(const Convolution& conv, const qk::Context& context) {
-  const Index taps = product(conv.window.kernel);
-  const Index area = product(conv.window.input);
-  const Index pixels = product(conv.window.output);
-  auto* columns = conv.columns.data<float>();
-  for (Index tap = 0; tap < taps; ++tap) {
-    const Shape targets = conv.window.sources(tap);
-    for (Index group = 0; group < conv.x.shape[0] * conv.groups; ++group) {
-      const float* w =
-          conv.w.data<float>() + group % conv.groups * conv.outputs * conv.inputs * taps;
-      std::fill_n(columns, conv.columns.size(), 0.0F);
-      multiply_add({conv.outputs, conv.inputs, pixels, w + tap, taps, conv.outputs * taps,
-                    conv.x.data<float>() + group * conv.inputs * pixels, pixels, columns},
-                   context);
-      for (Index channel = 0; channel < conv.outputs; ++channel) {
-        float* plane = conv.y.data<float>() + (group * conv.outputs + channel) * area;
-        for (Index i = 0; i < pixels; ++i) {
-          if (targets[i] >= 0) plane[targets[i]] += columns[channel * pixels + i];
+    const Shape under = window.sources(tap);
+    for (Index group = 0; group < x.shape[0] * groups; ++group) {
+      const float* from = x.data<float>() + group * inputs * (transposed ? pixels : area);
+      const float* filter = w.data<float>() + group % groups * outputs * inputs * taps + tap;
+      float* to = y.data<float>() + group * outputs * (transposed ? area : pixels);
+      if (transposed) {
+        std::fill_n(column, columns.size(), 0.0F);
+        multiply_add({outputs, inputs, pixels, filter, taps, outputs * taps, from, pixels, column},
+                     context);
+        for (Index c = 0; c < outputs; ++c) {
+          for (Index i = 0; i < pixels; ++i) {
+            if (under[i] >= 0) to[c * area + under[i]] += column[c * pixels + i];
+          }
         }
+      } else {
+        for (Index c = 0; c < inputs; ++c) {
+          for (Index i = 0; i < pixels; ++i)
+            column[c * pixels + i] = under[i] < 0 ? 0 : from[c * area + under[i]];
+        }
+        multiply_add({outputs, inputs, pixels, filter, inputs * taps, taps, column, pixels, to},
+                     context);
       }
     }
   }
@@ -73,19 +56,11 @@ void prepare_conv(Site& site) {
   Shape shape = transposed ? window.input : window.output;
   shape.insert(shape.begin(), {x.shape[0], channels});
   const Tensor y = site.output(DType::f32, shape);
-  const Convolution conv{window,
-                         groups,
-                         x.shape[1] / groups,
-                         channels / groups,
-                         x,
-                         w,
-                         y,
-                         site.temporary(DType::f32, {w.shape[1], product(window.output)})};
-  Shape bias_shape(x.rank() - 1, 1);
-  bias_shape[0] = channels;
+  const Tensor columns = site.temporary(DType::f32, {w.shape[1], product(window.output)});
+  const Shape bias_shape = channel_shape(x.rank(), channels);
   site.run_copy(y, site.has(2) ? site.reshaped(site.input(2, DType::f32), bias_shape) : scalar(0));
   site.run([=](const qk::Context& context) {
-    (transposed ? convolve_transposed : convolve)(conv, context);
+    convolve(window, groups, transposed, x, w, y, columns, context);
   });
   if (site.node.op == "ConvInteger") finish_as_int32(site, product(w.shape, 1));
 }

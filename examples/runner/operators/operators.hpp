@@ -47,8 +47,8 @@ Shape pad_amounts(const Node& node);        // All beginnings, then all ends.
 Shape reduced_axes(const Node& node);       // Sorted.
 Shape softmax_shape(const Node& node);      // The input as [outer, normalized, inner].
 Index quantization_axis(const Node& node);  // Of per-channel parameters.
-DType quantized_type(const Node& quantize);
 void check_scale(float scale, bool may_be_zero);
+std::int32_t code_of(float real, float scale, std::int32_t zero_point, DType type);
 
 // For each axis, the input index that each output index takes, or -1 for `fill`.
 void remap(Site& site, const std::vector<Shape>& maps, const Tensor& fill = {});

@@ -47,20 +47,18 @@ Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
   site.run([=](const qk::Context&) {
     for (Rows rows{&y, &x, &scale, &zero}; rows.next();) {
       for (Index i = 0; i < rows.length(); ++i) {
-        rows.row<Y>(0)[i] =
-            function(rows.row<X>(1)[i * rows.stride(1)], rows.row<float>(2)[i * rows.stride(2)],
-                     rows.row<std::int32_t>(3)[i * rows.stride(3)]);
+        rows.at<Y>(0, i) =
+            function(rows.at<X>(1, i), rows.at<float>(2, i), rows.at<std::int32_t>(3, i));
       }
     }
   });
   return y;
 }
 
-template <int lowest>
+template <DType type>
 std::int32_t quantize(float real, float scale, std::int32_t zero) {
   check_scale(scale, false);
-  const float code = std::nearbyint(real / scale) + static_cast<float>(zero);
-  return code > lowest ? static_cast<std::int32_t>(std::min(code, lowest + 255.0F)) : lowest;
+  return code_of(real, scale, zero, type);
 }
 
 float dequantize(std::int32_t code, float scale, std::int32_t zero) {
@@ -69,10 +67,14 @@ float dequantize(std::int32_t code, float scale, std::int32_t zero) {
 }
 
 void prepare_quantize(Site& site) {
-  const DType type = quantized_type(site.node);
+  const Index code = site.has(2) ? 0 : site.node.get_int("output_dtype");
+  const DType type = site.has(2) ? site.input(2).type
+                     : code != 0 ? dtype_from_onnx(code)
+                                 : DType::u8;
   require(is_8bit(type), "quantizing to the type ", type, " is not supported");
   require(site.node.get_int("precision", 1) <= 1, "only float32 precision is supported");
-  site.outputs = {site.cast(convert(site, type == DType::s8 ? quantize<-128> : quantize<0>), type)};
+  const auto function = type == DType::s8 ? quantize<DType::s8> : quantize<DType::u8>;
+  site.outputs = {site.cast(convert(site, function), type)};
 }
 
 void prepare_dequantize(Site& site) {
@@ -92,16 +94,16 @@ void check_scale(float scale, bool may_be_zero) {
           scale, ", but must be positive and finite");
 }
 
+std::int32_t code_of(float real, float scale, std::int32_t zero_point, DType type) {
+  const float code = std::nearbyint(real / scale) + static_cast<float>(zero_point);
+  const auto lowest = static_cast<float>(lowest_code(type));
+  return static_cast<std::int32_t>(code > lowest ? std::min(code, lowest + 255) : lowest);
+}
+
 Index quantization_axis(const Node& node) {
   const Index rank = node.input(0)->rank();
   // Exporters leave the default axis, 1, on a bias that has only axis 0.
   return rank == 1 ? 0 : normal_axis(node.get_int("axis", 1), rank);
-}
-
-DType quantized_type(const Node& quantize) {
-  if (const Value* zero = quantize.input(2)) return zero->type;
-  const Index code = quantize.get_int("output_dtype");
-  return code != 0 ? dtype_from_onnx(code) : DType::u8;
 }
 
 Operators quantize_operators() {

@@ -16,7 +16,7 @@ void reduce(Site& site, const Shape& axes, Function function) {
   Shape order;
   Shape shape;
   for (Index axis = 0; axis < input.rank(); ++axis) {
-    const bool kept = !std::binary_search(axes.begin(), axes.end(), axis);
+    const bool kept = !contains(axes, axis);
     if (kept) order.push_back(axis);
     if (kept || site.node.get_int("keepdims", 1) != 0)
       shape.push_back(kept ? input.shape[axis] : 1);

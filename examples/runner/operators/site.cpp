@@ -72,7 +72,7 @@ Shape Site::preferred_order(const Shape& shape) const {
   const Tensor* largest = nullptr;
   for (const Tensor& tensor : inputs_) {
     if (!tensor || tensor.rank() != rank) continue;
-    const bool is_broadcast = std::count(tensor.strides.begin(), tensor.strides.end(), 0) > 0;
+    const bool is_broadcast = contains(tensor.strides, 0);
     if (!is_broadcast && (largest == nullptr || tensor.size() > largest->size())) largest = &tensor;
   }
   return largest != nullptr ? memory_order(*largest) : iota(rank);
@@ -80,11 +80,7 @@ Shape Site::preferred_order(const Shape& shape) const {
 
 Tensor Site::packed(const Tensor& tensor, const Shape& order) {
   if (is_packed(tensor, order)) return tensor;
-  if (tensor.has_data()) {
-    Tensor result = zeros(tensor.type, tensor.shape, order);
-    copy(result, tensor);
-    return result;
-  }
+  if (tensor.has_data()) return converted(tensor, tensor.type, order);
   Tensor result = temporary(tensor.type, tensor.shape, order);
   if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result});
   steps.back().actions.emplace_back([=](const qk::Context&) { copy(result, tensor); });

@@ -39,8 +39,7 @@ void prepare_squeeze(Site& site) {
   for (Index& axis : axes) axis = normal_axis(axis, x.rank());
   Shape shape;
   for (Index axis = 0; axis < x.rank(); ++axis) {
-    const bool listed = std::count(axes.begin(), axes.end(), axis) > 0;
-    if (axes.empty() ? x.shape[axis] != 1 : !listed) shape.push_back(x.shape[axis]);
+    if (axes.empty() ? x.shape[axis] != 1 : !contains(axes, axis)) shape.push_back(x.shape[axis]);
   }
   site.outputs = {site.reshaped(x, shape)};
 }
@@ -94,8 +93,7 @@ void prepare_slice(Site& site) {
   require(
       ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
       "starts, ends, axes and steps differ in length");
-  const bool reverses =
-      std::any_of(steps.begin(), steps.end(), [](Index step) { return step < 0; });
+  const bool reverses = !all_of(steps, [](Index step) { return step >= 0; });
   Tensor view = x;
   std::vector<Shape> maps;
   for (const Index length : x.shape) maps.push_back(iota(reverses ? length : 0));

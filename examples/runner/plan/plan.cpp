@@ -17,9 +17,8 @@ void mark_wanted_layouts(const Graph& graph) {
     const bool takes_images =
         node.kernel == Kernel::conv || node.kernel == Kernel::conv_transpose ||
         node.kernel == Kernel::average_pool || (node.is("MaxPool") && is_8bit(node.output()->type));
-    const bool passes_on = node.is("Pad") || node.is("Concat") || node.is("Resize") ||
-                           node.kernel == Kernel::lookup || node.kernel == Kernel::add ||
-                           node.kernel == Kernel::mul;
+    const bool passes_on = node.is("Pad", "Concat", "Resize") || node.kernel == Kernel::lookup ||
+                           node.kernel == Kernel::add || node.kernel == Kernel::mul;
     if (!takes_images && !(passes_on && node.output()->wanted == Layout::channels_last)) continue;
     for (Value* input : node.inputs) {
       if (input != nullptr && input->rank() == node.output()->rank())
@@ -35,17 +34,12 @@ class Planner {
   Plan plan(Graph& graph) {
     mark_wanted_layouts(graph);
     // The inputs get their data last: to the operators, a tensor with data is a constant.
-    for (const Input& input : graph.inputs) {
-      plan_.inputs.push_back(placeholder(input.data.type, input.data.shape));
-      if (!input.value->constant) tensors_[input.value] = plan_.inputs.back();
-    }
+    for (const Input& input : graph.inputs)
+      tensors_[input.value] = placeholder(input.data.type, input.data.shape);
     for (const Node* node : graph.order) within(node->label(), [&] { add(*node); });
     for (const Output& output : graph.outputs) add(output);
     allocate();
-    for (Index i = 0; i < count(graph.inputs); ++i) {
-      plan_.inputs[i].buffer->own(
-          std::move(converted(graph.inputs[i].data, plan_.inputs[i].type).buffer->storage));
-    }
+    for (const Input& input : graph.inputs) tensors_[input.value].buffer->own(to_bytes(input.data));
     return std::move(plan_);
   }
 

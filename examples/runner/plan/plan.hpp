@@ -18,7 +18,7 @@ struct PlanOptions {
 
 struct Plan {
   std::vector<Step> steps;
-  std::vector<Tensor> inputs, outputs;   // In the graph's order. The outputs are valid after a run.
+  std::vector<Tensor> outputs;           // In the graph's order, and valid after a run.
   std::vector<std::string> explanation;  // A line for each step and each view.
   Index arena_size = 0;
   qk::Memory workspace;

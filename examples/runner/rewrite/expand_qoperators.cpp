@@ -77,8 +77,7 @@ Value* transposed(Graph& graph, const Node& node, Value* value, bool to_channels
 bool is_qoperator(const std::string& op) { return find_form(op) != nullptr; }
 
 void expand_qoperator(Graph& graph, Node& node) {
-  if (node.op == "MatMulInteger" || node.op == "ConvInteger")
-    return expand_integer_product(graph, node);
+  if (node.sums_integers()) return expand_integer_product(graph, node);
   const Form* form = find_form(node.op);
   if (form == nullptr) return;
   require(node.outputs.size() == 1, "it must have one output");

@@ -30,12 +30,9 @@ bool take_integer_bias(Node& layer, const Node& add) {
     return false;
   std::vector<std::int32_t> bias = to_vector<std::int32_t>(source->input(0)->constant);
   bias.resize(layer.output()->shape[fusion.channel_axis], std::int32_t{bias[0]});
-  const auto scale = [](const Quant& quant, Index c) {
-    return quant.scale[quant.per_tensor() ? 0 : c];
-  };
   for (Index c = 0; c < count(bias); ++c) {
     const bool could_saturate = std::abs(Index{bias[c]}) > 1 << 30;
-    if (could_saturate || scale(source->fusion.a, c) != fusion.a.scale[0] * scale(fusion.b, c))
+    if (could_saturate || source->fusion.a.scale_at(c) != fusion.a.scale[0] * fusion.b.scale_at(c))
       return false;
   }
   fusion.bias = bias;
@@ -70,8 +67,8 @@ void fuse_dynamic_scale(Graph& /*graph*/, Node& node) {
   for (Index i = 0; node.is("Mul") && i < 2; ++i) {
     Node* layer = open_stage(node.input(i));
     const Node* scales = node.input(1 - i)->producer;
-    if (layer == nullptr || layer->op.find("Integer") == std::string::npos ||
-        !layer->fusion.a.per_tensor() || is_dynamic_scale(layer->input(slot::x_scale)))
+    if (layer == nullptr || !layer->sums_integers() || !layer->fusion.a.per_tensor() ||
+        is_dynamic_scale(layer->input(slot::x_scale)))
       continue;
     if (is_dynamic_scale(node.input(1 - i))) {
       layer->set_input(slot::x_scale, node.input(1 - i));
@@ -135,9 +132,8 @@ void fuse_quantize(Graph& /*graph*/, Node& node) {
   absorb(*layer, node);
 }
 
-// kernel -> Lookup that only clamps, as a Clip of codes does   becomes   kernel with a tighter
-// clamp layer or Lookup -> Lookup                                    becomes   the first, with one
-// table
+// kernel -> Lookup that only clamps, as a Clip of codes   becomes   kernel with a tighter clamp
+// layer or Lookup -> Lookup                               becomes   the first, with one table
 void fuse_table(Graph& /*graph*/, Node& node) {
   Node* host = node.kernel == Kernel::lookup ? owned_producer(node.input(0)) : nullptr;
   if (host == nullptr || host->kernel == Kernel::onnx || host->kernel == Kernel::softmax) return;
@@ -149,7 +145,7 @@ void fuse_table(Graph& /*graph*/, Node& node) {
     for (std::uint8_t& byte : fusion.table) byte = node.fusion.table[byte];
   } else if (bounds && fusion.y.per_tensor()) {
     fusion.clamp =
-        fusion.clamp.then({real_of(bounds->first, fusion.y), real_of(bounds->second, fusion.y)});
+        fusion.clamp.then({fusion.y.real_of(bounds->first), fusion.y.real_of(bounds->second)});
   } else if (is_layer(host->kernel)) {
     fusion.table = node.fusion.table;
   } else {

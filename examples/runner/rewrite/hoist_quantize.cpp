@@ -39,11 +39,7 @@ std::vector<Node*> hoist_once(Graph& graph, Node& quantize) {
 
   std::vector<Node*> hoisted;
   const auto quantize_input = [&](Index i) {
-    Value* real = before->input(i);
-    Value* codes = graph.add_value(real->name + "/codes", quantize.output()->type, real->shape);
-    Node& ahead = graph.add_node(quantize, quantize.op, {real}, codes);
-    ahead.kernel = Kernel::quantize;
-    ahead.fusion.y = *quant;
+    Node& ahead = add_quantize(graph, quantize, before->input(i), *quant, quantize.output()->type);
     ahead.fusion.clamp = quantize.fusion.clamp;
     ahead.absorbed = quantize.absorbed;
     before->inputs[i] = ahead.output();

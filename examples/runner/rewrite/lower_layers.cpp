@@ -33,7 +33,7 @@ Operand operand_of(const Value* value, bool is_weights) {
   node = value->producer;
   if (node == nullptr || !node->is("DequantizeLinear") || !is_8bit(node->input(0)->type)) return {};
   for (const Value* parameter : {node->input(1), node->input(2)}) {
-    if (parameter != nullptr && product(parameter->shape) != 1) return {};
+    if (parameter != nullptr && parameter->size() != 1) return {};
   }
   return {node->input(0), {}, node->input(1), node->input(2)};
 }
@@ -42,7 +42,7 @@ bool sums_fit(const Operand& w, Index channel_axis) {
   const Tensor& weights = w.codes->constant;
   if (weights.size() / weights.shape[channel_axis] <= always_safe_depth) return true;
   for (Index c = 0; c < weights.shape[channel_axis]; ++c) {
-    const Index zero = w.quant.zero_point[w.quant.per_tensor() ? 0 : c];
+    const Index zero = w.quant.zero_point_at(c);
     Index reach[2] = {};  // Upward and downward.
     for (const Index code : to_vector<Index>(sliced(weights, channel_axis, c, 1))) {
       reach[code < zero ? 1 : 0] += 255 * std::abs(code - zero);
@@ -121,8 +121,7 @@ Node* follow(Graph& graph, Node& last, const char* op, Value* operand) {
 
 // A convolution's bias as [channels, 1...], which broadcasts. Its DQ stays in sight of fuse_affine.
 Value* as_column(Graph& graph, const Node& conv, Value* bias) {
-  Shape shape(conv.output()->rank() - 1, 1);
-  shape[0] = product(bias->shape);
+  const Shape shape = channel_shape(conv.output()->rank(), bias->size());
   if (!is_constant(bias)) return add_reshape(graph, conv, bias, shape);
   Value* column = graph.add_value(bias->name, bias->type, shape);
   if (const Node* source = dequantizer(bias)) {
@@ -154,17 +153,17 @@ void split_off_bias(Graph& graph, Node& node, Value* bias) {
 }  // namespace
 
 void lower_layer(Graph& graph, Node& node) {
-  const bool conv = node.is("Conv") || node.is("ConvTranspose") || node.is("ConvInteger");
-  if (!conv && !node.is("Gemm") && !node.is("MatMul") && !node.is("MatMulInteger")) return;
+  const bool conv = node.is("Conv", "ConvTranspose", "ConvInteger");
+  if (!conv && !node.is("Gemm", "MatMul", "MatMulInteger")) return;
   Operand x = operand_of(node.input(0), false);
   Operand w = operand_of(node.input(1), true);
-  const char* obstacle =
-      product(node.input(0)->shape) * product(node.output()->shape) == 0 ? "a tensor is empty"
-      : !w.codes ? (node.input(1)->constant ? "its weights are float, with no Q and DQ"
-                                            : "its second operand is not quantized")
-      : !x.codes ? "its input is not quantized"
-      : conv     ? choose_conv(node, x, w)
-                 : choose_product(node, x, w);
+  const char* obstacle = node.input(0)->size() * node.output()->size() == 0 ? "a tensor is empty"
+                         : !w.codes
+                             ? (node.input(1)->constant ? "its weights are float, with no Q and DQ"
+                                                        : "its second operand is not quantized")
+                         : !x.codes ? "its input is not quantized"
+                         : conv     ? choose_conv(node, x, w)
+                                    : choose_product(node, x, w);
   if (obstacle != nullptr) {
     node.why_float = obstacle;
     return;

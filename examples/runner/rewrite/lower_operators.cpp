@@ -12,8 +12,8 @@ Kernel kernel_for(const Node& node, const Clamp& clamp) {
   if (node.is("Sub")) return Kernel::sub;
   if (node.is("Mul")) return Kernel::mul;
   if (node.is("AveragePool") && node.output()->rank() <= 4) return Kernel::average_pool;
-  if (node.is("GlobalAveragePool") || node.is("ReduceMean") || node.is("ReduceSum")) {
-    const bool fits = product(node.input(0)->shape) <= longest_mean * product(node.output()->shape);
+  if (node.is("GlobalAveragePool", "ReduceMean", "ReduceSum")) {
+    const bool fits = node.input(0)->size() <= longest_mean * node.output()->size();
     return fits ? Kernel::mean : Kernel::onnx;
   }
   if (node.is("Softmax") && clamp.is_open()) return Kernel::softmax;
@@ -74,7 +74,7 @@ void lower_channelwise(Graph& graph, Node& node) {
       return affine_of(*link, axis) || (link == chain[0] && slope_of(*link, axis));
     };
     if (!source->fusion.a.per_tensor() && source->fusion.a.axis != axis) continue;
-    if (!std::all_of(chain.begin(), chain.end(), fits)) continue;
+    if (!all_of(chain, fits)) continue;
     Node& first = *chain.back();
     Node& layer = graph.add_node(first, "Channelwise", source->inputs,
                                  graph.add_value(x->name, x->type, x->shape));

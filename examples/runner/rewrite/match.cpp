@@ -9,8 +9,7 @@ namespace runner {
 namespace {
 
 bool all_finite(const std::vector<float>& values) {
-  return std::all_of(values.begin(), values.end(),
-                     [](float value) { return std::isfinite(value); });
+  return all_of(values, [](float value) { return std::isfinite(value); });
 }
 
 // A constant that varies along `axis` of `shape` at most, as one value for each index of that axis.
@@ -18,7 +17,7 @@ std::optional<std::vector<float>> channel_values(const Value* value, const Shape
                                                  Index axis) {
   if (!is_constant(value)) return {};
   const Index own_axis = axis - (count(shape) - value->rank());
-  const Index size = product(value->shape);
+  const Index size = value->size();
   if (size != 1 && (own_axis < 0 || value->shape[own_axis] != size)) return {};
   std::vector<float> values = to_vector<float>(constant_of(value));
   if (size == 1) values.assign(shape[axis], float{values[0]});
@@ -54,11 +53,10 @@ std::optional<Affine> arithmetic(const Node& node, Index axis) {
   auto values = channel_values(node.input(x_first ? 1 : 0), node.output()->shape, axis);
   if (!values) return {};
   const auto all = [&](float value) { return std::vector<float>(values->size(), value); };
-  if (x_first && (node.is("Sub") || node.is("Div"))) {
+  if (x_first && node.is("Sub", "Div")) {
     for (float& value : *values) value = node.is("Sub") ? -value : 1 / value;
   }
-  if (node.is("Add") || node.is("Sub"))
-    return Affine{all(node.is("Add") || x_first ? 1 : -1), *values};
+  if (node.is("Add", "Sub")) return Affine{all(node.is("Add") || x_first ? 1 : -1), *values};
   if (node.is("Mul") || (node.is("Div") && x_first)) return Affine{*values, all(0)};
   return {};
 }
@@ -72,12 +70,8 @@ Node* dequantizer(const Value* value) {
 
 Node* quantized_source(const Value* value) {
   Node* node = dequantizer(value);
-  if (node == nullptr || !is_8bit(node->input(0)->type) || product(value->shape) == 0)
-    return nullptr;
-  const std::vector<float>& scales = node->fusion.a.scale;
-  return std::all_of(scales.begin(), scales.end(), [](float s) { return std::isnormal(s); })
-             ? node
-             : nullptr;
+  if (node == nullptr || !is_8bit(node->input(0)->type) || value->size() == 0) return nullptr;
+  return all_of(node->fusion.a.scale, [](float s) { return std::isnormal(s); }) ? node : nullptr;
 }
 
 Node* owned_producer(const Value* value) {
@@ -96,33 +90,22 @@ Tensor constant_of(const Value* value) {
 }
 
 std::optional<float> scalar_of(const Value* value) {
-  if (!is_constant(value) || product(value->shape) != 1) return {};
+  if (!is_constant(value) || value->size() != 1) return {};
   return to_vector<float>(constant_of(value))[0];
+}
+
+float number_of(const Node& node, Index i, const char* key, float fallback) {
+  return node.input(i) ? scalar_of(node.input(i)).value_or(NAN) : node.get_float(key, fallback);
 }
 
 std::optional<Clamp> clamp_of(const Node& node) {
   if (node.output()->type != DType::f32) return {};
   if (node.is("Relu")) return Clamp{0};
   if (!node.is("Clip")) return {};
-  const auto bound = [&](Index i, const char* key, float open) {
-    return node.input(i) != nullptr ? scalar_of(node.input(i)).value_or(NAN)
-                                    : node.get_float(key, open);
-  };
-  const float min = bound(1, "min", Clamp{}.min);
-  const float max = bound(2, "max", Clamp{}.max);
+  const float min = number_of(node, 1, "min", Clamp{}.min);
+  const float max = number_of(node, 2, "max", Clamp{}.max);
   if (std::isnan(min) || std::isnan(max)) return {};
   return Clamp{std::min(min, max), max};
-}
-
-std::int32_t code_of(float real, const Quant& quant, DType type) {
-  const float code =
-      std::nearbyint(real / quant.scale[0]) + static_cast<float>(quant.zero_point[0]);
-  const auto lowest = static_cast<float>(lowest_code(type));
-  return static_cast<std::int32_t>(code > lowest ? std::min(code, lowest + 255) : lowest);
-}
-
-float real_of(std::int32_t code, const Quant& quant) {
-  return static_cast<float>(code - quant.zero_point[0]) * quant.scale[0];
 }
 
 std::optional<std::pair<int, int>> code_bounds(const std::vector<std::uint8_t>& table, DType type) {
@@ -139,9 +122,8 @@ std::optional<std::pair<int, int>> code_bounds(const std::vector<std::uint8_t>& 
 }
 
 Value* varying_operand(const Node& node) {
-  const bool either = node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div");
-  if (!either && !node.is("BatchNormalization") && !node.is("PRelu") && !node.is("LeakyRelu"))
-    return nullptr;
+  const bool either = node.is("Add", "Sub", "Mul", "Div");
+  if (!either && !node.is("BatchNormalization", "PRelu", "LeakyRelu")) return nullptr;
   Value* x = node.input(0);
   if (either && is_constant(x) && !(is_constant(node.input(1)) && x->shape == node.output()->shape))
     x = node.input(1);
@@ -166,15 +148,13 @@ std::optional<std::vector<float>> slope_of(const Node& node, Index axis) {
 
 bool commutes_with_quantize(const Node& node) {
   if (node.output()->type != DType::f32) return false;
-  if (node.is("MaxPool") || node.is("GlobalMaxPool")) return !may_miss_input(window_of(node));
+  if (node.is("MaxPool", "GlobalMaxPool")) return !may_miss_input(window_of(node));
   return role_of(node) == Role::move;
 }
 
 Index data_inputs(const Node& node) { return node.is("Concat") ? count(node.inputs) : 1; }
 
-bool is_reshape(const Node& node) {
-  return node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze");
-}
+bool is_reshape(const Node& node) { return node.is("Reshape", "Flatten", "Squeeze", "Unsqueeze"); }
 
 std::optional<Index> axis_after(const Node& node, Index axis) {
   const Shape& from = node.input(0)->shape;
@@ -188,17 +168,25 @@ std::optional<Index> axis_after(const Node& node, Index axis) {
   }
   if (node.is("Slice") && to[axis] == from[axis]) {
     const Shape steps = node.get_list("steps", 4, {1});
-    if (std::all_of(steps.begin(), steps.end(), [](Index step) { return step > 0; })) return axis;
+    if (all_of(steps, [](Index step) { return step > 0; })) return axis;
   }
   if (node.is("Pad")) {
     const Shape pads = pad_amounts(node);
     if (pads[axis] == 0 && pads[axis + count(from)] == 0) return axis;
   }
-  const bool spares_axis = node.is("MaxPool")
-                               ? axis < 2
-                               : (node.is("Concat") || node.is("Split")) &&
-                                     normal_axis(node.get_int("axis"), count(from)) != axis;
+  const bool spares_axis =
+      node.is("MaxPool")
+          ? axis < 2
+          : node.is("Concat", "Split") && normal_axis(node.get_int("axis"), count(from)) != axis;
   return spares_axis ? std::optional(axis) : std::nullopt;
+}
+
+Node& add_quantize(Graph& graph, const Node& origin, Value* real, const Quant& quant, DType type) {
+  Node& node = graph.add_node(origin, "QuantizeLinear", {real},
+                              graph.add_value(real->name + "/codes", type, real->shape));
+  node.kernel = Kernel::quantize;
+  node.fusion.y = quant;
+  return node;
 }
 
 void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant& quant,

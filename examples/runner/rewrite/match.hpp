@@ -19,10 +19,10 @@ Node* owned_producer(const Value* value);
 bool is_constant(const Value* value);
 Tensor constant_of(const Value* value);
 std::optional<float> scalar_of(const Value* value);
+// Input i, which older opsets give as an attribute. NaN if it is not a constant number.
+float number_of(const Node& node, Index i, const char* key, float fallback);
 
 std::optional<Clamp> clamp_of(const Node& node);  // Of a Relu, or a Clip with constant bounds.
-std::int32_t code_of(float real, const Quant& quant, DType type);
-float real_of(std::int32_t code, const Quant& quant);
 // The bounds, if a lookup table does nothing but clamp codes.
 std::optional<std::pair<int, int>> code_bounds(const std::vector<std::uint8_t>& table, DType type);
 
@@ -41,6 +41,7 @@ bool is_reshape(const Node& node);    // Or Flatten, Squeeze or Unsqueeze.
 // Where an axis of its input is in its output, if it gets there with each index intact.
 std::optional<Index> axis_after(const Node& node, Index axis);
 
+Node& add_quantize(Graph& graph, const Node& origin, Value* real, const Quant& quant, DType type);
 void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant& quant,
                     Value* real);
 Value* add_reshape(Graph& graph, const Node& origin, Value* x, const Shape& shape);

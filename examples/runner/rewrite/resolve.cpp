@@ -19,9 +19,9 @@ Values shape_values(const Graph& graph) {
   for (auto each = graph.order.rbegin(); each != graph.order.rend(); ++each) {
     const Node& node = **each;
     for (const Index i : find_operator(node.op)->shape_inputs) needed.insert(node.input(i));
-    const bool wanted = std::any_of(node.outputs.begin(), node.outputs.end(),
-                                    [&](const Value* output) { return needed.count(output) != 0; });
-    if (wanted && !reads_only_shape(node)) needed.insert(node.inputs.begin(), node.inputs.end());
+    const bool unneeded =
+        all_of(node.outputs, [&](const Value* y) { return needed.count(y) == 0; });
+    if (!unneeded && !reads_only_shape(node)) needed.insert(node.inputs.begin(), node.inputs.end());
   }
   return needed;
 }
@@ -56,18 +56,13 @@ void become_constant(Node& node, const std::vector<Tensor>& results) {
 void infer(Node& node, const Values& needed) {
   require(!node.outputs.empty(), "it has no output");
   std::vector<Tensor> operands;
-  bool known = true;
   for (const Value* input : node.inputs) {
-    if (input == nullptr) {
-      operands.emplace_back();
-    } else {
-      operands.push_back(input->constant ? input->constant
-                                         : placeholder(input->type, input->shape));
-      known = known && input->constant;
-    }
+    Tensor& operand = operands.emplace_back();
+    if (input) operand = input->constant ? input->constant : placeholder(input->type, input->shape);
   }
+  bool known = all_of(node.inputs, [](const Value* input) { return !input || input->constant; });
   // Quantized weights stay quantized, and integer sums wait for their exact kernels.
-  const bool waits = node.op == "DequantizeLinear" || node.op.find("Integer") != std::string::npos;
+  const bool waits = node.op == "DequantizeLinear" || node.sums_integers();
   if (node.op == "CastLike") known = !operands.empty() && operands[0].has_data();
   const bool folds =
       reads_only_shape(node) || (known && (!waits || needed.count(node.output()) != 0));
@@ -84,10 +79,7 @@ void infer(Node& node, const Values& needed) {
 }
 
 void fold_if_constant(Node& node) {
-  if (!std::all_of(node.inputs.begin(), node.inputs.end(),
-                   [](const Value* input) { return input == nullptr || is_constant(input); })) {
-    return;
-  }
+  if (!all_of(node.inputs, [](const Value* input) { return !input || is_constant(input); })) return;
   std::vector<Tensor> operands;
   for (const Value* input : node.inputs) operands.push_back(constant_of(input));
   become_constant(node, evaluate(node, operands));
@@ -115,8 +107,7 @@ std::vector<std::string> resolve(Graph& graph) {
 // constant -> Transpose -> DQ   becomes   constant -> DQ
 // constant -> DQ -> Mul by 2    becomes   constant
 void fold_constant(Graph& /*graph*/, Node& node) {
-  if (node.kernel != Kernel::dequantize && node.op.find("Integer") == std::string::npos)
-    fold_if_constant(node);
+  if (node.kernel != Kernel::dequantize && !node.sums_integers()) fold_if_constant(node);
 }
 
 // constant -> DQ   becomes   constant, for the float steps that still read it.

@@ -25,7 +25,7 @@ void read_parameters(Graph& graph, Node& node) {
   // Matrix products give theirs as a row or a column, which broadcasts.
   std::optional<Index> axis;
   for (const Value* list : {scale, zero != nullptr ? zero : scale}) {
-    const Index size = product(list->shape);
+    const Index size = list->size();
     if (!list->constant || size == 0) return;
     if (size == 1) continue;
     const Index from_end =
@@ -65,19 +65,18 @@ void simplify_arithmetic(Graph& graph, Node& node) {
   Value* x = node.input(i);
   const Shape& shape = node.output()->shape;
   if (!is_constant(node.input(1 - i)) || is_constant(x) || x->shape == shape) return;
-  if (product(shape) > 1 && product(x->shape) == product(shape))
+  if (product(shape) > 1 && x->size() == product(shape))
     node.inputs[i] = add_reshape(graph, node, x, shape);
 }
 
 // x -> Identity, Dropout, Cast to x's type, Mul or Div by 1   becomes   x
 void remove_no_op(Graph& /*graph*/, Node& node) {
   Value* x = node.input(0);
-  if (node.is("Mul") || node.is("Div")) {
+  if (node.is("Mul", "Div")) {
     const bool one_first = node.is("Mul") && scalar_of(x) == 1.0F;
     if (one_first) x = node.input(1);
     if (x->type != DType::f32 || (!one_first && scalar_of(node.input(1)) != 1.0F)) return;
-  } else if (!node.is("Identity") && !node.is("Dropout") && !node.is("Cast") &&
-             !node.is("CastLike")) {
+  } else if (!node.is("Identity", "Dropout", "Cast", "CastLike")) {
     return;
   }
   if (x->type == node.output()->type && x->shape == node.output()->shape)

@@ -6,6 +6,7 @@
 //   DQ -> Relu or Pad, per-channel zero points          becomes   the same -> Q -> DQ
 #include <cmath>
 
+#include "operators/operators.hpp"
 #include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
@@ -15,9 +16,9 @@ namespace {
 // The code that stands for exactly `real` in every channel. A bound may also be out of range.
 std::optional<std::int32_t> exact_code(float real, const Quant& quant, DType type, int side = 0) {
   if (!is_8bit(type)) return {};
-  const std::int32_t code = code_of(real, quant, type);
+  const std::int32_t code = code_of(real, quant.scale[0], quant.zero_point[0], type);
   for (Index c = 0; c < count(quant.scale); ++c) {
-    const float nearest = real_of(code, {{quant.scale[c]}, {quant.zero_point[c]}});
+    const float nearest = quant.real_of(code, c);
     const bool unreachable = side < 0
                                  ? code == lowest_code(type) && real < nearest
                                  : side > 0 && code == lowest_code(type) + 255 && real > nearest;
@@ -41,16 +42,14 @@ void requantize_output(Graph& graph, Node& node, const Node& source) {
   if (quantized_source(source.output()) == nullptr) return;
   Value* real = node.output();
   node.set_output(graph.add_value(real->name, real->type, real->shape));
-  Value* codes = graph.add_value(real->name + "/codes", source.input(0)->type, real->shape);
-  Node& quantize = graph.add_node(node, "QuantizeLinear", {node.output()}, codes);
-  quantize.kernel = Kernel::quantize;
-  quantize.fusion.y = source.fusion.a;
-  add_dequantize(graph, node, codes, source.fusion.a, real);
+  const Quant& quant = source.fusion.a;
+  Value* codes = add_quantize(graph, node, node.output(), quant, source.input(0)->type).output();
+  add_dequantize(graph, node, codes, quant, real);
 }
 
 void sink_past_move(Graph& graph, Node& node, const Node& source) {
   const DType type = source.input(0)->type;
-  if (node.op.find("MaxPool") != std::string::npos && !is_8bit(type)) return;
+  if (node.is("MaxPool", "GlobalMaxPool") && !is_8bit(type)) return;
   for (Index i = 1; i < data_inputs(node); ++i) {
     const Node* other = dequantizer(node.input(i));
     if (other == nullptr || !(other->fusion.a == source.fusion.a) || other->input(0)->type != type)
@@ -62,8 +61,7 @@ void sink_past_move(Graph& graph, Node& node, const Node& source) {
   quant.axis = *axis;
   if (node.is("Pad")) {
     const bool fills = node.get_text("mode", "constant") == "constant";
-    const float fill = node.input(2) != nullptr ? scalar_of(node.input(2)).value_or(NAN)
-                                                : node.get_float("value", 0);
+    const float fill = number_of(node, 2, "value", 0);
     const std::optional<std::int32_t> code = fills ? exact_code(fill, quant, type) : 0;
     if (!code) return fill == 0 ? requantize_output(graph, node, source) : void();
     node.set_input(2, graph.add_constant("fill", scalar(*code, type)));
@@ -99,7 +97,7 @@ void sink_past_factor(Graph& graph, Node& node) {
 }  // namespace
 
 void sink_dequantize(Graph& graph, Node& node) {
-  if (node.is("Mul") || node.is("Div")) return sink_past_factor(graph, node);
+  if (node.is("Mul", "Div")) return sink_past_factor(graph, node);
   const Node* source = dequantizer(node.input(0));
   if (source == nullptr) return;
   if (commutes_with_quantize(node)) return sink_past_move(graph, node, *source);

@@ -12,8 +12,6 @@ namespace {
 // Every code, in the order of its byte.
 Tensor all_codes(DType type) { return converted(from_vector(iota(256), {256}), type); }
 
-std::vector<std::uint8_t> bytes_of(const Tensor& codes) { return to_vector<std::uint8_t>(codes); }
-
 // The node's result for these operands, whatever their shapes were in the graph.
 Tensor evaluate_on(const Node& node, const std::vector<Tensor>& operands) {
   Value result{"", node.output()->type, {}, {}};
@@ -43,7 +41,7 @@ Function function_of(const Node& node, const Functions& known) {
   std::vector<Tensor> operands;
   for (Value* input : node.inputs) {
     if (input == nullptr || is_constant(input)) {
-      if (input != nullptr && product(input->shape) != 1) return {};
+      if (input != nullptr && input->size() != 1) return {};
       operands.push_back(input != nullptr ? try_reshape(constant_of(input), {}) : Tensor{});
       continue;
     }
@@ -83,9 +81,9 @@ void tabulate(Graph& graph) {
     const Function function = is_elementwise(node) ? function_of(node, known) : Function{};
     if (function.root == nullptr) return;
     if (!is_8bit(y->type)) return void(known.emplace(y, function));
-    const std::vector<std::uint8_t> table = bytes_of(function.values);
+    const std::vector<std::uint8_t> table = to_vector<std::uint8_t>(function.values);
     const bool same_type = y->type == function.root->type;
-    if (same_type && table == bytes_of(all_codes(y->type)))
+    if (same_type && table == to_vector<std::uint8_t>(all_codes(y->type)))
       return void(y->replacement = function.root);
 
     Node& lookup = graph.add_node(node, "Lookup", {function.root}, y);
@@ -114,7 +112,7 @@ void tabulate_pair(Graph& graph, Node& node) {
   reals[0] = try_reshape(reals[0], {256, 1});
   Node& lookup = graph.add_node(*pair, pair->op, codes, node.output());
   lookup.kernel = Kernel::pair_lookup;
-  lookup.fusion.table = bytes_of(evaluate_on(node, {evaluate_on(*pair, reals)}));
+  lookup.fusion.table = to_vector<std::uint8_t>(evaluate_on(node, {evaluate_on(*pair, reals)}));
 }
 
 }  // namespace runner
