@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <onnx/onnx-ml.pb.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -19,8 +20,7 @@ void fill(onnx::TensorProto& proto, const Model::Stored& stored) {
   proto.set_data_type(stored.onnx_type != 0 ? stored.onnx_type
                                             : static_cast<int>(stored.data.type));
   for (const Index length : stored.declared) proto.add_dims(length);
-  if (stored.external.empty())
-    return proto.set_raw_data(converted(stored.data, stored.data.type).buffer->storage);
+  if (stored.external.empty()) return proto.set_raw_data(to_bytes(stored.data));
   proto.set_data_location(onnx::TensorProto::EXTERNAL);
   for (const auto& [key, value] : stored.external) {
     auto& entry = *proto.add_external_data();
@@ -44,6 +44,16 @@ void fill(onnx::NodeProto& proto, const Model::Operation& node) {
     if (const auto* list = std::get_if<Shape>(&value))
       attribute.mutable_ints()->Add(list->begin(), list->end());
   }
+}
+
+// tests/fuzz/run takes its seeds from here. The random graphs are too many to keep them all.
+void keep_if_asked(const std::string& name, const std::string& bytes) {
+  static const char* const folder = std::getenv("QK_KEEP_TEST_FILES");
+  if (folder == nullptr) return;
+  const std::size_t hash = std::hash<std::string>{}(bytes);
+  const std::string suite = testing::UnitTest::GetInstance()->current_test_suite()->name();
+  if (suite == "Differential" && hash % 32 != 0) return;
+  std::ofstream(join(folder, "/", hash, "-", name), std::ios::binary) << bytes;
 }
 
 }  // namespace
@@ -185,6 +195,7 @@ Folder::~Folder() {
 
 std::string Folder::write(const std::string& name, const std::string& bytes) const {
   std::ofstream(*this / name, std::ios::binary) << bytes;
+  keep_if_asked(name, bytes);
   return *this / name;
 }
 

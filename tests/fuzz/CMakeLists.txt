@@ -1,0 +1,25 @@
+# Every test build compiles the fuzz targets. Only tests/fuzz/run links them, which takes Clang.
+option(QK_FUZZ "Link the fuzz targets with libFuzzer" OFF)
+mark_as_advanced(QK_FUZZ)
+
+function(qk_fuzz_target name)
+  if(QK_FUZZ)
+    add_executable(${name} ${ARGN} harness.cpp)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${ARGN})
+  endif()
+  target_link_libraries(${name} PRIVATE qk_runner qk_onnx_schema)
+  if(NOT QK_FUZZ AND NOT MSVC)
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
+endfunction()
+
+qk_fuzz_target(fuzz_model model_fuzzer.cpp model_mutator.cpp)
+qk_fuzz_target(fuzz_tensor tensor_fuzzer.cpp)
+if(QK_FUZZ)
+  # Only the runner and the library's checks guide the search. The kernels have just the sanitizers.
+  target_compile_options(qk_runner PRIVATE -fsanitize=fuzzer-no-link)
+else()
+  target_sources(fuzz_tensor PRIVATE harness.cpp)
+endif()
