@@ -148,6 +148,27 @@ inline BinaryParams residual_params(const StageRequest& request) {
           add.multipliers};
 }
 
+// The stage's memory is cleared before anything is copied into it.
+inline Fault check_stage_memory(const StageRequest& request) {
+  const StageOptions& options = request.options;
+  if (options.memory.data == nullptr) return {};
+  if (holds_weights(options.memory, request.layer))
+    return invalid("memory", "overlaps the packed weights");
+  const auto holds = [&](const void* data, size_t bytes) {
+    return data != nullptr && spans_meet(options.memory.data, options.memory.size, data, bytes);
+  };
+  const auto holds_any = [&](const auto&... lists) {
+    return (holds(lists.data(), lists.size() * sizeof lists[0]) || ...);
+  };
+  const ChannelFixedPoint* fixed = options.multipliers;
+  const bool overlaps = holds(request.bias.data.address, request.bias.size * 4) ||
+                        holds(options.table, sizeof(LookupTable)) ||
+                        holds_any(request.input.scale, request.input.zero_point, options.gain,
+                                  options.shift, options.slope) ||
+                        (fixed != nullptr && holds_any(fixed->multiplier, fixed->shift));
+  return overlaps ? invalid("memory", "overlaps an array that the stage is made from") : Fault{};
+}
+
 inline Fault prepare_fusion(const StageRequest& request, PreparedStage& stage) {
   const LookupTable* table = request.options.table;
   const ResidualAdd* add = request.options.residual;
@@ -255,11 +276,13 @@ Result<OutputStage> make_stage(Type type, const PackedWeights& weights,
   QK_TRY(check_factors("slope", options.slope, channels, 1.0F, type));
   QK_TRY(prepare_fusion(request, stage));
   if constexpr (has_options) QK_TRY(prepare_fixed_point(request, stage));
+  QK_TRY(check_stage_memory(request));
 
   Block block;
   const StageOffsets at = stage_offsets(channels, options.rounding);
   QK_TRY(block.acquire("memory", at.total, options.memory));
   std::memset(block.at(), 0, at.total);
+  stage.bytes = at.total;
   stage.fingerprint = request.layer.fingerprint;
   stage.has_int32_bias = request.bias.size != 0 && request.bias.data.type == Type::int32;
   fill_channels(request, block, at, stage);

@@ -79,8 +79,16 @@ inline Status quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float
   QK_TRY(resolve("y", as_image(y), out));
   if (!same_shape(in, out)) return invalid("y", "shape differs from x's");
   QK_TRY(check_apart(out, in));
-  if (x.rows != 0 && scales == nullptr) return invalid("scales", "is null");
-  if (x.rows != 0 && zero_points == nullptr) return invalid("zero_points", "is null");
+  Strided scale_list{};
+  Strided zero_point_list{};
+  QK_TRY(resolve("scales", ConstTensor{scales, {x.rows}}, scale_list));
+  QK_TRY(resolve("zero_points", ConstTensor{zero_points, {x.rows}}, zero_point_list));
+  if (overlap(scale_list, in) || overlap(scale_list, out))
+    return invalid("scales", "overlaps x or y");
+  if (overlap(zero_point_list, in) || overlap(zero_point_list, out) ||
+      overlap(zero_point_list, scale_list)) {
+    return invalid("zero_points", "overlaps x, y or the scales");
+  }
   return quantize_rows(in, out, scales, zero_points, *convert_kernels_for(active_isa()), context);
 }
 

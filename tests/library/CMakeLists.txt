@@ -9,12 +9,14 @@ endfunction()
 
 qk_test_objects(library_kernels ${kernel_sources})
 qk_test_objects(library_support support/array.cpp support/buffer.cpp support/geometry.cpp
-                support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp)
+                support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp
+                support/wild_call.cpp)
 qk_test_objects(library_cases algorithm_test.cpp binary_test.cpp chain_test.cpp conv_test.cpp
                 conv_transpose_test.cpp convert_test.cpp dense_test.cpp dynamic_test.cpp
                 empty_test.cpp exact_sum_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp
                 matmul_test.cpp output_stage_test.cpp pitfall_test.cpp pool_test.cpp
-                rounding_test.cpp softmax_test.cpp stateless_error_test.cpp thread_test.cpp)
+                property_test.cpp rounding_test.cpp softmax_test.cpp stateless_error_test.cpp
+                thread_test.cpp)
 target_sources(library_cases PRIVATE framework_vectors_test.cpp)
 target_compile_definitions(
   library_cases PRIVATE QK_FRAMEWORK_VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/framework_vectors.txt")

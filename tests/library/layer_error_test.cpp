@@ -144,6 +144,20 @@ TYPED_TEST(LayerErrors, WhenRunning) {
                     c.x.data.address = c.scratch.data() + 64);
 }
 
+// As when one arena is handed to everything.
+TYPED_TEST(LayerErrors, WhenMemoryIsSharedWithWhatIsStillNeeded) {
+  QK_EXPECT_INVALID(TypeParam, "memory", c.pack_options.memory = c.scratch.memory();
+                    c.weights.address = c.scratch.data());
+  QK_EXPECT_INVALID(TypeParam, "memory",
+                    c.pack_options.memory = c.options.memory = c.scratch.memory());
+  QK_EXPECT_INVALID(TypeParam, "memory", c.options.memory = c.scratch.memory();
+                    c.bias = {{c.scratch.data() + 64, s32}, 6});
+  QK_EXPECT_INVALID(TypeParam, "workspace",
+                    c.pack_options.memory = c.context.workspace = c.scratch.memory());
+  QK_EXPECT_INVALID(TypeParam, "workspace",
+                    c.options.memory = c.context.workspace = c.scratch.memory());
+}
+
 TYPED_TEST(LayerErrors, InTheExtras) {
   QK_EXPECT_INVALID(TypeParam, "input", c.bias = six_integers; c.extras.input = &per_tensor);
   for (const ChannelQuantization& input : {ChannelQuantization{0.0F}, ChannelQuantization{1.0F, -1},
@@ -186,6 +200,29 @@ TEST(ConvErrors, InShapes) {
   expect_image_errors<TransposedCall>();
   QK_EXPECT_INVALID(ConvCall, "x", c.desc.window.dilation.width = 9);
   QK_EXPECT_INVALID(TransposedCall, "x", c.desc.window.padding.left = 9);
+}
+
+TEST(PreparedObjects, AreRefusedByEachOtherOperator) {
+  // With one pixel and one tap, the three layers compute the same, so nothing else is wrong.
+  const DenseCall call;
+  const Array before = call.output.clone();
+  const ConstImage x{call.x.data, 1, 1, 1, 4};
+  const Image y{call.y.data, 1, 1, 1, 6};
+  const Result<PackedWeights> packed[] = {lib::pack_dense(call.weights, {6, 4}),
+                                          lib::pack_conv(call.weights, {6, 4}),
+                                          lib::pack_conv_transpose(call.weights, {{6, 4}})};
+  const auto run = [&](int op, const PackedWeights& weights) {
+    const Result<OutputStage> stage = lib::output_stage(u8, weights, {}, {});
+    if (op == 0) return lib::qdense({x.data, 1, 4}, weights, *stage, {y.data, 1, 6});
+    return (op == 1 ? lib::qconv : lib::qconv_transpose)(x, weights, *stage, y, {}, {});
+  };
+  for (int op = 0; op < 3; ++op) {
+    for (const int other : {(op + 1) % 3, (op + 2) % 3}) {
+      EXPECT_TRUE(invalid(run(op, *packed[other]), "weights", "another operator"));
+    }
+  }
+  EXPECT_TRUE(same_bytes(call.output, before));
+  for (int op = 0; op < 3; ++op) EXPECT_TRUE(succeeded(run(op, *packed[op])));
 }
 
 TEST(PreparedObjects, ServeOnlyWhatTheyWereMadeFor) {

@@ -206,6 +206,10 @@ TEST(Errors, OfDynamicQuantization) {
   QK_EXPECT_INVALID(DynamicRowsCall, "y", c.y.rows = 2);
   QK_EXPECT_INVALID(DynamicRowsCall, "scales", c.scales = nullptr);
   QK_EXPECT_INVALID(DynamicRowsCall, "zero_points", c.zero_points = nullptr);
+  QK_EXPECT_INVALID(DynamicRowsCall, "scales", c.scales += 6);
+  QK_EXPECT_INVALID(DynamicRowsCall, "scales",
+                    c.scales = static_cast<float*>(c.input.pointer().address));
+  QK_EXPECT_INVALID(DynamicRowsCall, "zero_points", c.zero_points -= 2);
 }
 
 TEST(Errors, OfPools) {

@@ -77,6 +77,10 @@ inline Fault check_activation(Activation activation) {
   if (limit_magnitude(activation.min) > limit_magnitude(activation.max)) {
     return invalid("activation", "min is above max");
   }
+  // Bounds of this magnitude stand for no bound, which they can do only on their own side.
+  if (limit_magnitude(activation.min) == FLT_MAX || limit_magnitude(activation.max) == -FLT_MAX) {
+    return invalid("activation", "min is FLT_MAX or more, or max is -FLT_MAX or less");
+  }
   return {};
 }
 

@@ -209,10 +209,12 @@ QK_NOINLINE bool interleaved(const Strided& a, const Strided& b) {
   return false;
 }
 
+QK_INLINE bool overlap(const Strided& a, const Strided& b) {
+  return spans_meet(a.data, a.extent, b.data, b.extent) && !interleaved(a, b);
+}
+
 QK_INLINE Fault check_apart(const Strided& y, const Strided& input) {
-  const bool overlap =
-      spans_meet(y.data, y.extent, input.data, input.extent) && !interleaved(y, input);
-  return overlap ? invalid("y", "overlaps an input") : Fault{};
+  return overlap(y, input) ? invalid("y", "overlaps an input") : Fault{};
 }
 
 // For an input of y's shape that may also be y itself.

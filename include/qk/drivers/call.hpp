@@ -32,6 +32,11 @@ QK_INLINE Fault check_workspace_apart(const Memory& workspace, const Strided& vi
   return invalid("workspace", "overlaps a tensor");
 }
 
+QK_INLINE bool holds_weights(const Memory& memory, const PackedLayer& layer) {
+  return memory.data != nullptr &&
+         spans_meet(memory.data, memory.size, &layer, layer.total_bytes - Block::size_for(0));
+}
+
 QK_INLINE Fault check_input_quantization(const LayerCall& call) {
   const PreparedStage& stage = *call.stage;
   if (call.dynamic_input == nullptr) {
@@ -93,6 +98,11 @@ QK_INLINE Fault begin_call(const ConstImage& x, const Image& y, const ConstImage
   const Memory& given = call.context->workspace;
   QK_TRY(check_workspace_apart(given, call.x));
   QK_TRY(check_workspace_apart(given, call.y));
+  if (holds_weights(given, *call.layer) ||
+      (given.data != nullptr &&
+       spans_meet(given.data, given.size, call.stage, call.stage->bytes))) {
+    return invalid("workspace", "overlaps the packed weights or the stage");
+  }
   QK_TRY(workspace.acquire(
       "workspace", capped_product(call.layer->plan.scratch_bytes, concurrency_of(*call.context)),
       given));

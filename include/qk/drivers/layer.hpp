@@ -70,6 +70,7 @@ struct PreparedStage {
   std::int32_t highest_input_zero_point;
   std::int32_t residual_zero_point;
   FixedAdd fixed_residual;
+  size_t bytes;  // Of this and its arrays.
 };
 
 inline namespace QK_BUILD {

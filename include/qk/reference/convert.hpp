@@ -66,8 +66,9 @@ inline Quantization quantize_dynamic(const ConstTensor& x, const Tensor& y) {
 inline void quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float* scales,
                                   std::int32_t* zero_points) {
   for (std::size_t row = 0; row < x.rows; ++row) {
-    const float* from = static_cast<const float*>(x.data.address) + offset_in(x, row, 0);
-    void* to = static_cast<char*>(y.data.address) + offset_in(y, row, 0);
+    const std::size_t stored = x.columns != 0 ? row : 0;  // Empty rows may have no address.
+    const float* from = static_cast<const float*>(x.data.address) + offset_in(x, stored, 0);
+    void* to = static_cast<char*>(y.data.address) + offset_in(y, stored, 0);
     const Quantization found =
         reference::quantize_dynamic({from, {x.columns}}, {{to, y.data.type}, {y.columns}});
     scales[row] = found.scale;

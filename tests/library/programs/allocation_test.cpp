@@ -1,5 +1,6 @@
 // When qk allocates, and what it does if it cannot. The linker sends this program's own calls of
 // malloc and operator new, and so those of the header-only library, through the functions below.
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <functional>
@@ -10,7 +11,7 @@
 
 namespace {
 std::atomic<std::size_t> allocations{0};
-std::atomic<bool> memory_is_out{false};
+std::atomic<std::size_t> failing_allocation{0};  // Its number, counted from 1.
 }  // namespace
 
 void* real_malloc(std::size_t size) __asm__("__real_malloc");
@@ -19,8 +20,7 @@ void* counted_malloc(std::size_t size) __asm__("__wrap_malloc");
 void* counted_new(std::size_t size) __asm__("__wrap__Znwm");
 
 void* counted_malloc(std::size_t size) {
-  ++allocations;
-  return memory_is_out ? nullptr : real_malloc(size);
+  return ++allocations == failing_allocation ? nullptr : real_malloc(size);
 }
 
 void* counted_new(std::size_t size) {
@@ -42,12 +42,19 @@ std::size_t allocations_in(Call call) {
   return after - before;
 }
 
-template <class Call>
-StatusCode code_without_memory(Call call) {
-  memory_is_out = true;
-  const Status status = call();
-  memory_is_out = false;
-  return status.code();
+// Fails each of the call's allocations in turn. It must not allocate for anything but qk.
+void expect_out_of_memory(const Array& y, const std::function<Status()>& call) {
+  const Array before = y.clone();
+  const std::size_t count = allocations_in(call);
+  EXPECT_GT(count, 0U);
+  std::copy_n(before.buffer().data(), before.buffer().size(), y.buffer().data());
+  for (std::size_t failing = 1; failing <= count; ++failing) {
+    failing_allocation = allocations + failing;
+    const Status status = call();
+    failing_allocation = 0;
+    EXPECT_EQ(status.code(), StatusCode::out_of_memory) << "allocation " << failing;
+    EXPECT_TRUE(same_bytes(y, before));
+  }
 }
 
 TEST_P(Allocation, NoneInALayerThatHasItsWorkspace) {
@@ -71,6 +78,23 @@ TEST_P(Allocation, NoneInALayerThatHasItsWorkspace) {
   });
 }
 
+TEST_P(Allocation, NoneInAnyAlgorithm) {
+  Trial trial(1);
+  for (const Algorithm algorithm : detail::all_algorithms) {
+    if (!has_algorithm(algorithm)) continue;
+    const std::size_t groups = algorithm == Algorithm::depthwise ? 32 : 1;
+    const Layer layer = forced_layer(trial, conv({12, 12}, 32, 32, square(3), groups), algorithm);
+    const Prepared prepared(layer);
+    const Array y = make_output(layer);
+    const Buffer workspace(prepared.workspace_size(), Edge::end);
+    EXPECT_EQ(allocations_in([&] {
+                return prepared.run(y, {{}, workspace.memory()});
+              }),
+              0U)
+        << prepared.weights().algorithm();
+  }
+}
+
 TEST_P(Allocation, NoneInTheOtherOperators) {
   const Array codes(u8, {2, 40, 40, 40});
   const Array result = codes.clone();
@@ -86,12 +110,19 @@ TEST_P(Allocation, NoneInTheOtherOperators) {
       [&] {
         return lib::qadd(x, {x.data, {40, 1}}, y, {});
       },
+      [&] { return lib::qsub(x, x, y, {}); },
       [&] { return lib::qmul(x, x, y, {}); },
       [&] { return lib::requantize(x, y, {{scales}}); },
       [&] {
         return lib::quantize(reals.tensor(), y, {{scales}, {}, 1});
       },
       [&] { return lib::quantize_dynamic(reals.tensor(), y).status(); },
+      [&] {
+        float row_scales[40];
+        std::int32_t zero_points[40];
+        return lib::quantize_dynamic_rows({reals.pointer(), 40, 40}, {y.data, 40, 40}, row_scales,
+                                          zero_points);
+      },
       [&] { return lib::dequantize(x, reals.tensor(), {{scales}}); },
       [&] { return lib::max_pool(codes.image(), result.image(), {square(9)}); },
       [&] { return lib::average_pool(codes.image(), result.image(), {square(9)}); },
@@ -106,24 +137,38 @@ TEST_P(Allocation, NoneInTheOtherOperators) {
   for (const auto& call : calls) EXPECT_EQ(allocations_in(call), 0U) << "call " << &call - calls;
 }
 
-TEST_P(Allocation, IsCountedAndMayFail) {
-  const Layer layer{dense(100, 3000, 200), Array(u8, {100, 3000}), Array(s8, {600000})};
-  const Prepared prepared(layer);
-  const Array y = make_output(layer);
-  const Array before = y.clone();
-  const auto run = [&] { return prepared.run(y); };
-  const auto pack = [&] {
-    return Status(lib::pack_dense(layer.weights.pointer(), {200, 3000}).status());
+TEST_P(Allocation, EachOneMayFail) {
+  Trial trial(1);
+  const Array x = trial.array(u8, {1, 8, 8, 32});
+  const Array w = trial.array(s8, {32, 32, 3, 3});
+  const Array y(u8, x.shape());
+  const auto run = [](const Result<PackedWeights>& weights, const auto& layer) {
+    if (!weights.ok()) return weights.status();
+    const Result<OutputStage> stage = lib::output_stage(u8, *weights, {}, {});
+    return stage.ok() ? layer(*weights, *stage) : stage.status();
   };
-  const auto stage = [&] {
-    return Status(lib::output_stage(u8, prepared.weights(), {}, {}).status());
-  };
-
-  EXPECT_EQ(code_without_memory(pack), StatusCode::out_of_memory);
-  EXPECT_EQ(code_without_memory(stage), StatusCode::out_of_memory);
-  EXPECT_EQ(code_without_memory(run), StatusCode::out_of_memory);
-  EXPECT_TRUE(same_bytes(y, before));
-  EXPECT_GT(allocations_in(run), 0U);
+  expect_out_of_memory(y, [&] {
+    return run(lib::pack_dense(w.pointer(), {32, 32}), [&](const auto& weights, const auto& stage) {
+      return lib::qdense({x.pointer(), 64, 32}, weights, stage, {y.pointer(), 64, 32});
+    });
+  });
+  for (const std::size_t groups : {1, 32}) {
+    const ConvDesc desc{32, 32, square(3), {}, groups};
+    expect_out_of_memory(y, [&] {
+      return run(lib::pack_conv(w.pointer(), desc), [&](const auto& weights, const auto& stage) {
+        return lib::qconv(x.image(), weights, stage, y.image());
+      });
+    });
+    expect_out_of_memory(y, [&] {
+      return run(lib::pack_conv_transpose(w.pointer(), {desc}),
+                 [&](const auto& weights, const auto& stage) {
+                   return lib::qconv_transpose(x.image(), weights, stage, y.image());
+                 });
+    });
+  }
+  expect_out_of_memory(y, [&] {
+    return lib::qmatmul(x.tensor(), {w.pointer(), {32, 32}}, y.tensor(), {});
+  });
 }
 
 }  // namespace

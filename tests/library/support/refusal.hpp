@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -37,7 +38,8 @@ inline testing::AssertionResult unsupported(const Status& status, const std::str
 inline constexpr std::size_t huge = SIZE_MAX / 2;
 inline constexpr float two_scales[] = {1.0F, 1.0F};
 inline constexpr float bad_scales[] = {0.0F, -1.0F, NAN, INFINITY};
-inline constexpr Activation bad_activations[] = {{1.0F, -1.0F}, {NAN, 1.0F}, {0.0F, NAN}};
+inline constexpr Activation bad_activations[] = {
+    {1.0F, -1.0F}, {NAN, 1.0F}, {0.0F, NAN}, {FLT_MAX, FLT_MAX}, {-INFINITY, -INFINITY}};
 
 // A Call is a valid call with public arguments, a run() and an Array `output`. With one change it
 // must fail, and leave its output alone.

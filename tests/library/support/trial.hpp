@@ -81,13 +81,12 @@ class Trial {
   // Fits the input, with at least one output.
   Window window(Size2 input, std::size_t largest_kernel);
   Shape shape(std::size_t rank);
+  Shape strides_for(const Shape& shape, Strides kind);
 
   // Random bytes, in the gaps too. At times 8-bit elements take only their two extreme values.
   Array array(Type type, const Shape& shape, Strides strides = Strides::packed);
 
  private:
-  Shape strides_for(const Shape& shape, Strides kind);
-
   std::mt19937 engine_;
   Edge edge_;
 };
