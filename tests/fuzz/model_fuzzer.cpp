@@ -54,6 +54,8 @@ void try_model(const std::string& path, bool compact) {
     plan_and_run(std::move(graph), expected, compact);
   });
   if (!refusal || *refusal == out_of_memory) return;
+  // The one known difference: an integer layer refuses an input scale that is computed as zero.
+  if (refusal->find("scale is zero") != std::string::npos) return;
   bool runs_plain = false;
   refusal_of([&] { runs_plain = plan_and_run(resolved_graph(path), expected, compact); });
   if (runs_plain) report_finding("only the rewritten graph is refused: " + *refusal);

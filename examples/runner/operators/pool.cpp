@@ -8,28 +8,49 @@
 namespace runner {
 namespace {
 
+struct Patch {
+  Shape pixels{0};  // Of the input.
+  float padded_size = 1;
+};
+
+// What lies under one output pixel. The padding is only counted, since it may be vast.
+Patch patch_at(const Window& window, Index pixel) {
+  Patch patch;
+  for (Index axis = 0; axis < count(window.input); ++axis) {
+    const Index place = pixel / product(window.output, axis + 1) % window.output[axis];
+    const Index start = place * window.strides[axis] - window.pads_begin[axis];
+    const Index step = window.dilations[axis];
+    const auto taps_before = [&](Index end) {
+      return std::clamp<Index>((end - start + step - 1) / step, 0, window.kernel[axis]);
+    };
+    Shape finer;
+    for (const Index outer : patch.pixels) {
+      for (Index tap = taps_before(0), end = taps_before(window.input[axis]); tap < end; ++tap)
+        finer.push_back(outer * window.input[axis] + start + tap * step);
+    }
+    patch.pixels = std::move(finer);
+    patch.padded_size *=
+        static_cast<float>(taps_before(window.input[axis] + window.pads_end[axis]));
+  }
+  return patch;
+}
+
 void pool(const Window& window, const Tensor& x, const Tensor& y, bool maximum,
           bool count_padding) {
   const Index area = product(window.input);
   const Index pixels = product(window.output);
-  auto* results = y.data<float>();
-  copy(y, scalar(maximum ? -HUGE_VAL : 0));
-  std::vector<float> counts(pixels);
-  for (Index tap = 0; tap < product(window.kernel); ++tap) {
-    const Shape sources = window.sources(tap);
-    for (Index i = 0; i < pixels; ++i) {
-      if (sources[i] >= (count_padding ? Window::in_padding : 0)) ++counts[i];
-    }
-    for (Index plane = 0; plane < product(x.shape, 0, 2); ++plane) {
-      const float* from = x.data<float>() + plane * area;
-      float* to = results + plane * pixels;
-      for (Index i = 0; i < pixels; ++i) {
-        if (sources[i] >= 0)
-          to[i] = maximum ? std::max(to[i], from[sources[i]]) : to[i] + from[sources[i]];
-      }
+  for (Index pixel = 0; pixel < pixels; ++pixel) {
+    const Patch patch = patch_at(window, pixel);
+    const float size = count_padding ? patch.padded_size : static_cast<float>(patch.pixels.size());
+    const float* from = x.data<float>();
+    float* to = y.data<float>();
+    for (Index plane = 0; plane < x.shape[0] * x.shape[1]; ++plane, from += area, to += pixels) {
+      float result = maximum ? -INFINITY : 0;
+      for (const Index at : patch.pixels)
+        result = maximum ? std::max(result, from[at]) : result + from[at];
+      to[pixel] = maximum ? result : result / std::max(size, 1.0F);
     }
   }
-  for (Index i = 0; !maximum && i < y.size(); ++i) results[i] /= std::max(counts[i % pixels], 1.0F);
 }
 
 void prepare_pool(Site& site) {
@@ -39,7 +60,7 @@ void prepare_pool(Site& site) {
   const Window window = window_of(site.node);
   Shape shape = window.output;
   shape.insert(shape.begin(), {input.shape[0], input.shape[1]});
-  if (is_8bit(input.type) && input.rank() <= 4) return prepare_max_pool_kernel(site, shape);
+  if (is_8bit(input.type) && window.suits_library()) return prepare_max_pool_kernel(site, shape);
 
   const Tensor x = site.cast(site.packed(input), DType::f32);
   const Tensor y = site.temporary(DType::f32, shape);

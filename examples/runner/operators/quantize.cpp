@@ -40,6 +40,10 @@ template <class Y, class X>
 Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
   require(site.input(1).type == DType::f32, "the scale has the type ", site.input(1).type,
           ", not float32");
+  if (site.input(1).has_data()) {  // Also if there is no element to use them on.
+    for (const float each : to_vector<float>(site.input(1)))
+      check_scale(each, std::is_integral_v<X>);
+  }
   const Tensor x = site.cast(site.input(0), dtype_of<X>);
   const Tensor scale = spread(site, 1, DType::f32);
   const Tensor zero = spread(site, 2, DType::s32);

@@ -110,6 +110,7 @@ Taps taps_at(const Node& node, const Axis& axis, double at) {
     taps.emplace_back(std::clamp<Index>(i, 0, axis.input - 1), weight);
     total += weight;
   }
+  if (total == 0) return {};  // exclude_outside left nothing that counts.
   for (auto& tap : taps) tap.second /= total;
   return taps;
 }

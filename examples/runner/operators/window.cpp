@@ -99,6 +99,12 @@ Window window_of(const Node& node) {
   return window;
 }
 
+bool Window::suits_library() const {
+  const auto fits = [](Index size) { return size <= 1 << 24; };
+  return input.size() <= 2 && all_of(kernel, fits) && all_of(strides, fits) &&
+         all_of(dilations, fits);
+}
+
 Shape Window::sources(Index tap) const {
   Shape pixels{0};
   for (Index axis = 0; axis < count(input); ++axis) {
@@ -108,10 +114,7 @@ Shape Window::sources(Index tap) const {
     for (const Index outer : pixels) {
       for (Index i = 0; i < output[axis]; ++i) {
         const Index at = i * strides[axis] + offset - pads_begin[axis];
-        const Index outside = at >= input[axis] + pads_end[axis] ? past_padding : in_padding;
-        const Index inner = at >= 0 && at < input[axis] ? at : outside;
-        finer.push_back(outer < 0 || inner < 0 ? std::min(outer, inner)
-                                               : outer * input[axis] + inner);
+        finer.push_back(outer < 0 || at < 0 || at >= input[axis] ? -1 : outer * input[axis] + at);
       }
     }
     pixels = std::move(finer);

@@ -6,16 +6,14 @@
 namespace runner {
 
 struct Window {
-  static constexpr Index in_padding = -1;
-  static constexpr Index past_padding = -2;  // Where only ceil_mode reaches.
-
   // One value for each spatial axis. auto_pad is resolved. A transposed convolution has the window
   // of the convolution that it undoes, so `input` is its output, and its pads may be negative.
   Shape input, output, kernel, strides, dilations, pads_begin, pads_end;
   bool ceil_mode = false;
 
-  // For one position in the kernel, the input pixel that each output pixel reads.
+  // For one position in the kernel, the input pixel that each output pixel reads, or -1.
   [[nodiscard]] Shape sources(Index tap) const;
+  [[nodiscard]] bool suits_library() const;  // Which limits the kernel, strides and dilations.
 };
 
 Window window_of(const Node& node);

@@ -143,7 +143,7 @@ void fuse_table(Graph& /*graph*/, Node& node) {
       type == node.input(0)->type ? code_bounds(node.fusion.table, type) : std::nullopt;
   if (!fusion.table.empty()) {
     for (std::uint8_t& byte : fusion.table) byte = node.fusion.table[byte];
-  } else if (bounds && fusion.y.per_tensor()) {
+  } else if (bounds && fusion.y.per_tensor() && std::isfinite(256 * fusion.y.scale[0])) {
     fusion.clamp =
         fusion.clamp.then({fusion.y.real_of(bounds->first), fusion.y.real_of(bounds->second)});
   } else if (is_layer(host->kernel)) {

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cmath>
 
+#include "operators/window.hpp"
 #include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
@@ -72,6 +73,9 @@ const char* choose_conv(Node& node, const Operand& x, Operand& w) {
   const bool transposed = node.op == "ConvTranspose";
   const bool depthwise = !transposed && groups == x.codes->shape[1];
   if (count(shape) > 4) return "only 1-D and 2-D convolutions have an integer kernel";
+  const Window window = window_of(node);
+  if (!window.suits_library() || (transposed && product(window.strides) > 65536))
+    return "its kernel, strides or dilations are beyond qk's limits";
   if (!w.is_fixed()) return "its weights are computed at run time";
   if (!x.quant.per_tensor() && !(depthwise && x.quant.axis == 1))
     return "its input's scales vary along an axis that it sums over";

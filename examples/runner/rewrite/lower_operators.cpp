@@ -1,25 +1,31 @@
 // Operators whose kernels need 8 bits on both sides. These passes start at the Q and look back.
+#include <cmath>
+
 #include "operators/operators.hpp"
+#include "operators/window.hpp"
 #include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {
 namespace {
 
+constexpr Index longest_mean = 1 << 23;
+
 Kernel kernel_for(const Node& node, const Clamp& clamp) {
-  constexpr Index longest_mean = 1 << 23;
   if (node.is("Add")) return Kernel::add;
   if (node.is("Sub")) return Kernel::sub;
   if (node.is("Mul")) return Kernel::mul;
-  if (node.is("AveragePool") && node.output()->rank() <= 4) return Kernel::average_pool;
+  if (node.is("AveragePool") && window_of(node).suits_library()) return Kernel::average_pool;
   if (node.is("GlobalAveragePool", "ReduceMean", "ReduceSum")) {
     const bool fits = node.input(0)->size() <= longest_mean * node.output()->size();
     return fits ? Kernel::mean : Kernel::onnx;
   }
   if (node.is("Softmax") && clamp.is_open()) return Kernel::softmax;
   const bool blends = node.is("Resize") && node.get_text("mode", "nearest") != "nearest";
-  return blends && node.get_float("extrapolation_value", 0) == 0 ? Kernel::interpolate
-                                                                 : Kernel::onnx;
+  if (!blends || node.get_float("extrapolation_value", 0) != 0) return Kernel::onnx;
+  // Other coefficients can overshoot by more than the fixed point has room for.
+  const float a = node.get_float("cubic_coeff_a", 0);
+  return a >= -1 && a <= 0 ? Kernel::interpolate : Kernel::onnx;
 }
 
 void lower_requantize(Node& quantize, const Node& source) {
@@ -47,6 +53,8 @@ void lower_operator(Graph& /*graph*/, Node& node) {
   for (Index i = 0; i < operands; ++i) {
     const Node* source = quantized_source(op->input(i));
     if (source == nullptr || !source->fusion.a.per_tensor()) return;
+    // A sum is a mean at a larger scale.
+    if (op->is("ReduceSum") && std::isinf(source->fusion.a.scale[0] * longest_mean)) return;
   }
   op->kernel = kernel;
   op->fusion = node.fusion;

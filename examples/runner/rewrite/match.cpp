@@ -1,5 +1,6 @@
 #include "rewrite/match.hpp"
 
+#include <cfloat>
 #include <cmath>
 
 #include "operators/operators.hpp"
@@ -104,7 +105,7 @@ std::optional<Clamp> clamp_of(const Node& node) {
   if (!node.is("Clip")) return {};
   const float min = number_of(node, 1, "min", Clamp{}.min);
   const float max = number_of(node, 2, "max", Clamp{}.max);
-  if (std::isnan(min) || std::isnan(max)) return {};
+  if (!(min < FLT_MAX && max > -FLT_MAX)) return {};  // NaN too.
   return Clamp{std::min(min, max), max};
 }
 

@@ -16,7 +16,7 @@ bool is_uniform(const std::vector<T>& values) {
 }  // namespace
 
 // Q(x, scale, zero point)   becomes   Q(x), which holds its parameters. DQ likewise.
-// By now they are folded. A list of equal parameters, or of one, is per tensor.
+// By now they are folded, or behind a DQ. A list of equal parameters, or of one, is per tensor.
 void read_parameters(Graph& graph, Node& node) {
   const bool quantizes = node.is("QuantizeLinear");
   if (!quantizes && !node.is("DequantizeLinear")) return;
@@ -26,7 +26,7 @@ void read_parameters(Graph& graph, Node& node) {
   std::optional<Index> axis;
   for (const Value* list : {scale, zero != nullptr ? zero : scale}) {
     const Index size = list->size();
-    if (!list->constant || size == 0) return;
+    if (!is_constant(list) || size == 0) return;
     if (size == 1) continue;
     const Index from_end =
         list->shape.end() - std::find(list->shape.begin(), list->shape.end(), size);
@@ -37,7 +37,7 @@ void read_parameters(Graph& graph, Node& node) {
   }
   if (quantizes && node.input(0)->type != DType::f32) return;
 
-  Quant quant{to_vector<float>(scale->constant)};
+  Quant quant{to_vector<float>(constant_of(scale))};
   if (zero != nullptr) quant.zero_point = to_vector<std::int32_t>(zero->constant);
   for (const float each : quant.scale) check_scale(each, !quantizes);
   const bool uniform = is_uniform(quant.scale) && is_uniform(quant.zero_point);

@@ -25,6 +25,10 @@ Tensor evaluate_on(const Node& node, const std::vector<Tensor>& operands) {
 bool is_elementwise(const Node& node) {
   if (node.kernel == Kernel::quantize) return node.fusion.y.per_tensor();
   if (node.kernel == Kernel::dequantize) return node.fusion.a.per_tensor();
+  // A Clip's bounds cannot stand for all codes at once, since they must be single numbers.
+  for (Index i = 1; node.is("Clip") && i < count(node.inputs); ++i) {
+    if (node.input(i) != nullptr && !is_constant(node.input(i))) return false;
+  }
   return role_of(node) == Role::elementwise;
 }
 
@@ -98,7 +102,7 @@ void tabulate(Graph& graph) {
 // Q(Div(DQ(a), DQ(b)))   becomes   Lookup(a, b), for any element-wise operator that has no kernel.
 void tabulate_pair(Graph& graph, Node& node) {
   const Node* pair = node.kernel == Kernel::quantize ? owned_producer(node.input(0)) : nullptr;
-  if (pair == nullptr || !is_elementwise(node) || role_of(*pair) != Role::elementwise ||
+  if (pair == nullptr || !is_elementwise(node) || !is_elementwise(*pair) ||
       pair->inputs.size() != 2)
     return;
   std::vector<Value*> codes;
