@@ -30,7 +30,8 @@ inline Fault choose_conv(Algorithm forced, const ConvDesc& desc, const PackOptio
   // With many outputs for each input, a matrix product shares its windows among them.
   if (shape.group_inputs == 1 &&
       (automatic ? shape.group_outputs < panel_width / 2 : forced == Algorithm::depthwise)) {
-    choice.first = choice.fallback = depthwise_packer(shape);
+    choice.first = depthwise_packer(shape, quad_kernels_for(choice.isa) != nullptr);
+    choice.fallback = depthwise_packer(shape, false);
     return {};
   }
   if (is_winograd(forced) && winograd_applies(shape)) {
@@ -40,7 +41,7 @@ inline Fault choose_conv(Algorithm forced, const ConvDesc& desc, const PackOptio
   const Size2 output = typical_output(shape, options.typical_input);
   QK_TRY(choose_product(forced, options.compact, output.height * output.width, choice));
   if (automatic && !options.compact && winograd_applies(shape)) {
-    const Algorithm best = best_for_3x3(shape, output, choice.first.plan.algorithm);
+    const Algorithm best = best_for_3x3(shape, choice.isa, output, choice.first.plan.algorithm);
     if (is_winograd(best)) choice.first = winograd_packer(shape, best);
   }
   return {};

@@ -29,7 +29,7 @@ inline Fault choose_transposed(const ConvTransposeDesc& desc, bool compact, Pack
   }
   shape.output_padding = desc.output_padding;
   choice.isa = active_isa();
-  choice.first = choice.fallback = transposed_packer(shape, compact);
+  choice.first = choice.fallback = transposed_packer(shape, choice.isa, compact);
   return {};
 }
 

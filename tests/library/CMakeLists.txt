@@ -39,6 +39,22 @@ function(qk_add_library_test name)
   set_tests_properties(${name} PROPERTIES LABELS library)
 endfunction()
 
+# Runs the tests that match `filter`, and fails if there are none.
+function(qk_add_selection name filter)
+  qk_add_library_test(${name} ${ARGN} --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "PASSED  . 0 tests")
+endfunction()
+
+function(qk_leave_out what)
+  if(QK_REQUIRE_ALL_TESTS)
+    message(FATAL_ERROR "qk: cannot run ${what}")
+  endif()
+  message(STATUS "qk: leaving out ${what}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_subdirectory(emulated)
+endif()
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   add_subdirectory(programs)
 endif()

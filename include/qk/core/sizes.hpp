@@ -79,6 +79,12 @@ QK_INLINE Range steps_inside(ptrdiff_t origin, size_t step, size_t count, size_t
   return {origin >= 0 ? 0 : lesser(end, steps(-origin)), end};
 }
 
+QK_INLINE std::int32_t read_int32(const void* unaligned) {
+  std::int32_t value;
+  std::memcpy(&value, unaligned, sizeof value);
+  return value;
+}
+
 template <size_t size>
 QK_INLINE void copy_both_ends(Byte* to, const Byte* from, size_t count) {
   std::memcpy(to, from, size);

@@ -18,10 +18,76 @@
 // Every other set builds on one of these, and uses its kernels where it has none of its own.
 #define QK_BASE_SETS (QK_SET_PORTABLE | QK_SET_AVX2 | QK_SET_NEON)
 
+// Those that have all the primitives of portable.hpp.
+#define QK_FULL_SETS (QK_BASE_SETS | QK_SET_AVX512)
+
 #if QK_X86_64 && !defined(QK_WITHOUT_AVX2)
 #define QK_BUILT_AVX2 QK_SET_AVX2
 #else
 #define QK_BUILT_AVX2 0U
 #endif
 
-#define QK_BUILT_SETS (QK_SET_PORTABLE | QK_BUILT_AVX2)
+// A compiler that knows an extension has a header for it.
+#if defined(_MSC_VER) && !defined(__clang__)
+#define QK_COMPILER_HAS_AVX_VNNI (_MSC_VER >= 1930)
+#define QK_COMPILER_HAS_AMX (_MSC_VER >= 1930)
+#else
+#if __has_include(<avxvnniintrin.h>)
+#define QK_COMPILER_HAS_AVX_VNNI 1
+#else
+#define QK_COMPILER_HAS_AVX_VNNI 0
+#endif
+#if __has_include(<amxintrin.h>) || __has_include(<amxint8intrin.h>)
+#define QK_COMPILER_HAS_AMX 1
+#else
+#define QK_COMPILER_HAS_AMX 0
+#endif
+#endif
+
+#if QK_BUILT_AVX2 && QK_COMPILER_HAS_AVX_VNNI && !defined(QK_WITHOUT_AVX_VNNI)
+#define QK_BUILT_AVX_VNNI QK_SET_AVX_VNNI
+#else
+#define QK_BUILT_AVX_VNNI 0U
+#endif
+
+#if QK_BUILT_AVX2 && !defined(QK_WITHOUT_AVX512)
+#define QK_BUILT_AVX512 QK_SET_AVX512
+#else
+#define QK_BUILT_AVX512 0U
+#endif
+
+#if QK_BUILT_AVX512 && (QK_COMPILER_HAS_AVX_VNNI || __has_include(<avx512vnniintrin.h>)) && \
+    !defined(QK_WITHOUT_AVX512_VNNI)
+#define QK_BUILT_AVX512_VNNI QK_SET_AVX512_VNNI
+#else
+#define QK_BUILT_AVX512_VNNI 0U
+#endif
+
+#if QK_BUILT_AVX512_VNNI && QK_COMPILER_HAS_AMX && !defined(QK_WITHOUT_AMX)
+#define QK_BUILT_AMX QK_SET_AMX
+#else
+#define QK_BUILT_AMX 0U
+#endif
+
+// These use GNU assembly.
+#if defined(__AARCH64EL__) && defined(__ARM_NEON) && !defined(QK_WITHOUT_NEON)
+#define QK_BUILT_NEON QK_SET_NEON
+#else
+#define QK_BUILT_NEON 0U
+#endif
+
+#if QK_BUILT_NEON && !defined(QK_WITHOUT_NEON_DOT)
+#define QK_BUILT_NEON_DOT QK_SET_NEON_DOT
+#else
+#define QK_BUILT_NEON_DOT 0U
+#endif
+
+#if QK_BUILT_NEON_DOT && !defined(QK_WITHOUT_NEON_I8MM)
+#define QK_BUILT_NEON_I8MM QK_SET_NEON_I8MM
+#else
+#define QK_BUILT_NEON_I8MM 0U
+#endif
+
+#define QK_BUILT_SETS                                                                             \
+  (QK_SET_PORTABLE | QK_BUILT_AVX2 | QK_BUILT_AVX_VNNI | QK_BUILT_AVX512 | QK_BUILT_AVX512_VNNI | \
+   QK_BUILT_AMX | QK_BUILT_NEON | QK_BUILT_NEON_DOT | QK_BUILT_NEON_I8MM)

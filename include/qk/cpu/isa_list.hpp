@@ -23,6 +23,11 @@ QK_INLINE constexpr unsigned bit_of(Isa isa) { return 1U << static_cast<unsigned
 QK_INLINE constexpr bool builds_on(Isa isa, Isa base) {
   return base == Isa::avx_vnni ? isa == base : isa >= base;
 }
+
+// The set of QK_BASE_SETS that `isa` builds on.
+QK_INLINE constexpr Isa base_of(Isa isa) {
+  return isa >= Isa::neon ? Isa::neon : isa >= Isa::avx2 ? Isa::avx2 : isa;
+}
 }  // namespace detail
 
 }  // namespace qk

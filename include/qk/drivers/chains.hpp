@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include "qk/drivers/byte_rows.hpp"
 #include "qk/drivers/chain_schedule.hpp"
-#include "qk/drivers/gemm.hpp"
+#include "qk/kernels/transpose.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -101,8 +102,6 @@ class ChainRun {
         kernels_(chain_kernels_for(layer_.isa)),
         layout_(chain_layout(layer_.shape)),
         group_panels_(divide_up(layer_.shape.group_outputs, panel_width)),
-        zero_points_by_row_(call.dynamic_input != nullptr &&
-                            call.dynamic_input->zero_point.size() > 1),
         by_channel_(!layer_.has_zero_points && output_is_one_row(call) &&
                     is_plain(call.stage->rule, call.dynamic_input != nullptr)) {}
 
@@ -135,7 +134,7 @@ class ChainRun {
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + layout_.sums);
     const auto* starts = reinterpret_cast<const std::uint32_t*>(layer_.chains);
     ChainProduct product{nullptr,
-                         divide_up(pixels.size(), chain_vector_rows),
+                         pixels.size(),
                          reinterpret_cast<const Chain*>(layer_.chains + layout_.chains),
                          nullptr,
                          0,
@@ -188,47 +187,29 @@ class ChainRun {
     if (call_.stage->rule.has_residual) fetch(call_.residual);
   }
 
-  void make_slices(Range pixels, const PanelChannels& channels, Byte* scratch) const {
-    const InputCodes codes = call_.codes_for(channels.first);
-    const size_t depth = layer_.shape.depth;
-    Byte* windows = scratch + layout_.windows;
-    const RowSink<1> sink{run_kernels_for(layer_.isa)->copy,
-                          windows,
-                          layout_.window_stride,
-                          codes,
-                          static_cast<Byte>(codes.zero ^ codes.flip),
-                          readable_end_of(call_.x)};
-    WindowWalk(call_, channels.group, sink).walk(pixels);
-    kernels_->transpose({windows, layout_.window_stride, round_up(pixels.size(), chain_vector_rows),
-                         round_up(layout_.slices, 4), scratch + layout_.transposed, slice_bytes,
-                         codes.flip});
+  QK_INLINE ByteRows rows_in(Byte* scratch) const {
     auto* row_terms = reinterpret_cast<std::int32_t*>(scratch + layout_.row_terms);
-    for (size_t row = 0; row < pixels.size() && layer_.has_zero_points; ++row) {
-      row_terms[row] =
-          kernels_->sum_bytes(windows + row * layout_.window_stride, depth, codes.flip);
-    }
-    for (size_t row = 0; row < pixels.size() && zero_points_by_row_; ++row) {
-      row_terms[slice_rows + row] = call_.codes_for(0, pixels.begin + row).zero;
-    }
+    return {call_,     scratch + layout_.windows, layout_.window_stride, 0,
+            row_terms, row_terms + slice_rows};
   }
 
-  // The chains summed x * w. The layer wants (x - zx) * (w - zw), which is that,
-  // less zw * sum(x), less zx * sum(w - zw).
+  void make_slices(Range pixels, const PanelChannels& channels, Byte* scratch) const {
+    const ByteRows rows = rows_in(scratch);
+    rows.gather(pixels, channels);
+    transpose_kernels_for(layer_.isa)
+        ->transpose({rows.rows, rows.row_stride, round_up(pixels.size(), chain_vector_rows),
+                     round_up(layout_.slices, 4), scratch + layout_.transposed, slice_bytes});
+  }
+
   void finish_panel(const std::int32_t* sums, Range pixels, size_t channel, size_t width,
                     Byte* scratch) const {
     auto* tile = reinterpret_cast<std::int32_t*>(scratch + layout_.tile);
-    const auto* row_terms = reinterpret_cast<const std::int32_t*>(scratch + layout_.row_terms);
-    kernels_->transpose({reinterpret_cast<const Byte*>(sums), 4 * slice_rows, round_up(width, 8),
-                         round_up(pixels.size(), 4), scratch + layout_.tile, 4 * panel_width, 0});
-    const auto remove = gemm_kernels_for(layer_.isa)->remove_zero_points;
-    if (layer_.has_zero_points)
-      remove(tile, pixels.size(), row_terms, layer_.zero_points + channel);
-    if (zero_points_by_row_) {
-      remove(tile, pixels.size(), row_terms + slice_rows, layer_.weight_sums + channel);
-    }
-    finish_range(
-        call_, pixels,
-        {tile, {}, 0, channel, width, zero_points_by_row_ ? 0 : call_.codes_for(channel).zero});
+    transpose_kernels_for(layer_.isa)
+        ->transpose({reinterpret_cast<const Byte*>(sums), 4 * slice_rows, round_up(width, 8),
+                     round_up(pixels.size(), 4), scratch + layout_.tile, 4 * panel_width});
+    const ByteRows rows = rows_in(scratch);
+    rows.correct(tile, {0, pixels.size()}, channel);
+    finish_range(call_, pixels, {tile, {}, 0, channel, width, rows.excess(channel)});
   }
 
   const LayerCall& call_;
@@ -236,7 +217,7 @@ class ChainRun {
   const ChainKernels* kernels_;
   ChainLayout layout_;
   size_t group_panels_;
-  bool zero_points_by_row_;
+
   bool by_channel_;  // The output stage can take the sums as they are.
 };
 

@@ -27,8 +27,10 @@ struct DepthwiseLayout {
   Undilated vertical;
   Undilated horizontal;
   size_t parities;  // 2 if windows may start on the second pixel of a cell.
+  size_t taps;      // In a cell: 2 or 4.
   size_t window_cells;
-  size_t window_words;  // Of one parity's weights.
+  size_t window_reach;  // Cells from a window's first to its last.
+  size_t window_bytes;  // Of one parity's weights.
   size_t most_cells;
   size_t cells;  // These are offsets into the scratch.
   size_t sums;
@@ -38,51 +40,58 @@ struct DepthwiseLayout {
 
 inline constexpr size_t depthwise_sum_rows = 128;
 
-inline DepthwiseLayout depthwise_layout(const Window& window) {
+inline DepthwiseLayout depthwise_layout(const Window& window, bool quads) {
   DepthwiseLayout layout{};
   layout.vertical = undilated(window.stride.height, window.dilation.height);
   layout.horizontal = undilated(window.stride.width, window.dilation.width);
   layout.parities = layout.horizontal.stride % 2 + 1;
-  layout.window_cells = (window.kernel.width + layout.parities) / 2;
-  layout.window_words = window.kernel.height * layout.window_cells * cell_words;
+  layout.taps = quads ? 4 : 2;
+  layout.window_cells = divide_up(window.kernel.width + layout.parities - 1, layout.taps);
+  layout.window_reach = (layout.window_cells - 1) * layout.taps / 2 + 1;
+  layout.window_bytes = window.kernel.height * layout.window_cells * cell_bytes;
   // 24 KiB, to stay in the first-level cache, but at least a few windows.
-  layout.most_cells = greater<size_t>(384, window.kernel.height * (layout.window_cells + 12));
+  layout.most_cells = greater<size_t>(384, window.kernel.height * (layout.window_reach + 12));
   Carver carver{};
-  layout.cells = carver.take<std::int16_t>(layout.most_cells * cell_words);
+  layout.cells = carver.take<Byte>(layout.most_cells * cell_bytes);
   layout.sums = carver.take<std::int32_t>(tile_values(depthwise_sum_rows));
-  layout.staged = carver.take<Byte>(2 * layout.most_cells * panel_width);
+  layout.staged = carver.take<Byte>(layout.taps * layout.most_cells * panel_width);
   layout.scratch_bytes = carver.size;
   return layout;
 }
 
 inline bool pack_depthwise(PackedLayer& layer, const std::int8_t* weights) {
-  const DepthwiseLayout layout = depthwise_layout(layer.shape.window);
+  // Less its zero point, a weight may not fit a byte.
+  if (!layer.plan.wide && layer.has_zero_points) return false;
+  const DepthwiseLayout layout = depthwise_layout(layer.shape.window, !layer.plan.wide);
   const size_t width = layer.shape.window.kernel.width;
   std::memset(layer.data, 0, layer.plan.data_bytes);
   for (size_t channel = 0; channel < layer.shape.outputs; ++channel) {
     for (size_t parity = 0; parity < layout.parities; ++parity) {
-      std::int16_t* window =
-          reinterpret_cast<std::int16_t*>(layer.data) +
-          (channel / panel_width * layout.parities + parity) * layout.window_words;
+      Byte* window =
+          layer.data + (channel / panel_width * layout.parities + parity) * layout.window_bytes;
       for (size_t tap = 0; tap < layer.shape.depth; ++tap) {
         const size_t column = tap % width + parity;
-        const size_t cell = tap / width * layout.window_cells + column / 2;
-        window[cell * cell_words + 2 * (channel % panel_width) + column % 2] =
-            static_cast<std::int16_t>(weights[channel * layer.shape.depth + tap] -
-                                      layer.zero_points[channel]);
+        const size_t cell = tap / width * layout.window_cells + column / layout.taps;
+        Byte* lane = window + cell * cell_bytes + 4 * (channel % panel_width);
+        const int weight = weights[channel * layer.shape.depth + tap] - layer.zero_points[channel];
+        if (layer.plan.wide) {
+          reinterpret_cast<std::int16_t*>(lane)[column % 2] = static_cast<std::int16_t>(weight);
+        } else {
+          lane[column % 4] = static_cast<Byte>(weight);
+        }
       }
     }
   }
   return true;
 }
 
-inline Packer depthwise_packer(const LayerShape& shape) {
-  const DepthwiseLayout layout = depthwise_layout(shape.window);
+inline Packer depthwise_packer(const LayerShape& shape, bool quads) {
+  const DepthwiseLayout layout = depthwise_layout(shape.window, quads);
   LayerPlan plan{};
   plan.algorithm = Algorithm::depthwise;
-  plan.wide = true;
-  plan.data_bytes = capped_product(divide_up(shape.outputs, panel_width),
-                                   2 * layout.parities * layout.window_words);
+  plan.wide = !quads;
+  plan.data_bytes =
+      capped_product(divide_up(shape.outputs, panel_width), layout.parities * layout.window_bytes);
   plan.scratch_bytes = layout.scratch_bytes;
   return {plan, pack_depthwise, any_magnitude};
 }
@@ -117,11 +126,11 @@ class DepthwiseRun {
   explicit DepthwiseRun(const LayerCall& call)
       : call_(call),
         shape_(call.layer->shape),
-        kernels_(*depthwise_kernels_for(call.layer->isa)),
-        layout_(depthwise_layout(shape_.window)),
+        kernels_(*(call.layer->plan.wide ? pair_kernels_for : quad_kernels_for)(call.layer->isa)),
+        layout_(depthwise_layout(shape_.window, !call.layer->plan.wide)),
         down_(call.placement.vertical),
         across_(call.placement.horizontal) {
-    const size_t spare_cells = layout_.most_cells / down_.taps - layout_.window_cells;
+    const size_t spare_cells = layout_.most_cells / down_.taps - layout_.window_reach;
     const size_t most_columns = lesser<size_t>(64, 2 * spare_cells / layout_.horizontal.stride + 1);
     columns_ = axis_blocks(across_.outputs, layout_.horizontal.phases, most_columns);
     const size_t widest =
@@ -146,8 +155,10 @@ class DepthwiseRun {
                        block % columns_.count())};
         for (; unit < lesser(units.end, (block + 1) * panels); ++unit) {
           if (area.rows.outputs == 0 || area.columns.outputs == 0) continue;
-          make_cells(area, (unit - block * panels) * panel_width, call_.scratch_of(worker));
-          multiply(area, (unit - block * panels) * panel_width, call_.scratch_of(worker));
+          const size_t channel = (unit - block * panels) * panel_width;
+          const CellCodes codes = codes_of(channel);
+          make_cells(area, channel, codes, call_.scratch_of(worker));
+          multiply(area, channel, codes, call_.scratch_of(worker));
         }
       }
     });
@@ -161,31 +172,42 @@ class DepthwiseRun {
   };
 
   [[nodiscard]] size_t cells_for(size_t columns) const {
-    return (columns - 1) * layout_.horizontal.stride / 2 + layout_.window_cells;
+    return (columns - 1) * layout_.horizontal.stride / 2 + layout_.window_reach;
   }
 
-  void make_cells(const Area& area, size_t channel, Byte* scratch) const {
-    const size_t width = lesser(panel_width, shape_.outputs - channel);
+  [[nodiscard]] QK_INLINE CellCodes codes_of(size_t channel) const {
     CellCodes codes{{}, flip_of(call_.x.type)};
     for (size_t i = 0; i < panel_width; ++i) {
       codes.padding[i] = static_cast<Byte>(call_.stage->input_zero_points[channel + i]);
     }
     if (call_.dynamic_input != nullptr)
       std::memset(codes.padding, call_.dynamic_input->zero_point[0], panel_width);
+    return codes;
+  }
 
+  QK_INLINE void pad_rows(Byte* cells, size_t rows, size_t cell_count,
+                          const CellCodes& codes) const {
+    if (rows == 0) return;
+    if (layout_.taps == 2)
+      return static_cast<void>(std::memset(cells, 0, rows * cell_count * cell_bytes));
+    kernels_.make_cells({nullptr, 1, 0, 0, 0, 0, rows * cell_count, cells}, codes);
+  }
+
+  void make_cells(const Area& area, size_t channel, const CellCodes& codes, Byte* scratch) const {
+    const size_t width = lesser(panel_width, shape_.outputs - channel);
     const size_t cell_count = cells_for(area.columns.outputs);
-    const size_t line = cell_count * cell_words;
+    const size_t line = cell_count * cell_bytes;
     const size_t row_count = (area.rows.outputs - 1) * layout_.vertical.stride + down_.taps;
-    const Range columns = steps_inside(across_.position(area.columns.first_output),
-                                       across_.dilation, 2 * cell_count, call_.x.shape[width_axis]);
+    const Range columns =
+        steps_inside(across_.position(area.columns.first_output), across_.dilation,
+                     2 * cell_count + layout_.taps - 2, call_.x.shape[width_axis]);
     const Range rows = columns.size() == 0
                            ? Range{0, 0}
                            : steps_inside(down_.position(area.rows.first_output), down_.dilation,
                                           row_count, call_.x.shape[height_axis]);
-    auto* cells = reinterpret_cast<std::int16_t*>(scratch + layout_.cells);
-    if (rows.begin != 0) std::memset(cells, 0, 2 * rows.begin * line);
-    if (rows.end != row_count)
-      std::memset(cells + rows.end * line, 0, 2 * (row_count - rows.end) * line);
+    Byte* cells = scratch + layout_.cells;
+    pad_rows(cells, rows.begin, cell_count, codes);
+    pad_rows(cells + rows.end * line, row_count - rows.end, cell_count, codes);
     if (rows.size() == 0) return;
 
     const Pixel corner{
@@ -232,14 +254,14 @@ class DepthwiseRun {
     source.pixel_step = panel_width;
   }
 
-  void multiply(const Area& area, size_t channel, Byte* scratch) const {
+  void multiply(const Area& area, size_t channel, const CellCodes& codes, Byte* scratch) const {
     const size_t columns = area.columns.outputs;
     const size_t cell_count = cells_for(columns);
     const size_t stride = layout_.horizontal.stride;
     const size_t parities = layout_.parities;
-    const auto* cells = reinterpret_cast<const std::int16_t*>(scratch + layout_.cells);
-    const auto* weights = reinterpret_cast<const std::int16_t*>(call_.layer->data) +
-                          channel / panel_width * parities * layout_.window_words;
+    const Byte* cells = scratch + layout_.cells;
+    const Byte* weights =
+        call_.layer->data + channel / panel_width * parities * layout_.window_bytes;
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + layout_.sums);
     const size_t row_step = layout_.vertical.stride * cell_count;
     const size_t rows_at_once = depthwise_sum_rows / columns;
@@ -247,10 +269,11 @@ class DepthwiseRun {
       const size_t rows = lesser(rows_at_once, area.rows.outputs - first);
       for (size_t parity = 0; parity < parities; ++parity) {
         kernels_.multiply(
-            {cells + (first * row_step + parity * stride / 2) * cell_words, cell_count, row_step,
-             stride * parities / 2, weights + parity * layout_.window_words, down_.taps,
+            {cells + (first * row_step + parity * stride / 2) * cell_bytes, cell_count, row_step,
+             stride * parities / 2, weights + parity * layout_.window_bytes, down_.taps,
              layout_.window_cells, rows, parities == 1 ? columns : (columns + 1 - parity) / 2,
-             sums + parity * panel_width, columns, parities});
+             sums + parity * panel_width, columns, parities, &codes,
+             call_.layer->weight_sums + channel});
       }
       const Pixel corner{area.image, area.rows.first_output + first * layout_.vertical.phases,
                          area.columns.first_output};

@@ -1,5 +1,6 @@
 // Any dense layer or convolution as a matrix product: each task widens the windows of a few
-// pixels to 16 bits, and multiplies them by panels of weights.
+// pixels to 16 bits, and multiplies them by panels of weights. Instruction sets that have a
+// product of bytes go to dots.hpp instead.
 #pragma once
 
 #include <cstdint>
@@ -7,34 +8,13 @@
 
 #include "qk/core/parallel.hpp"
 #include "qk/cpu/caches.hpp"
-#include "qk/drivers/pack.hpp"
+#include "qk/drivers/dots.hpp"
+#include "qk/drivers/panels.hpp"
 #include "qk/drivers/windows.hpp"
 #include "qk/kernels/gemm.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
-
-// Values in one panel.
-QK_INLINE size_t panel_size(size_t depth) { return round_up(depth, 2) * panel_width; }
-
-QK_INLINE size_t panel_count(const LayerShape& shape) {
-  return shape.groups * divide_up(shape.group_outputs, panel_width);
-}
-
-struct PanelChannels {
-  size_t group;
-  size_t first;
-  size_t width;
-};
-
-// No panel crosses from one group to the next.
-QK_INLINE PanelChannels channels_of_panel(const LayerShape& shape, size_t panel) {
-  const size_t group_panels = divide_up(shape.group_outputs, panel_width);
-  const size_t group = shape.groups == 1 ? 0 : panel / group_panels;
-  const size_t within = (panel - group * group_panels) * panel_width;
-  return {group, group * shape.group_outputs + within,
-          lesser(panel_width, shape.group_outputs - within)};
-}
 
 // One worker's scratch.
 struct GemmScratch {
@@ -58,57 +38,14 @@ inline size_t most_gemm_rows(size_t depth, size_t cache_bytes) {
   return clamped<size_t>(cache_bytes / 2 / (2 * depth + 1) / tile_rows, 2, 16) * tile_rows;
 }
 
-// These write `depth` weights of one channel into its place in a panel.
-
-inline void place_bytes(const std::int8_t* weights, size_t depth, Byte* column) {
-  size_t i = 0;
-  for (; i + 2 <= depth; i += 2) std::memcpy(column + i * panel_width, weights + i, 2);
-  if (i < depth) std::memcpy(column + i * panel_width, weights + i, 1);
-}
-
-inline void place_words(const std::int8_t* weights, size_t depth, std::int32_t zero_point,
-                        std::int16_t* column) {
-  for (size_t i = 0; i < depth; ++i) {
-    column[i / 2 * 2 * panel_width + i % 2] = static_cast<std::int16_t>(weights[i] - zero_point);
-  }
-}
-
-// `weights_of(channel)` points to a channel's `depth` weights.
-template <class WeightsOf>
-void pack_panels(const PackedLayer& layer, size_t depth, Byte* data, const WeightsOf& weights_of) {
-  const size_t panel_bytes = panel_size(depth) * (layer.plan.wide ? 2 : 1);
-  for (size_t panel = 0; panel < panel_count(layer.shape); ++panel, data += panel_bytes) {
-    const PanelChannels channels = channels_of_panel(layer.shape, panel);
-    std::memset(data, 0, panel_bytes);
-    for (size_t i = 0; i < channels.width; ++i) {
-      const size_t channel = channels.first + i;
-      if (layer.plan.wide) {
-        place_words(weights_of(channel), depth, layer.zero_points[channel],
-                    reinterpret_cast<std::int16_t*>(data) + 2 * i);
-      } else {
-        place_bytes(weights_of(channel), depth, data + 2 * i);
-      }
-    }
-  }
-}
-
-inline bool pack_gemm(PackedLayer& layer, const std::int8_t* weights) {
-  const size_t depth = layer.shape.depth;
-  pack_panels(layer, depth, layer.data, [&](size_t channel) { return weights + channel * depth; });
-  return true;
-}
-
-QK_INLINE size_t gemm_data_bytes(const LayerShape& shape, bool wide) {
-  return capped_product(panel_count(shape), panel_size(shape.depth) * (wide ? 2 : 1));
-}
-
-inline Packer gemm_packer(const LayerShape& shape, bool compact) {
+inline Packer gemm_packer(const LayerShape& shape, Isa isa, bool compact) {
+  if (dots_of(isa) != nullptr) return dot_packer(shape, isa);
   LayerPlan plan{};
   plan.algorithm = Algorithm::gemm;
 
   // Widening as they are used costs a tenth of the speed, but is cheaper than missing the cache.
-  plan.wide = !compact && gemm_data_bytes(shape, true) <= l2_bytes() / 2;
-  plan.data_bytes = gemm_data_bytes(shape, plan.wide);
+  plan.wide = !compact && gemm_data_bytes(shape, isa, true) <= l2_bytes() / 2;
+  plan.data_bytes = gemm_data_bytes(shape, isa, plan.wide);
   plan.most_rows = most_gemm_rows(shape.depth, l2_bytes());
   plan.scratch_bytes = gemm_scratch(shape.depth, plan.most_rows).total;
   return {plan, pack_gemm, any_magnitude};
@@ -116,26 +53,21 @@ inline Packer gemm_packer(const LayerShape& shape, bool compact) {
 
 inline void widen_windows(const LayerCall& call, const PanelChannels& channels, Range pixels,
                           size_t depth, std::int16_t* rows, size_t row_stride) {
-  RowSink<2> sink{run_kernels_for(call.layer->isa)->widen,
-                  reinterpret_cast<Byte*>(rows),
-                  2 * row_stride,
-                  call.codes_for(channels.first),
-                  0,
-                  readable_end_of(call.x)};
-  if (call.dynamic_input != nullptr && call.dynamic_input->zero_point.size() > 1) {
+  RowSink sink{run_kernels_for(call.layer->isa)->widen,
+               reinterpret_cast<Byte*>(rows),
+               2 * row_stride,
+               2,
+               call.codes_for(channels.first),
+               0,
+               readable_end_of(call.x)};
+  if (call.has_zero_points_by_row()) {
     for (size_t row = 0; row < pixels.size(); ++row) {
       sink.codes = call.codes_for(0, pixels.begin + row);
       sink.copy({row, 1, 0, depth}, {address_in(call.x, {0, 0, pixels.begin + row}), 0});
     }
   } else {
-    WindowWalk(call, channels.group, sink).walk(pixels);
+    gather_windows(call, channels.group, pixels, sink);
   }
-}
-
-// A phase of a transposed convolution has fewer taps than its layer.
-QK_INLINE size_t depth_of(const LayerCall& call) {
-  return call.placement.vertical.taps * call.placement.horizontal.taps *
-         call.layer->shape.group_inputs;
 }
 
 // `data` holds panels of the call's depth.
@@ -171,6 +103,7 @@ inline void gemm_task(const LayerCall& call, const Byte* data, Range pixels, Ran
 
 inline void run_gemm(const LayerCall& call, const Byte* data) {
   const PackedLayer& layer = *call.layer;
+  if (dots_of(layer.isa) != nullptr) return DotRun(call, data).run();
   const size_t pixels = pixel_count(call.y);
   const size_t panels = panel_count(layer.shape);
   const size_t cycles = capped_product((pixels + 1) * panels, layer.shape.depth + 8) / 2;

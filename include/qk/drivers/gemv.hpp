@@ -39,9 +39,9 @@ inline void gemv_task(const LayerCall& call, Range groups, Byte* scratch) {
       gemm_kernels_for(layer.isa)->remove_zero_points(sums + i, 1, &signed_sum,
                                                       layer.zero_points + first + i);
     }
-    Tile tile = tile_of(call, {sums, {}, 1, first, width, codes.zero});
-    rescale_if_fixed(call.stage->rule, tile);
-    output_kernels_for(layer.isa)->finish_row(call.stage->rule, tile);
+    PixelSums part{sums, {}, 1, first, width, codes.zero};
+    part.panel_step = panel_width;
+    finish_pixels(call, part);
   }
 }
 

@@ -90,6 +90,10 @@ struct LayerCall {
     return scratch + worker * layer->plan.scratch_bytes;
   }
 
+  [[nodiscard]] QK_INLINE bool has_zero_points_by_row() const {
+    return dynamic_input != nullptr && dynamic_input->zero_point.size() > 1;
+  }
+
   [[nodiscard]] QK_INLINE InputCodes codes_for(size_t output_channel, size_t row = 0) const {
     return input_codes(x.type, dynamic_input != nullptr ? dynamic_input->zero_point[row]
                                                         : stage->input_zero_points[output_channel]);
@@ -111,6 +115,7 @@ struct PixelSums {
     size_t row_step;   // In y.
   } lines{1, 0, 0};    // The same columns of further image rows.
   bool by_channel = false;
+  size_t panel_step = 0;  // Between the sums of panels, if there may be several.
 };
 
 QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
@@ -121,6 +126,7 @@ QK_INLINE Tile tile_of(const LayerCall& call, const PixelSums& part) {
   tile.channel = part.channel;
   tile.width = part.width;
   tile.by_channel = part.by_channel;
+  tile.sums_panel_step = part.panel_step;
   tile.lines = part.lines.count;
   tile.sums_line_step = part.lines.sums_step * panel_width;
   tile.y_line_stride = part.lines.row_step * call.y.strides[height_axis];
@@ -156,16 +162,18 @@ QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
   const OutputRule& rule = call.stage->rule;
   Tile tile = tile_of(call, part);
   rescale_if_fixed(rule, tile);
-  output_kernels_for(call.layer->isa)->finish(rule, tile);
+  const Isa isa = call.layer->isa;
+  const OutputKernels& kernels = *output_kernels_for(part.by_channel ? base_of(isa) : isa);
+  (part.panel_step != 0 ? kernels.finish_wide : kernels.finish)(rule, tile);
 }
 
 // Products read a little past the depth of each row. Those weights are zero, but memory checkers
 // would not know that, so the bytes get a value.
 inline void define_row_ends(const LayerCall& call, size_t workers, size_t first_end,
-                            size_t row_stride, size_t rows) {
+                            size_t row_stride, size_t rows, size_t bytes = 4) {
   for (size_t worker = 0; worker < (workers == 1 ? 1 : concurrency_of(*call.context)); ++worker) {
     for (size_t row = 0; row < rows; ++row)
-      std::memset(call.scratch_of(worker) + first_end + row * row_stride, 0, 4);
+      std::memset(call.scratch_of(worker) + first_end + row * row_stride, 0, bytes);
   }
 }
 

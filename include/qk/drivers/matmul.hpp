@@ -107,7 +107,7 @@ struct MatmulRun {
       copy_elements<1>({staged, panel_width, 1}, from, depth, columns.size());
       from = {staged, panel_width, 1};
     }
-    depthwise_kernels_for(isa)->make_cells(
+    pair_kernels_for(isa)->make_cells(
         {from.data, 1, 0, from.row_stride, 0, depth, divide_up(depth, 2), panel}, codes);
   }
 

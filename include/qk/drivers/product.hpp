@@ -17,8 +17,12 @@ QK_INLINE bool rows_suit_chains(size_t rows) {
   return 4 * rows > 3 * round_up(rows, chain_vector_rows) || rows > 16;
 }
 
+QK_INLINE bool has_only_saturating_bytes(Isa isa) {
+  return chain_kernels_for(isa) != nullptr && dots_of(isa) == nullptr;
+}
+
 inline bool chains_apply(const LayerShape& shape, Isa isa) {
-  return chain_kernels_for(isa) != nullptr && most_chains(shape) <= UINT32_MAX;
+  return has_only_saturating_bytes(isa) && most_chains(shape) <= UINT32_MAX;
 }
 
 inline bool pack_only_chains(PackedLayer& layer, const std::int8_t* weights) {
@@ -41,7 +45,8 @@ inline Packer chain_packer(const LayerShape& shape) {
 }
 
 inline bool pack_both_products(PackedLayer& layer, const std::int8_t* weights) {
-  const size_t panel_bytes = round_up(gemm_data_bytes(layer.shape, layer.plan.wide), cache_line);
+  const size_t panel_bytes =
+      round_up(gemm_data_bytes(layer.shape, layer.isa, layer.plan.wide), cache_line);
   const size_t chain_bytes = pack_chains(layer.shape, weights, layer.data + panel_bytes);
   layer.chains = layer.data + panel_bytes;
   layer.plan.data_bytes = panel_bytes + chain_bytes;
@@ -61,14 +66,14 @@ inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
                             PackChoice& choice) {
   const LayerShape& shape = choice.shape;
   const bool has_chains = chains_apply(shape, choice.isa);
-  choice.first = choice.fallback = gemm_packer(shape, compact);
+  choice.first = choice.fallback = gemm_packer(shape, choice.isa, compact);
   if (forced == Algorithm::chains && has_chains) {
     choice.first = choice.fallback = chain_packer(shape);
   } else if (forced != Algorithm::automatic) {
     if (forced != Algorithm::gemm) return unsupported("algorithm", "does not fit this layer");
   } else if (has_chains && !compact && shape.depth >= shallowest_chains) {
     // These panels serve few rows, where the weights' size decides the speed.
-    choice.first = gemm_packer(shape, true);
+    choice.first = gemm_packer(shape, choice.isa, true);
     if (typical_rows == 0) {
       choice.first = both_products_packer(choice.first, chain_packer(shape).plan);
     } else if (rows_suit_chains(typical_rows)) {
@@ -80,7 +85,7 @@ inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
 
 inline void run_product(const LayerCall& call) {
   const Algorithm algorithm = call.layer->plan.algorithm;
-  if (chain_kernels_for(call.layer->isa) != nullptr) {
+  if (has_only_saturating_bytes(call.layer->isa)) {
     if (algorithm == Algorithm::chains ||
         (algorithm == Algorithm::gemm_and_chains && rows_suit_chains(pixel_count(call.y))))
       return ChainRun(call).run();

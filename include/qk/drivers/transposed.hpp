@@ -34,12 +34,13 @@ struct Phase {
   PhaseTaps down;
   PhaseTaps across;
   size_t depth;
-  size_t offset;  // Of its panels, in values.
+  size_t weight_sums;  // This and the panels are offsets in bytes.
+  size_t panels;
 };
 
-// Returns the values in all phases' panels.
+// Returns the bytes of all phases.
 template <class Visit>
-size_t for_each_phase(const LayerShape& shape, const Visit& visit) {
+size_t for_each_phase(const LayerShape& shape, Isa isa, bool wide, const Visit& visit) {
   const Placement axes = unplaced(shape.window);
   size_t offset = 0;
   for (size_t row = 0; row < axes.vertical.stride; ++row) {
@@ -47,8 +48,10 @@ size_t for_each_phase(const LayerShape& shape, const Visit& visit) {
     for (size_t column = 0; column < axes.horizontal.stride; ++column) {
       const PhaseTaps across = taps_of_phase(axes.horizontal, column);
       const size_t depth = down.count * across.count * shape.group_inputs;
-      visit(Phase{row, column, down, across, depth, offset});
-      offset += panel_count(shape) * panel_size(depth);
+      const size_t sums = offset;
+      offset += round_up((shape.outputs + panel_width) * sizeof(std::int32_t), cache_line);
+      visit(Phase{row, column, down, across, depth, sums, offset});
+      offset += panel_count(shape) * bytes_of_panel(isa, wide, depth);
     }
   }
   return offset;
@@ -59,9 +62,10 @@ inline bool pack_transposed(PackedLayer& layer, const std::int8_t* weights) {
   // One channel's weights for one phase are collected after the panels.
   auto* collected =
       reinterpret_cast<std::int8_t*>(layer.data + layer.plan.data_bytes - shape.depth);
-  for_each_phase(shape, [&](const Phase& phase) {
-    Byte* panels = layer.data + phase.offset * (layer.plan.wide ? 2 : 1);
-    pack_panels(layer, phase.depth, panels, [&](size_t channel) {
+  for_each_phase(shape, layer.isa, layer.plan.wide, [&](const Phase& phase) {
+    auto* weight_sums = reinterpret_cast<std::int32_t*>(layer.data + phase.weight_sums);
+    std::memset(weight_sums, 0, phase.panels - phase.weight_sums);
+    pack_panels(layer, phase.depth, layer.data + phase.panels, [&](size_t channel) {
       for (size_t i = 0; i < phase.down.count * phase.across.count; ++i) {
         const size_t row = phase.down.last - i / phase.across.count * phase.down.step;
         const size_t column = phase.across.last - i % phase.across.count * phase.across.step;
@@ -69,16 +73,18 @@ inline bool pack_transposed(PackedLayer& layer, const std::int8_t* weights) {
         std::memcpy(collected + i * shape.group_inputs,
                     weights + channel * shape.depth + tap * shape.group_inputs, shape.group_inputs);
       }
+      const ChannelSums sums = sum_channel(collected, phase.depth, layer.zero_points[channel]);
+      weight_sums[channel] = static_cast<std::int32_t>(sums.positive - sums.negative);
       return collected;
     });
   });
   return true;
 }
 
-inline Packer transposed_packer(const LayerShape& shape, bool compact) {
-  Packer packer = gemm_packer(shape, compact);
-  const size_t values = for_each_phase(shape, [](const Phase& /*phase*/) {});
-  packer.plan.data_bytes = values * (packer.plan.wide ? 2 : 1) + shape.depth;
+inline Packer transposed_packer(const LayerShape& shape, Isa isa, bool compact) {
+  Packer packer = gemm_packer(shape, isa, compact);
+  packer.plan.data_bytes =
+      for_each_phase(shape, isa, packer.plan.wide, [](const Phase& /*phase*/) {}) + shape.depth;
   packer.pack = pack_transposed;
   return packer;
 }
@@ -131,12 +137,14 @@ inline bool select_phase(LayerCall& call, size_t axis, Slide& slide, size_t phas
 }
 
 inline void run_transposed(const LayerCall& whole) {
-  const PackedLayer& layer = *whole.layer;
-  for_each_phase(layer.shape, [&](const Phase& phase) {
+  PackedLayer layer = *whole.layer;
+  for_each_phase(layer.shape, layer.isa, layer.plan.wide, [&](const Phase& phase) {
     LayerCall call = whole;
+    call.layer = &layer;
+    layer.weight_sums = reinterpret_cast<std::int32_t*>(layer.data + phase.weight_sums);
     if (select_phase(call, height_axis, call.placement.vertical, phase.row, phase.down) &&
         select_phase(call, width_axis, call.placement.horizontal, phase.column, phase.across)) {
-      run_gemm(call, layer.data + phase.offset * (layer.plan.wide ? 2 : 1));
+      run_gemm(call, layer.data + phase.panels);
     }
   });
 }

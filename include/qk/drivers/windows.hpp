@@ -43,12 +43,34 @@ struct PieceSource {
   size_t line_depth = 0;
 };
 
-// Feeds a sink with sink.copy(piece, source) and sink.pad(piece). A copy may write past the end of
-// its piece, since all that lies deeper in its rows comes later.
-template <class Sink>
+// Rows of `element_size` bytes to a value, whose kernel copies runs of codes into them.
+struct RowSink {
+  void (*kernel)(const Runs&);
+  Byte* rows;
+  size_t row_stride;  // In bytes.
+  size_t element_size;
+  InputCodes codes;
+  Byte padding;
+  const Byte* readable_end;
+
+  QK_INLINE void copy(const WindowPiece& piece, const PieceSource& source) const {
+    kernel({source.first, source.step, rows + piece.row * row_stride + piece.depth * element_size,
+            row_stride, piece.count, piece.length, source.lines, source.line_step,
+            source.line_depth * element_size, codes, readable_end});
+  }
+
+  QK_INLINE void pad(const WindowPiece& piece) const {
+    for (size_t row = piece.row; row < piece.row + piece.count; ++row) {
+      fill(rows + row * row_stride + piece.depth * element_size, padding,
+           piece.length * element_size);
+    }
+  }
+};
+
+// A copy may write past the end of its piece, since all that lies deeper in its rows comes later.
 class WindowWalk {
  public:
-  WindowWalk(const LayerCall& call, size_t group, const Sink& sink)
+  WindowWalk(const LayerCall& call, size_t group, const RowSink& sink)
       : call_(call),
         sink_(sink),
         slide_(call.placement.horizontal),
@@ -133,7 +155,7 @@ class WindowWalk {
   }
 
   const LayerCall& call_;
-  const Sink& sink_;
+  const RowSink& sink_;
   const Slide& slide_;
   size_t channels_;
   size_t first_channel_;
@@ -141,29 +163,20 @@ class WindowWalk {
   size_t line_;  // Values in one row of the kernel.
 };
 
-// A sink for rows of `element_size` bytes to a value, whose kernel copies runs of codes into them.
-template <size_t element_size>
-struct RowSink {
-  void (*kernel)(const Runs&);
-  Byte* rows;
-  size_t row_stride;  // In bytes.
-  InputCodes codes;
-  Byte padding;
-  const Byte* readable_end;
+QK_INLINE void gather_windows(const LayerCall& call, size_t group, Range pixels,
+                              const RowSink& sink) {
+  const LayerShape& shape = call.layer->shape;
+  if (shape.op != Operator::dense) return WindowWalk(call, group, sink).walk(pixels);
+  if (shape.depth == 0) return;
+  sink.copy({0, pixels.size(), 0, shape.depth},
+            {address_in(call.x, {0, 0, pixels.begin}), call.x.strides[width_axis]});
+}
 
-  QK_INLINE void copy(const WindowPiece& piece, const PieceSource& source) const {
-    kernel({source.first, source.step, rows + piece.row * row_stride + piece.depth * element_size,
-            row_stride, piece.count, piece.length, source.lines, source.line_step,
-            source.line_depth * element_size, codes, readable_end});
-  }
-
-  QK_INLINE void pad(const WindowPiece& piece) const {
-    for (size_t row = piece.row; row < piece.row + piece.count; ++row) {
-      fill(rows + row * row_stride + piece.depth * element_size, padding,
-           piece.length * element_size);
-    }
-  }
-};
+// A phase of a transposed convolution has fewer taps than its layer.
+QK_INLINE size_t depth_of(const LayerCall& call) {
+  return call.placement.vertical.taps * call.placement.horizontal.taps *
+         call.layer->shape.group_inputs;
+}
 
 // Reading past a short run is faster than stopping, but only x's own elements may be read.
 QK_INLINE const Byte* readable_end_of(const Strided& x) {

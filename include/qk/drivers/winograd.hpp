@@ -185,12 +185,16 @@ inline size_t winograd_cost(const LayerShape& shape, Size2 output, size_t side) 
 }
 
 // One of the Winograd algorithms, or else `direct`. `output` may be empty.
-inline Algorithm best_for_3x3(const LayerShape& shape, Size2 output, Algorithm direct) {
+inline Algorithm best_for_3x3(const LayerShape& shape, Isa isa, Size2 output, Algorithm direct) {
   if (output.height == 0 || output.width == 0) {
     // Networks halve their images as they double their channels.
     output.height = output.width = clamped<size_t>(3584 / shape.inputs, 7, 56);
   }
-  const size_t products = (direct == Algorithm::gemm ? 9 : 7) * shape.group_inputs;
+  size_t products = (direct == Algorithm::gemm ? 9 : 7) * shape.group_inputs;
+  if (const DotKernels* dots = dots_of(isa)) {
+    products = products * round_up(shape.group_outputs, panel_width) /
+               (shape.group_outputs * dots->format.speedup);
+  }
   const size_t gathering = 9 * (80 + 3 * shape.group_inputs) / shape.group_outputs;
   const size_t direct_cost = (products + gathering) * (output.height * output.width + 8);
   const size_t small_tiles = winograd_cost(shape, output, 2);
@@ -287,9 +291,9 @@ class WinogradRun {
     const size_t position_words = panel_size(bands_.inputs);
     const auto* weights = reinterpret_cast<const std::int16_t*>(layer_.data) +
                           panel * positions_of(side_) * position_words;
-    // A partial tile of rows would write over the other band.
-    const size_t row_count =
-        bands_.width == panel_width ? tiles.size() : round_up(tiles.size(), tile_rows);
+    // A partial tile of rows, or a register as wide as a panel, would write over the other band.
+    const bool whole = bands_.width == panel_width;
+    const size_t row_count = whole ? tiles.size() : round_up(tiles.size(), tile_rows);
     for (size_t band = 0; band < width; band += bands_.width) {
       PanelProduct product{rows + first_input(layer_.shape, bands_, channel + band),
                            at.row_stride,
@@ -299,7 +303,7 @@ class WinogradRun {
                            lesser(bands_.width, width - band),
                            sums + band};
       product.repeats = {positions_of(side_), at.rows_position_stride, at.sums_position_stride};
-      gemm_kernels_for(layer_.isa)->multiply_words(product);
+      gemm_kernels_for(whole ? layer_.isa : base_of(layer_.isa))->multiply_words(product);
     }
     for_each_row_part(tiles_, tiles, [&](Pixel first, size_t count, size_t done) {
       const Pixel corner = corner_of(first);

@@ -75,7 +75,7 @@ QK_NOINLINE void add_one_by_one(const AddFactors& factors, const AddOperands& in
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/add.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE AddKernels
 #define QK_KERNEL_TABLE add_kernels
 #include "qk/simd/each_isa.inl"

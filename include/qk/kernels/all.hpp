@@ -5,6 +5,7 @@
 #include "qk/kernels/chains.hpp"
 #include "qk/kernels/convert.hpp"
 #include "qk/kernels/depthwise.hpp"
+#include "qk/kernels/dots.hpp"
 #include "qk/kernels/fixed_add.hpp"
 #include "qk/kernels/fixed_multiply.hpp"
 #include "qk/kernels/fixed_output.hpp"
@@ -18,4 +19,5 @@
 #include "qk/kernels/pool.hpp"
 #include "qk/kernels/runs.hpp"
 #include "qk/kernels/softmax.hpp"
+#include "qk/kernels/transpose.hpp"
 #include "qk/kernels/winograd.hpp"

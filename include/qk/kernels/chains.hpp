@@ -21,7 +21,7 @@ struct Chain {
 // Channel pair p runs chains[starts[p]] up to chains[starts[p + 1]], which is at least one.
 struct ChainProduct {
   const Byte* slices;
-  size_t vectors;  // In use in each slice.
+  size_t rows;  // In use in each slice.
   const Chain* chains;
   const std::uint32_t* starts;
   size_t channel_pairs;
@@ -29,27 +29,14 @@ struct ChainProduct {
   bool accumulate;
 };
 
-// Of 32-bit values. `rows` is a multiple of 8, and `columns` of 4. Strides are in bytes.
-struct Transposition {
-  const Byte* from;
-  size_t from_stride;
-  size_t rows;
-  size_t columns;
-  Byte* to;
-  size_t to_stride;
-  Byte flip;  // Applied to every byte.
-};
-
 struct ChainKernels {
-  void (*transpose)(const Transposition&);
-  std::int32_t (*sum_bytes)(const Byte* codes, size_t count, Byte flip);
   void (*multiply)(const ChainProduct&);
 };
 
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/chains.inl"
-#define QK_KERNEL_SETS QK_SET_AVX2
+#define QK_KERNEL_SETS (QK_SET_AVX2 | QK_SET_AVX512)
 #define QK_KERNEL_TYPE ChainKernels
 #define QK_KERNEL_TABLE chain_kernels
 #include "qk/simd/each_isa.inl"

@@ -1,38 +1,3 @@
-template <bool flipped>
-QK_INLINE void transpose_blocks(const Transposition& t) {
-  const Ints flip = splat8(t.flip);
-  for (size_t row = 0; row < t.rows; row += 8) {
-    const Byte* from = t.from + row * t.from_stride;
-    Byte* to = t.to + 4 * row;
-    for (size_t column = 0; column < t.columns; column += 4, from += 16, to += 4 * t.to_stride) {
-      Ints v[4];
-      QK_UNROLL
-      for (size_t i = 0; i < 4; ++i) v[i] = load_rows(from + i * t.from_stride, 4 * t.from_stride);
-      transpose(v);
-      QK_UNROLL
-      for (size_t i = 0; i < 4; ++i)
-        store(to + i * t.to_stride, flipped ? bit_xor(v[i], flip) : v[i]);
-    }
-  }
-}
-
-inline void transpose_values(const Transposition& given) {
-  const Transposition t = given;
-  if (t.flip != 0) return transpose_blocks<true>(t);
-  transpose_blocks<false>(t);
-}
-
-inline std::int32_t sum_bytes(const Byte* codes, size_t count, Byte flip) {
-  Ints sums = splat32(0);
-  size_t i = 0;
-  for (; i + 2 * lanes <= count; i += 2 * lanes) {
-    sums = add_dot16(sums, bit_xor(load_u8_as16(codes + i), splat16(flip)), splat16(1));
-  }
-  auto sum = static_cast<std::uint32_t>(sum32(sums));
-  for (; i < count; ++i) sum += static_cast<Byte>(codes[i] ^ flip);
-  return static_cast<std::int32_t>(sum);
-}
-
 template <bool first, size_t vectors>
 QK_INLINE void run_chain(Ints (&sums)[vectors][2], const Chain& chain, const Byte* slices,
                          Ints ones) {
@@ -56,7 +21,7 @@ QK_INLINE void run_chain(Ints (&sums)[vectors][2], const Chain& chain, const Byt
 }
 
 template <size_t vectors>
-inline void run_chains(const ChainProduct& given) {
+QK_NOINLINE void run_chains(const ChainProduct& given) {
   const ChainProduct p = given;
   const Ints ones = splat16(1);
   const Chain* chain = p.chains + p.starts[0];
@@ -78,10 +43,12 @@ inline void run_chains(const ChainProduct& given) {
   }
 }
 
+template <size_t vectors = slice_rows / lanes>
 inline void multiply_chains(const ChainProduct& p) {
-  constexpr void (*kernels[])(const ChainProduct&) = {run_chains<1>, run_chains<2>, run_chains<3>,
-                                                      run_chains<4>};
-  kernels[p.vectors - 1](p);
+  if constexpr (vectors > 1) {
+    if (p.rows <= (vectors - 1) * lanes) return multiply_chains<vectors - 1>(p);
+  }
+  run_chains<vectors>(p);
 }
 
-inline constexpr ChainKernels chain_kernels{transpose_values, sum_bytes, multiply_chains};
+inline constexpr ChainKernels chain_kernels{multiply_chains<>};

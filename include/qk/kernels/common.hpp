@@ -23,5 +23,5 @@ QK_INLINE size_t next_group(size_t left, size_t most) {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/common.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #include "qk/simd/each_isa.inl"

@@ -1,26 +1,31 @@
 inline constexpr size_t vector_bytes = 4 * lanes;
 inline constexpr size_t panel_vectors = panel_width / lanes;
+// The registers of channels that the 16-bit products take at a time.
+inline constexpr size_t tile_vectors = lesser<size_t>(2, panel_vectors);
 
 // Loads up to `count` bytes, and zeros after them.
-QK_INLINE Ints load_some(const void* from, size_t count) {
+template <class Element>
+QK_INLINE Ints load_some(const Element* from, size_t count) {
   if (count >= vector_bytes) return load(from);
-  Byte bytes[vector_bytes] = {};
-  copy_short(bytes, static_cast<const Byte*>(from), count);
-  return load(bytes);
+  if constexpr (has_masks) {
+    return load_first(from, count);
+  } else {
+    Byte bytes[vector_bytes] = {};
+    copy_short(bytes, static_cast<const Byte*>(static_cast<const void*>(from)), count);
+    return load(bytes);
+  }
 }
 
 template <class Vector>
 QK_INLINE void store_some(void* to, Vector v, size_t count) {
   if (count >= vector_bytes) return store(to, v);
-  Byte bytes[vector_bytes];
-  store(bytes, v);
-  copy_short(static_cast<Byte*>(to), bytes, count);
-}
-
-QK_INLINE Ints splat_from(const void* four_bytes) {
-  std::int32_t value;
-  std::memcpy(&value, four_bytes, sizeof value);
-  return splat32(value);
+  if constexpr (has_masks) {
+    store_first(to, v, count);
+  } else {
+    Byte bytes[vector_bytes];
+    store(bytes, v);
+    copy_short(static_cast<Byte*>(to), bytes, count);
+  }
 }
 
 // The last few elements of an array, padded to a whole step of a loop.

@@ -43,7 +43,7 @@ struct ConvertKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/convert.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE ConvertKernels
 #define QK_KERNEL_TABLE convert_kernels
 #include "qk/simd/each_isa.inl"

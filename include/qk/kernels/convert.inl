@@ -61,8 +61,8 @@ inline void convert_to_codes(const Conversion& conversion, const Byte* x, Byte* 
 // Division is slow, and a reciprocal rounds differently only next to a tie. So this multiplies, to
 // 16 bits of fraction, and divides only where a value comes within 8 of those units of a tie. For
 // the results that do not saturate, the reciprocal, the fma, the conversion and the true quotient's
-// own rounding err by less than 4 units in all. NaN and overflow convert to INT32_MIN, which counts
-// as a tie.
+// own rounding err by less than 4 units in all. NaN and overflow convert to something that counts
+// as a tie, or else to INT32_MAX, which is right.
 template <bool bare>
 inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, size_t count) {
   constexpr std::int32_t margin = 8;
@@ -151,7 +151,8 @@ inline void steps_of_bound(float bound, bool ties_away, const float* scales, std
   const Ints beyond = splat32(is_negative(bound) ? -512 : 512);
   for (size_t i = 0; i < count; i += lanes) {
     const Ints exact =
-        unbounded ? beyond : round_to_ints(quotient(splat(bound), load_floats(scales + i), ties_away));
+        unbounded ? beyond
+                  : round_to_ints(quotient(splat(bound), load_floats(scales + i), ties_away));
     store(steps + i, min32(max32(exact, splat32(-512)), splat32(512)));
   }
 }

@@ -1,17 +1,19 @@
-// Depthwise convolution, two taps to a multiply.
+// Depthwise convolution, two or four taps to a multiply.
 //
-// Each two neighbouring pixels of a row become one cell: a pair of 16-bit values for each of a
-// panel's channels. A window that starts on the second pixel of a cell uses weights shifted by one.
+// Each two neighbouring pixels of a row start a cell, which has 32 bits for each of a panel's
+// channels. A window that starts on the second pixel of a cell uses weights shifted by one.
+//   pairs   The two pixels as 16-bit steps above the zero point.
+//   quads   The two pixels and the next two as bytes, for the instruction sets of dots.hpp.
 #pragma once
 
 #include "qk/kernels/common.hpp"
 
 namespace qk::detail {
 
-inline constexpr size_t cell_words = 2 * panel_width;
+inline constexpr size_t cell_bytes = 4 * panel_width;
 
-// Turns rows of pixels into rows of cells. Pixels outside [first, end), which is not empty, are
-// padding.
+// Turns rows of pixels into rows of cells. Pixels outside [first, end) are padding. For pairs, that
+// range is not empty.
 struct CellRows {
   const Byte* x;  // Pixel `first` of the first row.
   size_t count;
@@ -20,21 +22,21 @@ struct CellRows {
   size_t first;
   size_t end;
   size_t cell_count;  // In each row.
-  std::int16_t* cells;
+  void* cells;
 };
 
 struct CellCodes {
   Byte padding[panel_width];  // Each channel's zero point, as stored.
-  Byte flip;
+  Byte flip;                  // Makes a code unsigned.
 };
 
 // `rows` rows of `count` outputs. Steps count cells, or rows of the tile of sums.
 struct CellProduct {
-  const std::int16_t* cells;
+  const Byte* cells;
   size_t cells_per_row;
   size_t row_step;
   size_t cell_step;
-  const std::int16_t* weights;  // [window_rows][window_cells][cell_words]
+  const Byte* weights;  // [window_rows][window_cells][cell_bytes]
   size_t window_rows;
   size_t window_cells;
   size_t rows;
@@ -42,6 +44,9 @@ struct CellProduct {
   std::int32_t* sums;
   size_t sum_row_step;
   size_t sum_step;
+  // Quads keep their zero point, so the sums start at what cancels it.
+  const CellCodes* codes;
+  const std::int32_t* weight_sums;
 };
 
 struct DepthwiseKernels {
@@ -51,8 +56,14 @@ struct DepthwiseKernels {
 
 }  // namespace qk::detail
 
-#define QK_KERNEL_FILE "qk/kernels/depthwise.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_FILE "qk/kernels/depthwise_pairs.inl"
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE DepthwiseKernels
-#define QK_KERNEL_TABLE depthwise_kernels
+#define QK_KERNEL_TABLE pair_kernels
+#include "qk/simd/each_isa.inl"
+
+#define QK_KERNEL_FILE "qk/kernels/depthwise_quads.inl"
+#define QK_KERNEL_SETS (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON_DOT)
+#define QK_KERNEL_TYPE DepthwiseKernels
+#define QK_KERNEL_TABLE quad_kernels
 #include "qk/simd/each_isa.inl"

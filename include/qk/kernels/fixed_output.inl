@@ -34,7 +34,8 @@ inline void rescale_tile(const FixedRule& given_rule, const Tile& given) {
     const Ints bias = one ? splat32(rule.bias[channel]) : load(rule.bias + channel);
     const Ints correction = one ? mul32(splat32(-tile.excess), splat32(tile.weight_sums[channel]))
                                 : corrections_of(tile, column);
-    std::int32_t* const sums = tile.sums + column * (one ? by_channel_rows : 1);
+    std::int32_t* const sums =
+        tile.sums + (one ? column * by_channel_rows : sums_offset(tile, column));
     for (size_t line = 0; line < tile.lines; ++line) {
       rescale_sums(rule, by, correction, bias, sums + line * tile.sums_line_step, step, count);
     }

@@ -6,7 +6,7 @@
 namespace qk::detail {
 
 // Twelve sums, two registers of weights, an activation and a product fill sixteen registers. In
-// whole tiles, no sums are written past the first half of a panel if only that is in use.
+// whole tiles, the base sets write no sums past the first half of a panel if only that is in use.
 inline constexpr size_t tile_rows = 6;
 
 // Rows times one panel. For each two steps of depth, a panel holds two weights for each of its
@@ -39,7 +39,7 @@ struct GemmKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/gemm.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE GemmKernels
 #define QK_KERNEL_TABLE gemm_kernels
 #include "qk/simd/each_isa.inl"

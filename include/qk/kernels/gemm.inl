@@ -7,7 +7,7 @@ struct Prefetcher {
 };
 
 template <bool first, class Weight, size_t rows, size_t vectors>
-QK_INLINE void multiply_pair(Ints (&sums)[rows][vectors], const std::int16_t* a, size_t stride,
+QK_INLINE void multiply_pair(PairSums (&sums)[rows][vectors], const std::int16_t* a, size_t stride,
                              const Weight* weights) {
   Ints w[vectors];
   QK_UNROLL
@@ -43,17 +43,17 @@ inline void multiply_tiles(const PanelProduct& given, Range range, size_t channe
     for (size_t row = range.begin; row < range.end;
          row += rows, first += rows * p.row_stride, out += rows * panel_width) {
       const Weight* weights = panel;
-      Ints sums[rows][vectors];
+      PairSums sums[rows][vectors];
       multiply_pair<true>(sums, first, p.row_stride, weights);
       for (const std::int16_t *a = first + 2, *end = first + 2 * p.pairs; a != end; a += 2) {
         weights += 2 * panel_width;
-        if (sizeof(Weight) == 2 && vectors == 2) prefetch(ahead.next += ahead.step);
+        if (sizeof(Weight) == 2 && vectors == tile_vectors) prefetch(ahead.next += ahead.step);
         multiply_pair<false>(sums, a, p.row_stride, weights);
       }
       QK_UNROLL
       for (size_t i = 0; i < rows * vectors; ++i)
         store(out + i / vectors * panel_width + i % vectors * lanes,
-              sums[i / vectors][i % vectors]);
+              total(sums[i / vectors][i % vectors]));
     }
   }
   prefetcher = ahead;
@@ -62,9 +62,9 @@ inline void multiply_tiles(const PanelProduct& given, Range range, size_t channe
 template <class Weight>
 inline void multiply_panel(const PanelProduct& p) {
   static constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Range, Prefetcher&) = {
-      multiply_tiles<Weight, 1, 2>, multiply_tiles<Weight, 2, 2>,
-      multiply_tiles<Weight, 3, 2>, multiply_tiles<Weight, 4, 2>,
-      multiply_tiles<Weight, 5, 2>, multiply_tiles<Weight, tile_rows, 2>};
+      multiply_tiles<Weight, 1, tile_vectors>, multiply_tiles<Weight, 2, tile_vectors>,
+      multiply_tiles<Weight, 3, tile_vectors>, multiply_tiles<Weight, 4, tile_vectors>,
+      multiply_tiles<Weight, 5, tile_vectors>, multiply_tiles<Weight, tile_rows, tile_vectors>};
   if (p.pairs == 0) {
     std::memset(p.sums, 0, p.row_count * panel_width * sizeof *p.sums);
     return;
@@ -82,7 +82,7 @@ inline void multiply_panel(const PanelProduct& p) {
     const Range repeats{repeat, lesser(repeat + at_once, p.repeats.count)};
     Prefetcher prefetcher{
         reinterpret_cast<std::uintptr_t>(p.panel) + repeat * panel_bytes + distance, step};
-    for (size_t channel = 0; channel < p.width; channel += 2 * lanes) {
+    for (size_t channel = 0; channel < p.width; channel += tile_vectors * lanes) {
       if (whole != 0) {
         const bool narrow = p.width - channel <= lanes;
         (narrow ? multiply_tiles<Weight, tile_rows, 1> : kernels[tile_rows - 1])(
@@ -101,11 +101,11 @@ inline void sum_rows(const std::int16_t* rows, size_t row_stride, size_t row_cou
                      std::int32_t* row_sums) {
   for (size_t row = 0; row < row_count; ++row) {
     const std::int16_t* a = rows + row * row_stride;
-    Ints sum = splat32(0);
+    PairSums sum{};
     for (size_t i = 0; i < depth; i += words_per_vector) {
       sum = add_dot16(sum, load_some(a + i, 2 * (depth - i)), splat16(1));
     }
-    row_sums[row] = sum32(sum);
+    row_sums[row] = sum32(total(sum));
   }
 }
 

@@ -12,7 +12,7 @@ struct LookupKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/lookup.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE LookupKernels
 #define QK_KERNEL_TABLE lookup_kernels
 #include "qk/simd/each_isa.inl"

@@ -21,7 +21,7 @@ struct MultiplyKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/multiply.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE MultiplyKernels
 #define QK_KERNEL_TABLE multiply_kernels
 #include "qk/simd/each_isa.inl"

@@ -73,6 +73,8 @@ struct Tile {
 
   // The sums are [channel][by_channel_rows] instead, of any width and one line. Only if is_plain().
   bool by_channel;
+
+  size_t sums_panel_step;  // For finish_wide.
 };
 
 inline constexpr size_t by_channel_rows = 32;
@@ -83,6 +85,10 @@ QK_INLINE bool is_plain(const OutputRule& rule, bool dynamic_input) {
   return rule.fits_int32 && !rule.bias_can_overflow && rule.slopes == nullptr &&
          size_of(rule.type) == 1 && !dynamic_input;
 }
+// Where a column's sums begin.
+QK_INLINE size_t sums_offset(const Tile& tile, size_t column) {
+  return column / panel_width * tile.sums_panel_step + column % panel_width;
+}
 QK_INLINE bool is_fused(const OutputRule& rule) {
   return rule.table != nullptr || rule.has_residual;
 }
@@ -90,13 +96,13 @@ QK_INLINE bool is_fused(const OutputRule& rule) {
 
 struct OutputKernels {
   void (*finish)(const OutputRule&, const Tile&);
-  void (*finish_row)(const OutputRule&, const Tile&);  // One row, of any width.
+  void (*finish_wide)(const OutputRule&, const Tile&);  // One line, of any width.
 };
 
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/output.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE OutputKernels
 #define QK_KERNEL_TABLE output_kernels
 #include "qk/simd/each_isa.inl"

@@ -2,11 +2,12 @@
 
 #include "qk/kernels/output_general.inl"
 #include "qk/kernels/output_plain.inl"
+#include "qk/kernels/output_wide.inl"
 
 inline void finish_with(const OutputRule& rule, const Tile& tile, const Fusion* fusion) {
   if (!is_plain(rule, tile.input_scales != nullptr)) return finish_general(rule, tile, fusion);
-  const bool bare = !rule.has_offsets && rule.codes.low == 0 && rule.codes.high == 255;
-  if constexpr (has_dot8_kernels) {
+  const bool bare = is_bare(rule);
+  if constexpr (finishes_by_channel) {
     if (tile.by_channel)
       return (bare ? finish_by_channel<true> : finish_by_channel<false>)(rule, tile, fusion);
   }
@@ -23,12 +24,12 @@ inline void finish_tile(const OutputRule& rule, const Tile& tile) {
   is_fused(rule) ? finish_fused(rule, tile) : finish_with(rule, tile, nullptr);
 }
 
-inline void finish_row(const OutputRule& rule, const Tile& tile) {
+inline void finish_wide(const OutputRule& rule, const Tile& tile) {
   const bool plain = !is_fused(rule) && is_plain(rule, tile.input_scales != nullptr);
-  for (size_t done = plain ? finish_plain_row(rule, tile) : 0; done < tile.width;
+  for (size_t done = plain ? finish_plain_columns(rule, tile) : 0; done < tile.width;
        done += panel_width) {
     Tile part = tile;
-    part.sums += done;
+    part.sums += sums_offset(tile, done);
     part.channel += done;
     part.width = lesser(panel_width, tile.width - done);
     part.y += done * size_of(rule.type);
@@ -37,4 +38,4 @@ inline void finish_row(const OutputRule& rule, const Tile& tile) {
   }
 }
 
-inline constexpr OutputKernels output_kernels{finish_tile, finish_row};
+inline constexpr OutputKernels output_kernels{finish_tile, finish_wide};

@@ -13,6 +13,16 @@ QK_INLINE PlainColumns plain_columns(const OutputRule& rule, const Tile& tile, s
           load_floats(rule.multipliers + channel), load_floats(rule.offsets + channel)};
 }
 
+QK_INLINE bool is_bare(const OutputRule& rule) {
+  return !rule.has_offsets && rule.codes.low == 0 && rule.codes.high == 255;
+}
+
+template <bool bare>
+QK_INLINE Ints plain_steps(Ints sums, const PlainColumns& columns) {
+  const Floats scaled = mul(to_floats(add32(sums, columns.bias)), columns.multiplier);
+  return round_small_to_ints(bare ? scaled : add(scaled, columns.offset));
+}
+
 // Register i is at sums + i / across * row_step + i % across * column_step. The result is by
 // halves.
 template <bool bare, size_t across, size_t count>
@@ -21,10 +31,8 @@ QK_INLINE Ints plain_codes(const std::int32_t* sums, size_t row_step, size_t col
   Ints steps[4];
   QK_UNROLL
   for (size_t i = 0; i < 4; ++i) {
-    const PlainColumns& own = columns[i % across];
-    const Ints sum = add32(load(sums + i / across * row_step + i % across * column_step), own.bias);
-    const Floats scaled = mul(to_floats(sum), own.multiplier);
-    steps[i] = round_small_to_ints(bare ? scaled : add(scaled, own.offset));
+    steps[i] = plain_steps<bare>(load(sums + i / across * row_step + i % across * column_step),
+                                 columns[i % across]);
   }
   return encode_by_halves<!bare>(steps, encoder);
 }
@@ -47,7 +55,7 @@ inline void finish_by_row(const OutputRule& rule, const Tile& given, const Fusio
                                                             lanes, columns, encoder);
         store_some_rows(y + row * stride, stride, tile.rows - row, panel_width, unscramble(codes));
       }
-    } else if (fusion == nullptr && tile.width == lanes && stride == lanes) {
+    } else if (lanes < panel_width && fusion == nullptr && tile.width == lanes && stride == lanes) {
       for (; row + 4 <= tile.rows; row += 4) {
         store(y + row * lanes, unscramble(plain_codes<bare, 1>(sums + row * panel_width,
                                                                panel_width, 0, columns, encoder)));
@@ -124,19 +132,4 @@ inline void finish_by_channel(const OutputRule& rule, const Tile& given, const F
           fusion, given,
           {codes + 4 * direct, 4 * (vectors - direct), 0, direct * lanes, column, width}, true);
   }
-}
-
-// Returns how many columns it did.
-inline size_t finish_plain_row(const OutputRule& rule, const Tile& given) {
-  const Tile tile = given;
-  const Encoder encoder = encoder_for(rule.codes);
-  size_t done = 0;
-  for (; done + vector_bytes <= tile.width; done += vector_bytes) {
-    PlainColumns columns[4];
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) columns[i] = plain_columns(rule, tile, done + i * lanes);
-    store(tile.y + done,
-          unscramble(plain_codes<false, 4>(tile.sums + done, 0, lanes, columns, encoder)));
-  }
-  return done;
 }

@@ -54,7 +54,7 @@ struct PoolKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/pool.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE PoolKernels
 #define QK_KERNEL_TABLE pool_kernels
 #include "qk/simd/each_isa.inl"

@@ -15,10 +15,14 @@ template <size_t bytes>
 struct Copier {
   static constexpr size_t width = bytes;
   static constexpr size_t growth = 1;
+  Ints flip;
+  portable::Ints short_flip;
+
+  QK_INLINE explicit Copier(Byte bits) : flip(splat8(bits)), short_flip(portable::splat8(bits)) {}
 
   QK_INLINE void move(const Byte* from, Byte* to) const {
-    if (bytes == vector_bytes) return store(to, load(from));
-    std::memcpy(to, from, bytes);
+    if (bytes == vector_bytes) return store(to, bit_xor(load(from), flip));
+    portable::store(to, portable::bit_xor(portable::load(from), short_flip));
   }
 };
 
@@ -61,8 +65,18 @@ inline void widen_runs(const Runs& runs) {
 
 // Half a register is less likely to straddle cache lines.
 inline void copy_runs(const Runs& runs) {
-  if (runs.length <= 16) return move_runs(runs, Copier<16>{});
-  move_runs(runs, Copier<vector_bytes>{});
+  if (vector_bytes > 16 && runs.length <= 16) return move_runs(runs, Copier<16>(runs.codes.flip));
+  move_runs(runs, Copier<vector_bytes>(runs.codes.flip));
 }
 
-inline constexpr RunKernels run_kernels{widen_runs, copy_runs};
+inline std::int32_t sum_bytes(const Byte* bytes, size_t count, Byte shift) {
+  PairSums sums{};
+  size_t i = 0;
+  for (; i + 2 * lanes <= count; i += 2 * lanes)
+    sums = add_dot16(sums, bit_xor(load_u8_as16(bytes + i), splat16(shift)), splat16(1));
+  auto sum = static_cast<std::uint32_t>(sum32(total(sums)));
+  for (; i < count; ++i) sum += static_cast<Byte>(bytes[i] ^ shift);
+  return static_cast<std::int32_t>(sum - static_cast<std::uint32_t>(count * shift));
+}
+
+inline constexpr RunKernels run_kernels{widen_runs, copy_runs, sum_bytes};

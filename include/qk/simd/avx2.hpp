@@ -1,27 +1,13 @@
 // The primitives of portable.hpp for AVX2 with FMA.
 #pragma once
 
-#include "qk/core/config.hpp"
-
-#if QK_X86_64
-
-#include <immintrin.h>
-
 #include <cstdint>
 
 #include "qk/core/sizes.hpp"
+#include "qk/simd/dot_format.hpp"
+#include "qk/simd/x86.hpp"
 
-#if defined(__clang__)
-#define QK_BEGIN_AVX2 \
-  _Pragma("clang attribute push(__attribute__((target(\"avx2,fma\"))), apply_to = function)")
-#define QK_END_AVX2 _Pragma("clang attribute pop")
-#elif defined(__GNUC__)
-#define QK_BEGIN_AVX2 _Pragma("GCC push_options") _Pragma("GCC target(\"avx2,fma\")")
-#define QK_END_AVX2 _Pragma("GCC pop_options")
-#else
-#define QK_BEGIN_AVX2
-#define QK_END_AVX2
-#endif
+#define QK_BEGIN_AVX2 QK_BEGIN_TARGET("avx2,fma")
 
 QK_BEGIN_AVX2
 namespace qk::detail {
@@ -32,7 +18,8 @@ using Ints = __m256i;
 using Floats = __m256;
 
 inline constexpr size_t lanes = 8;
-inline constexpr bool has_dot8_kernels = true;
+inline constexpr bool has_masks = false;
+inline constexpr bool finishes_by_channel = true;
 
 QK_INLINE __m128i load64(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
 QK_INLINE __m128i load128(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
@@ -63,6 +50,7 @@ QK_INLINE Ints splat32(std::int32_t value) { return _mm256_set1_epi32(value); }
 QK_INLINE Ints splat16(std::int32_t value) { return _mm256_set1_epi16(static_cast<short>(value)); }
 QK_INLINE Ints splat8(Byte value) { return _mm256_set1_epi8(static_cast<char>(value)); }
 QK_INLINE Floats splat(float value) { return _mm256_set1_ps(value); }
+QK_INLINE Ints splat_from(const void* from) { return splat32(read_int32(from)); }
 QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
   return _mm256_i32gather_epi32(table, index, 4);
 }
@@ -128,6 +116,8 @@ QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
                               10, -1, 11, -1, 12, -1, 13, -1, 14, -1, 15, -1));
 }
 
+using PairSums = Ints;
+QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
 QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
 #if defined(__GNUC__)
@@ -221,7 +211,23 @@ QK_INLINE Ints round_to_ints(Floats v) {
 }
 QK_INLINE Ints round_small_to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
 
-// The rest is only for chains.inl and gemv.inl.
+// For depthwise_quads.inl on the sets that build on this one. The zips work by halves, so the lower
+// half holds channels 0 to 3 and 8 to 11.
+struct PixelPair {
+  Ints bytes;
+};
+QK_INLINE PixelPair pair_pixels(const Byte* a, const Byte* b, Byte flip) {
+  const Ints order = _mm256_setr_epi32(0x03020100, 0x0B0A0908, 0, 0, 0x07060504, 0x0F0E0D0C, 0, 0);
+  return {bit_xor(zip_low8(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load128(a)), order),
+                           _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load128(b)), order)),
+                  splat8(flip))};
+}
+QK_INLINE void store_quads(Byte* to, const PixelPair& first, const PixelPair& second) {
+  store(to, zip_low16(first.bytes, second.bytes));
+  store(to + 32, zip_high16(first.bytes, second.bytes));
+}
+
+// The rest is only for chains.inl, transpose.inl and gemv.inl.
 
 // Each 16 bits is a0 * b0 + a1 * b1 for unsigned bytes a and signed bytes b, saturated.
 QK_INLINE Ints dot8(Ints a, Ints b) { return _mm256_maddubs_epi16(a, b); }
@@ -278,6 +284,4 @@ QK_INLINE void transpose(Ints (&v)[4]) {
 }  // namespace avx2
 }  // namespace QK_BUILD
 }  // namespace qk::detail
-QK_END_AVX2
-
-#endif
+QK_END_TARGET

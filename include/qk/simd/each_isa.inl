@@ -21,7 +21,57 @@ QK_BEGIN_AVX2
 namespace avx2 {
 #include QK_KERNEL_FILE
 }
-QK_END_AVX2
+QK_END_TARGET
+#endif
+
+#if QK_COMPILES(AVX_VNNI)
+QK_BEGIN_AVX_VNNI
+namespace avx_vnni {
+#include QK_KERNEL_FILE
+}
+QK_END_TARGET
+#endif
+
+#if QK_COMPILES(AVX512)
+QK_BEGIN_AVX512
+namespace avx512 {
+#include QK_KERNEL_FILE
+}
+QK_END_TARGET
+#endif
+
+#if QK_COMPILES(AVX512_VNNI)
+QK_BEGIN_AVX512_VNNI
+namespace avx512_vnni {
+#include QK_KERNEL_FILE
+}
+QK_END_TARGET
+#endif
+
+#if QK_COMPILES(AMX)
+QK_BEGIN_AMX
+namespace amx {
+#include QK_KERNEL_FILE
+}
+QK_END_TARGET
+#endif
+
+#if QK_COMPILES(NEON)
+namespace neon {
+#include QK_KERNEL_FILE
+}
+#endif
+
+#if QK_COMPILES(NEON_DOT)
+namespace neon_dot {
+#include QK_KERNEL_FILE
+}
+#endif
+
+#if QK_COMPILES(NEON_I8MM)
+namespace neon_i8mm {
+#include QK_KERNEL_FILE
+}
 #endif
 
 }  // namespace QK_BUILD
@@ -33,6 +83,27 @@ QK_BEGIN_SEPARABLE
 QK_SEPARABLE const QK_KERNEL_TYPE* QK_FINDER_OF(QK_KERNEL_TABLE)([[maybe_unused]] Isa isa)
 #if QK_COMPILES_KERNELS
 {
+#if QK_COMPILES(NEON_I8MM)
+  if (builds_on(isa, Isa::neon_i8mm)) return &neon_i8mm::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(NEON_DOT)
+  if (builds_on(isa, Isa::neon_dot)) return &neon_dot::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(NEON)
+  if (builds_on(isa, Isa::neon)) return &neon::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(AMX)
+  if (builds_on(isa, Isa::amx)) return &amx::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(AVX512_VNNI)
+  if (builds_on(isa, Isa::avx512_vnni)) return &avx512_vnni::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(AVX512)
+  if (builds_on(isa, Isa::avx512)) return &avx512::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(AVX_VNNI)
+  if (builds_on(isa, Isa::avx_vnni)) return &avx_vnni::QK_KERNEL_TABLE;
+#endif
 #if QK_COMPILES(AVX2)
   if (builds_on(isa, Isa::avx2)) return &avx2::QK_KERNEL_TABLE;
 #endif

@@ -9,6 +9,27 @@
 #if QK_BUILT_AVX2
 #include "qk/simd/avx2.hpp"
 #endif
+#if QK_BUILT_AVX_VNNI
+#include "qk/simd/avx_vnni.hpp"
+#endif
+#if QK_BUILT_AVX512
+#include "qk/simd/avx512.hpp"
+#endif
+#if QK_BUILT_AVX512_VNNI
+#include "qk/simd/avx512_vnni.hpp"
+#endif
+#if QK_BUILT_AMX
+#include "qk/simd/amx.hpp"
+#endif
+#if QK_BUILT_NEON
+#include "qk/simd/neon.hpp"
+#endif
+#if QK_BUILT_NEON_DOT
+#include "qk/simd/neon_dot.hpp"
+#endif
+#if QK_BUILT_NEON_I8MM
+#include "qk/simd/neon_i8mm.hpp"
+#endif
 #endif
 
 // For each_isa.inl.

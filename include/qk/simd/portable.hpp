@@ -30,8 +30,9 @@ using Words = xsimd::batch<std::int16_t, Arch>;
 using UnsignedWords = xsimd::batch<std::uint16_t, Arch>;
 using Bytes = xsimd::batch<std::uint8_t, Arch>;
 
-inline constexpr size_t lanes = 4;               // Of 32 bits.
-inline constexpr bool has_dot8_kernels = false;  // Whether it has the kernels of chains.inl.
+inline constexpr size_t lanes = 4;        // Of 32 bits.
+inline constexpr bool has_masks = false;  // If true, load_first and store_first take a byte count.
+inline constexpr bool finishes_by_channel = false;  // Whether its output stage serves chains.inl.
 
 template <class Batch, class From>
 QK_INLINE Batch as(From value) {
@@ -54,6 +55,7 @@ QK_INLINE Ints splat32(std::int32_t value) { return Ints(value); }
 QK_INLINE Ints splat16(std::int32_t v) { return as<Ints>(Words(static_cast<std::int16_t>(v))); }
 QK_INLINE Ints splat8(Byte value) { return as<Ints>(Bytes(value)); }
 QK_INLINE Floats splat(float value) { return Floats(value); }
+QK_INLINE Ints splat_from(const void* from) { return splat32(read_int32(from)); }
 QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
   std::int32_t at[lanes];
   store(at, index);
@@ -155,7 +157,10 @@ QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
 
 // xsimd has no dot product and no saturating pack, so SSE2 lends its own.
 
-// Each lane is a0 * b0 + a1 * b1 over its two signed 16-bit values.
+// Each lane of the total is a0 * b0 + a1 * b1 over its two signed 16-bit values. A set may keep
+// such sums in another form until then.
+using PairSums = Ints;
+QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) {
 #if XSIMD_WITH_SSE2
   return _mm_madd_epi16(a, b);

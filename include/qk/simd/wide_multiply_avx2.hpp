@@ -59,6 +59,6 @@ QK_INLINE Ints multiply_truncated(Ints a, const Longs& b) {
 }  // namespace avx2
 }  // namespace QK_BUILD
 }  // namespace qk::detail
-QK_END_AVX2
+QK_END_TARGET
 
 #endif

@@ -105,7 +105,7 @@ Layer summing_layer(Trial& trial, const Geometry& geometry) {
 }
 
 bool has_algorithm(Algorithm algorithm, Isa isa) {
-  return algorithm != Algorithm::chains || isa == Isa::avx2;
+  return algorithm != Algorithm::chains || isa == Isa::avx2 || isa == Isa::avx512;
 }
 
 Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) {

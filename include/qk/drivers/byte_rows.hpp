@@ -1,0 +1,59 @@
+// Windows as rows of bytes that keep their zero point, and what the sums of their products owe to
+// it.
+#pragma once
+
+#include <cstdint>
+
+#include "qk/drivers/panels.hpp"
+#include "qk/drivers/windows.hpp"
+#include "qk/kernels/gemm.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+struct ByteRows {
+  const LayerCall& call;
+  Byte* rows;
+  size_t row_stride;
+  Byte shift;  // 128 makes the codes signed.
+  std::int32_t* row_sums;
+  std::int32_t* row_zeros;
+
+  void gather(Range pixels, const PanelChannels& channels) const {
+    const RunKernels& kernels = *run_kernels_for(call.layer->isa);
+    InputCodes codes = call.codes_for(channels.first);
+    codes.flip ^= shift;
+    const RowSink sink{
+        kernels.copy,           rows, row_stride, 1, codes, static_cast<Byte>(codes.zero ^ shift),
+        readable_end_of(call.x)};
+    gather_windows(call, channels.group, pixels, sink);
+    for (size_t row = 0; row < pixels.size() && call.layer->has_zero_points; ++row)
+      row_sums[row] = kernels.sum(rows + row * row_stride, depth_of(call), shift);
+    for (size_t row = 0; row < pixels.size() && call.has_zero_points_by_row(); ++row)
+      row_zeros[row] = call.codes_for(0, pixels.begin + row).zero - shift;
+  }
+
+  // The products summed x * w. The layer wants (x - zx) * (w - zw), which is that, less
+  // zw * sum(x), less zx * sum(w - zw). This takes off what the output stage cannot, for one panel
+  // of the gathered rows `within`.
+  void correct(std::int32_t* sums, Range within, size_t channel) const {
+    const PackedLayer& layer = *call.layer;
+    const auto remove = gemm_kernels_for(layer.isa)->remove_zero_points;
+    if (layer.has_zero_points)
+      remove(sums, within.size(), row_sums + within.begin, layer.zero_points + channel);
+    if (call.has_zero_points_by_row())
+      remove(sums, within.size(), row_zeros + within.begin, layer.weight_sums + channel);
+  }
+
+  [[nodiscard]] QK_INLINE bool needs_correcting() const {
+    return call.layer->has_zero_points || call.has_zero_points_by_row();
+  }
+
+  // What is left for the output stage.
+  [[nodiscard]] QK_INLINE std::int32_t excess(size_t channel) const {
+    return call.has_zero_points_by_row() ? 0 : call.codes_for(channel).zero - shift;
+  }
+};
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

@@ -1,0 +1,68 @@
+// Matrix products on bytes, for instruction sets that multiply them straight into 32-bit sums.
+// Nothing saturates, so they are exact for every value.
+//
+// Beside its DotFormat, such a set has these primitives:
+//   dot_tiles            The shapes that suit its registers, best first, and {1, 1} last.
+//   load_inputs(from)    One step of a row: group * parts / rows bytes.
+//   load_weights(from)   A group of weights for each lane, or for each two of a 2x2 instruction.
+//   add_dots<part>       One instruction.
+//   swap_halves          For instructions of two rows.
+// For depthwise_quads.inl it may also have:
+//   add_quads            Adds the products of each lane's four bytes.
+//   pair_pixels, store_quads    Interleave four pixels of a panel's channels.
+#pragma once
+
+#include "qk/kernels/common.hpp"
+#include "qk/simd/dot_format.hpp"
+
+namespace qk::detail {
+
+// The most panels in one product.
+inline constexpr size_t strip_panels = 4;
+
+// A panel is [depth / group][panel_width][group] of int8, with zeros beyond the layer's depth.
+struct DotProduct {
+  const Byte* rows;
+  size_t row_stride;
+  size_t row_count;
+  const Byte* panels;
+  size_t panel_count;
+  size_t depth;        // Padded.
+  std::int32_t* sums;  // [panel][row][panel_width]
+  size_t sums_panel_step;
+  bool* holds_tiles;  // Set if the caller must call release_tiles after its last product.
+};
+
+struct DotKernels {
+  DotFormat format;
+  size_t rows_at_once;  // A product may read and write this many, whatever its row_count.
+  size_t (*padded_depth)(size_t depth);
+  void (*multiply)(const DotProduct&);
+  void (*release_tiles)();
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/kernels/dots.inl"
+#define QK_KERNEL_SETS \
+  (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON | QK_SET_NEON_DOT | QK_SET_NEON_I8MM)
+#define QK_KERNEL_TYPE DotKernels
+#define QK_KERNEL_TABLE dot_kernels
+#include "qk/simd/each_isa.inl"
+
+#define QK_KERNEL_FILE "qk/kernels/tiles.inl"
+#define QK_KERNEL_SETS QK_SET_AMX
+#define QK_KERNEL_TYPE DotKernels
+#define QK_KERNEL_TABLE tile_kernels
+#include "qk/simd/each_isa.inl"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+// Null if `isa` has only 16-bit products.
+QK_INLINE const DotKernels* dots_of(Isa isa) {
+  return isa == Isa::amx ? tile_kernels_for(isa) : dot_kernels_for(isa);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

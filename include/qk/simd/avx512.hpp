@@ -1,0 +1,211 @@
+// The primitives of portable.hpp for AVX-512 with BW, DQ and VL.
+#pragma once
+
+#include "qk/simd/avx2.hpp"
+
+#define QK_BEGIN_AVX512 QK_BEGIN_NEWER_TARGET("avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")
+
+// GCC 12 warns about the undefined values in its own intrinsics.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
+QK_BEGIN_AVX512
+namespace qk::detail {
+inline namespace QK_BUILD {
+namespace avx512 {
+
+using Ints = __m512i;
+using Floats = __m512;
+using avx2::load128;
+using avx2::load64;
+using avx2::store128;
+using avx2::store64;
+
+inline constexpr size_t lanes = 16;
+inline constexpr bool has_masks = true;
+inline constexpr bool finishes_by_channel = false;
+
+QK_INLINE Floats as_floats(Ints v) { return _mm512_castsi512_ps(v); }
+QK_INLINE Ints as_ints(Floats v) { return _mm512_castps_si512(v); }
+QK_INLINE Ints load(const void* from) { return _mm512_loadu_si512(from); }
+QK_INLINE void store(void* to, Ints v) { _mm512_storeu_si512(to, v); }
+QK_INLINE Floats load_floats(const void* from) { return as_floats(load(from)); }
+QK_INLINE void store(void* to, Floats v) { store(to, as_ints(v)); }
+
+// `count` is below 64. The bytes outside a mask cannot fault.
+QK_INLINE __mmask64 first_bytes(size_t count) { return (std::uint64_t{1} << count) - 1; }
+QK_INLINE Ints load_first(const void* from, size_t count) {
+  return _mm512_maskz_loadu_epi8(first_bytes(count), from);
+}
+QK_INLINE void store_first(void* to, Ints v, size_t count) {
+  _mm512_mask_storeu_epi8(to, first_bytes(count), v);
+}
+QK_INLINE void store_first(void* to, Floats v, size_t count) { store_first(to, as_ints(v), count); }
+// Hides the scalar function of this name.
+QK_INLINE void copy_short(Byte* to, const Byte* from, size_t count) {
+  const auto mask = static_cast<__mmask32>(first_bytes(count));
+  _mm256_mask_storeu_epi8(to, mask, _mm256_maskz_loadu_epi8(mask, from));
+}
+
+QK_INLINE Ints join(__m256i low, __m256i high) {
+  return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+}
+QK_INLINE Ints load_rows(const Byte* from, size_t stride) {
+  return join(avx2::load_rows(from, stride), avx2::load_rows(from + 2 * stride, stride));
+}
+QK_INLINE Ints load_half_rows(const Byte* from, size_t stride) {
+  return join(avx2::load_half_rows(from, stride), avx2::load_half_rows(from + 2 * stride, stride));
+}
+QK_INLINE void store_rows(Byte* to, size_t stride, Ints v) {
+  avx2::store_rows(to, stride, _mm512_castsi512_si256(v));
+  store128(to + 2 * stride, _mm512_extracti32x4_epi32(v, 2));
+  store128(to + 3 * stride, _mm512_extracti32x4_epi32(v, 3));
+}
+QK_INLINE void store_half_rows(Byte* to, size_t stride, Ints v) {
+  avx2::store_half_rows(to, stride, _mm512_castsi512_si256(v));
+  avx2::store_half_rows(to + 2 * stride, stride, _mm512_extracti64x4_epi64(v, 1));
+}
+
+QK_INLINE Ints splat32(std::int32_t value) { return _mm512_set1_epi32(value); }
+QK_INLINE Ints splat16(std::int32_t value) { return _mm512_set1_epi16(static_cast<short>(value)); }
+QK_INLINE Ints splat8(Byte value) { return _mm512_set1_epi8(static_cast<char>(value)); }
+QK_INLINE Floats splat(float value) { return _mm512_set1_ps(value); }
+QK_INLINE Ints splat_from(const void* from) { return splat32(read_int32(from)); }
+
+QK_INLINE Ints add32(Ints a, Ints b) { return _mm512_add_epi32(a, b); }
+QK_INLINE Ints sub32(Ints a, Ints b) { return _mm512_sub_epi32(a, b); }
+QK_INLINE Ints mul32(Ints a, Ints b) { return _mm512_mullo_epi32(a, b); }
+QK_INLINE Ints min32(Ints a, Ints b) { return _mm512_min_epi32(a, b); }
+QK_INLINE Ints max32(Ints a, Ints b) { return _mm512_max_epi32(a, b); }
+QK_INLINE Ints shift_right32(Ints v, Byte bits) { return _mm512_srai_epi32(v, bits); }
+QK_INLINE Ints add16(Ints a, Ints b) { return _mm512_add_epi16(a, b); }
+QK_INLINE Ints sub16(Ints a, Ints b) { return _mm512_sub_epi16(a, b); }
+QK_INLINE Ints mul16(Ints a, Ints b) { return _mm512_mullo_epi16(a, b); }
+QK_INLINE Ints mul16_high(Ints a, Ints b) { return _mm512_mulhi_epi16(a, b); }
+QK_INLINE Ints shift_left16(Ints v, Byte bits) { return _mm512_slli_epi16(v, bits); }
+QK_INLINE Ints high_bytes(Ints v) { return _mm512_srli_epi16(v, 8); }
+QK_INLINE Ints add16_saturating(Ints a, Ints b) { return _mm512_adds_epi16(a, b); }
+QK_INLINE Ints min_u8(Ints a, Ints b) { return _mm512_min_epu8(a, b); }
+QK_INLINE Ints max_u8(Ints a, Ints b) { return _mm512_max_epu8(a, b); }
+QK_INLINE Ints min_u16(Ints a, Ints b) { return _mm512_min_epu16(a, b); }
+QK_INLINE bool any_negative32(Ints v) { return _mm512_movepi32_mask(v) != 0; }
+QK_INLINE Ints bit_and(Ints a, Ints b) { return _mm512_and_si512(a, b); }
+QK_INLINE Ints bit_xor(Ints a, Ints b) { return _mm512_xor_si512(a, b); }
+QK_INLINE std::int32_t sum32(Ints v) {
+  return avx2::sum32(avx2::add32(_mm512_castsi512_si256(v), _mm512_extracti64x4_epi64(v, 1)));
+}
+
+QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm512_unpacklo_epi8(a, b); }
+QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm512_unpackhi_epi8(a, b); }
+QK_INLINE Ints zip_low16(Ints a, Ints b) { return _mm512_unpacklo_epi16(a, b); }
+QK_INLINE Ints zip_high16(Ints a, Ints b) { return _mm512_unpackhi_epi16(a, b); }
+
+struct Spreader {
+  Ints orders[4];
+};
+QK_INLINE Spreader spreader(bool is_signed) {
+  const avx2::Spreader half = avx2::spreader(is_signed);
+  Spreader result;
+  QK_UNROLL
+  for (size_t i = 0; i < 4; ++i) result.orders[i] = join(half.orders[i], half.orders[i]);
+  return result;
+}
+QK_INLINE Ints spread(Ints bytes, size_t quarter, const Spreader& how) {
+  return _mm512_shuffle_epi8(bytes, how.orders[quarter]);
+}
+
+QK_INLINE Ints load_u8_as16(const void* from) { return _mm512_cvtepu8_epi16(avx2::load(from)); }
+QK_INLINE Ints load_s8_as16(const void* from) { return _mm512_cvtepi8_epi16(avx2::load(from)); }
+QK_INLINE Ints load_u8_as32(const void* from) { return _mm512_cvtepu8_epi32(load128(from)); }
+QK_INLINE Ints load_s8_as32(const void* from) { return _mm512_cvtepi8_epi32(load128(from)); }
+QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
+  return bit_xor(load_u8_as32(a), _mm512_slli_epi32(load_u8_as32(b), 16));
+}
+
+using PairSums = Ints;
+QK_INLINE Ints total(PairSums sums) { return sums; }
+QK_INLINE Ints dot16(Ints a, Ints b) { return _mm512_madd_epi16(a, b); }
+QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, dot16(a, b)); }
+QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) { return add_dot16(sum, a, load(b)); }
+
+QK_INLINE Ints pack_s16(Ints a, Ints b) { return _mm512_packs_epi32(a, b); }
+QK_INLINE Ints pack_u8(Ints a, Ints b) { return _mm512_packus_epi16(a, b); }
+QK_INLINE Ints unscramble(Ints v) {
+  return _mm512_permutexvar_epi32(
+      _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), v);
+}
+
+// For the low byte of each 16 bits. A permute picks one of 64 pairs of entries.
+QK_INLINE Ints look_up_low_bytes(const Byte* table, Ints v) {
+  const Ints pair = _mm512_srli_epi16(v, 1);
+  const Ints entries = _mm512_mask_blend_epi16(
+      _mm512_test_epi16_mask(v, splat16(0x80)),
+      _mm512_permutex2var_epi16(load(table), pair, load(table + 64)),
+      _mm512_permutex2var_epi16(load(table + 128), pair, load(table + 192)));
+  return _mm512_srlv_epi16(entries, bit_and(shift_left16(v, 3), splat16(8)));
+}
+QK_INLINE Ints look_up(const Byte* table, Ints v) {
+  return bit_xor(bit_and(look_up_low_bytes(table, v), splat16(0xFF)),
+                 shift_left16(look_up_low_bytes(table, high_bytes(v)), 8));
+}
+
+// As for AVX2, float steps are assembly.
+#if QK_NEWER_ASSEMBLY
+#define QK_AVX512_FLOAT_STEP(name, instruction)                                \
+  QK_INLINE Floats name(Floats a, Floats b) {                                  \
+    Floats result;                                                             \
+    __asm__("v" #instruction "ps %2, %1, %0" : "=v"(result) : "v"(a), "v"(b)); \
+    return result;                                                             \
+  }
+#else
+#define QK_AVX512_FLOAT_STEP(name, instruction) \
+  QK_INLINE Floats name(Floats a, Floats b) { return _mm512_##instruction##_ps(a, b); }
+#endif
+QK_AVX512_FLOAT_STEP(add, add)
+QK_AVX512_FLOAT_STEP(mul, mul)
+QK_AVX512_FLOAT_STEP(div, div)
+QK_AVX512_FLOAT_STEP(min_or_second, min)
+QK_AVX512_FLOAT_STEP(max_or_second, max)
+#undef QK_AVX512_FLOAT_STEP
+
+QK_INLINE Floats to_floats(Ints v) { return _mm512_cvtepi32_ps(v); }
+QK_INLINE Floats clamp(Floats v, Floats low, Floats high) {
+  return min_or_second(high, max_or_second(low, v));
+}
+QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
+  return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, then);
+}
+
+inline constexpr bool has_true_fma = true;
+QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
+#if QK_NEWER_ASSEMBLY
+  __asm__("vfmadd213ps %2, %1, %0" : "+v"(a) : "v"(b), "v"(c));
+  return a;
+#else
+  return _mm512_fmadd_ps(a, b, c);
+#endif
+}
+
+QK_INLINE Ints round_small_to_ints(Floats v) { return _mm512_cvtps_epi32(v); }
+QK_INLINE Ints round_to_ints(Floats v) {
+  return round_small_to_ints(min_or_second(splat(32767.0F), v));
+}
+
+// For chains.inl, as in avx2.hpp.
+QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4]) {
+  QK_UNROLL
+  for (size_t c = 0; c < 2; ++c)
+    sums[c] = add16(_mm512_maddubs_epi16(load(a), w[c]), _mm512_maddubs_epi16(load(b), w[2 + c]));
+}
+
+}  // namespace avx512
+}  // namespace QK_BUILD
+}  // namespace qk::detail
+QK_END_TARGET
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif

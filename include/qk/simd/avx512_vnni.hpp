@@ -1,0 +1,37 @@
+// What VNNI adds to AVX-512: the primitives that kernels/dots.hpp describes.
+#pragma once
+
+#include "qk/simd/avx512.hpp"
+
+#define QK_BEGIN_AVX512_VNNI \
+  QK_BEGIN_NEWER_TARGET("avx2,fma,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")
+
+QK_BEGIN_AVX512_VNNI
+namespace qk::detail {
+inline namespace QK_BUILD {
+namespace avx512_vnni {
+
+using namespace avx512;
+using avx2::pair_pixels;
+using avx2::PixelPair;
+using avx2::store_quads;
+using DotInputs = Ints;
+
+inline constexpr DotFormat dot_format{4, 1, 1, false, 4};
+inline constexpr TileShape dot_tiles[] = {{6, 4}, {4, 4}, {6, 2}, {1, 4}, {12, 1}, {4, 1}, {1, 1}};
+
+QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
+  return _mm512_dpbusd_epi32(sums, inputs, weights);
+}
+
+QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }
+QK_INLINE Ints load_weights(const Byte* from) { return load(from); }
+template <size_t part>
+QK_INLINE Ints add_dots(Ints sums, Ints inputs, Ints weights) {
+  return add_quads(sums, inputs, weights);
+}
+
+}  // namespace avx512_vnni
+}  // namespace QK_BUILD
+}  // namespace qk::detail
+QK_END_TARGET

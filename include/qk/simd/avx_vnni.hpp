@@ -1,0 +1,33 @@
+// What AVX-VNNI adds to AVX2: the primitives that kernels/dots.hpp describes.
+#pragma once
+
+#include "qk/simd/avx2.hpp"
+
+#define QK_BEGIN_AVX_VNNI QK_BEGIN_NEWER_TARGET("avx2,fma,avxvnni")
+
+QK_BEGIN_AVX_VNNI
+namespace qk::detail {
+inline namespace QK_BUILD {
+namespace avx_vnni {
+
+using namespace avx2;
+using DotInputs = Ints;
+
+inline constexpr DotFormat dot_format{4, 1, 1, false, 3};
+inline constexpr TileShape dot_tiles[] = {{3, 2}, {5, 1}, {2, 2}, {1, 4}, {1, 1}};
+
+QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
+  return _mm256_dpbusd_avx_epi32(sums, inputs, weights);
+}
+
+QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }
+QK_INLINE Ints load_weights(const Byte* from) { return load(from); }
+template <size_t part>
+QK_INLINE Ints add_dots(Ints sums, Ints inputs, Ints weights) {
+  return add_quads(sums, inputs, weights);
+}
+
+}  // namespace avx_vnni
+}  // namespace QK_BUILD
+}  // namespace qk::detail
+QK_END_TARGET

@@ -1,0 +1,27 @@
+# The library's tests on the x86 paths that this CPU may lack. The models themselves need AVX2.
+
+find_path(QK_SIMDE_INCLUDE_DIR simde/x86/avx512.h HINTS ${PROJECT_SOURCE_DIR}/.deps/simde/include)
+if(QK_SIMDE_INCLUDE_DIR)
+  file(STRINGS ${QK_SIMDE_INCLUDE_DIR}/simde/simde-common.h recent_simde
+       REGEX "define SIMDE_VERSION_MINOR ([89]|[1-9][0-9])")
+endif()
+file(STRINGS /proc/cpuinfo has_avx2 REGEX "^flags.* avx2" LIMIT_COUNT 1)
+if(NOT (recent_simde AND has_avx2))
+  qk_leave_out("the tests on emulated x86 paths, which need SIMDe 0.8 and a CPU with AVX2")
+  return()
+endif()
+
+# The linker takes these kernels, and so leaves the real ones in their archive.
+add_executable(emulated_tests kernels.cpp tile_unit.cpp amx_test.cpp)
+target_link_libraries(emulated_tests PRIVATE library_cases library_support library_kernels)
+target_include_directories(emulated_tests SYSTEM PRIVATE ${QK_SIMDE_INCLUDE_DIR})
+target_compile_options(emulated_tests PRIVATE -Wno-psabi)
+set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS "-O1;-mavx2;-mfma;-ffp-contract=off")
+set_source_files_properties(tile_unit.cpp PROPERTIES COMPILE_OPTIONS "-O3;-mavx2")
+
+foreach(isa avx_vnni avx512 avx512_vnni amx)
+  qk_add_selection(Emulated/${isa} */${isa} emulated_tests)
+endforeach()
+qk_add_selection(Emulated/tiles Amx.* emulated_tests)
+qk_add_selection(Emulated/amx_refused AmxRefused.* emulated_tests)
+set_tests_properties(Emulated/amx_refused PROPERTIES ENVIRONMENT QK_TEST_REFUSE_AMX=1)
