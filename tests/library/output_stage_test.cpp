@@ -64,6 +64,26 @@ TEST_P(Stage, WorkedInputPerChannel) {
   EXPECT_TRUE(gives(layer, {18, 36, 6, 8}));
 }
 
+// Some paths read such inputs in place, and apply such a stage while the sums are in registers.
+TEST_P(Stage, PlainStageOnEveryShapeOfTile) {
+  run_trials(600, [](Trial& trial) {
+    const std::size_t rows = trial.size(1, trial.pick<std::size_t>({14, 60}));
+    const std::size_t depth = trial.one_in(4) ? trial.size(1, 40) : 16 * trial.size(1, 3);
+    const std::size_t outputs = trial.one_in(2) ? trial.size(1, 140) : 16 * trial.size(1, 9);
+    const std::size_t groups = trial.size(1, 2);
+    Layer layer = forced_layer(
+        trial,
+        trial.one_in(2) ? dense(rows, depth, outputs)
+                        : conv({2, rows}, groups * depth, groups * outputs, square(1), groups),
+        Algorithm::gemm);
+    layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
+    const Type y_type = trial.byte_type();
+    add_stage(trial, layer, y_type, with_int32_bias | with_activation,
+              trial.pick({Scales::ordinary, Scales::ties}));
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
 TEST_P(Stage, IntegerBiasSaturatesAtBothEnds) {
   Layer layer = passing_on({-2, 0, 2}, s32);
   layer.bias = array_of(s32, {1}, {INT32_MAX - 1});

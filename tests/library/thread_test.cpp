@@ -51,7 +51,7 @@ std::vector<Geometry> large_layers() {
           conv({30, 30}, 96, 96, square(3), 4),
           conv({57, 56}, 100, 100, square(3), 100),
           conv({1, 9000}, 32, 32, {{1, 9}}, 32),
-          transposed({20, 20}, 64, 40, {{4, 4}, {2, 2}})};
+          transposed({24, 24}, 192, 72, {{4, 4}, {2, 2}})};
 }
 
 // Calls `after` once each operator has run.

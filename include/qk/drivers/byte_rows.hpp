@@ -13,20 +13,38 @@ inline namespace QK_BUILD {
 
 struct ByteRows {
   const LayerCall& call;
-  Byte* rows;
+  const Byte* rows;
   size_t row_stride;
   Byte shift;  // 128 makes the codes signed.
   std::int32_t* row_sums;
   std::int32_t* row_zeros;
 
-  void gather(Range pixels, const PanelChannels& channels) const {
-    const RunKernels& kernels = *run_kernels_for(call.layer->isa);
+  QK_INLINE void point_at_x(Range pixels, const PanelChannels& channels) {
+    rows =
+        address_in(call.x, {0, 0, pixels.begin}) + channels.group * call.layer->shape.group_inputs;
+    row_stride = call.x.strides[width_axis];
+    if (needs_correcting()) measure(pixels);
+  }
+
+  void gather(Range pixels, const PanelChannels& channels, Byte* to, size_t stride) {
     InputCodes codes = call.codes_for(channels.first);
     codes.flip ^= shift;
-    const RowSink sink{
-        kernels.copy,           rows, row_stride, 1, codes, static_cast<Byte>(codes.zero ^ shift),
-        readable_end_of(call.x)};
+    const RowSink sink{run_kernels_for(call.layer->isa)->copy,
+                       to,
+                       stride,
+                       1,
+                       codes,
+                       static_cast<Byte>(codes.zero ^ shift),
+                       readable_end_of(call.x)};
     gather_windows(call, channels.group, pixels, sink);
+    rows = to;
+    row_stride = stride;
+    if (needs_correcting()) measure(pixels);
+  }
+
+  // Finds what correct() needs to know of each row.
+  void measure(Range pixels) const {
+    const RunKernels& kernels = *run_kernels_for(call.layer->isa);
     for (size_t row = 0; row < pixels.size() && call.layer->has_zero_points; ++row)
       row_sums[row] = kernels.sum(rows + row * row_stride, depth_of(call), shift);
     for (size_t row = 0; row < pixels.size() && call.has_zero_points_by_row(); ++row)

@@ -194,8 +194,8 @@ class ChainRun {
   }
 
   void make_slices(Range pixels, const PanelChannels& channels, Byte* scratch) const {
-    const ByteRows rows = rows_in(scratch);
-    rows.gather(pixels, channels);
+    ByteRows rows = rows_in(scratch);
+    rows.gather(pixels, channels, scratch + layout_.windows, layout_.window_stride);
     transpose_kernels_for(layer_.isa)
         ->transpose({rows.rows, rows.row_stride, round_up(pixels.size(), chain_vector_rows),
                      round_up(layout_.slices, 4), scratch + layout_.transposed, slice_bytes});

@@ -55,15 +55,17 @@ class DotRun {
   DotRun(const LayerCall& call, const Byte* data)
       : call_(call),
         layer_(*call.layer),
-        kernels_(*dots_of(layer_.isa)),
+        kernels_(dots_of(layer_.isa, pixel_count(call.y), depth_of(call))),
         data_(data),
-        depth_(kernels_.padded_depth(depth_of(call))),
-        at_(dot_scratch(kernels_, depth_, layer_.plan.most_rows)) {}
+        depth_(dots_of(layer_.isa)->padded_depth(depth_of(call))),
+        at_(dot_scratch(*dots_of(layer_.isa), depth_, layer_.plan.most_rows)),
+        rows_at_once_(dots_of(layer_.isa)->rows_at_once),
+        shift_(kernels_.format.signed_inputs ? 0x80 : 0) {}
 
   void run() const {
     const size_t pixels = pixel_count(call_.y);
     const size_t panels = panel_count(layer_.shape);
-    const size_t speedup = lesser<size_t>(kernels_.format.speedup, 4);
+    const size_t speedup = kernels_.format.speedup;
     const size_t workers = useful_workers(
         *call_.context, capped_product((pixels + 1) * panels, depth_ / speedup + 8) / 2);
     // Workers take whole strips, unless there are too few.
@@ -84,34 +86,90 @@ class DotRun {
   }
 
  private:
+  // Whether x itself is the matrix of windows.
+  [[nodiscard]] QK_INLINE bool x_serves_as_rows() const {
+    const auto passes_on = [](const Slide& slide) {
+      return slide.taps == 1 && slide.stride == 1 && slide.origin == 0;
+    };
+    const Strided& x = call_.x;
+    return !kernels_.takes_whole_tiles && flip_of(x.type) == shift_ &&
+           depth_ == layer_.shape.group_inputs && passes_on(call_.placement.vertical) &&
+           passes_on(call_.placement.horizontal) && is_one_row(x) && depth_ != 0 &&
+           x.shape[height_axis] == call_.y.shape[height_axis] &&
+           x.shape[width_axis] == call_.y.shape[width_axis];
+  }
+
+  [[nodiscard]] QK_INLINE bool kernels_can_finish() const {
+    const OutputRule& rule = call_.stage->rule;
+    return !kernels_.takes_whole_tiles && is_plain(rule, call_.dynamic_input != nullptr) &&
+           !is_fused(rule) && !rule.has_offsets && rule.fixed.rescale == nullptr &&
+           !layer_.has_zero_points && is_one_row(call_.y);
+  }
+
   void run_task(Range pixels, Range panels, Byte* scratch) const {
     auto* row_terms = reinterpret_cast<std::int32_t*>(scratch + at_.row_terms);
-    const ByteRows rows{call_,          scratch + at_.rows,
-                        at_.row_stride, kernels_.format.signed_inputs ? Byte{0x80} : Byte{0},
-                        row_terms,      row_terms + layer_.plan.most_rows};
-    auto* sums = reinterpret_cast<std::int32_t*>(scratch + at_.sums);
+    ByteRows rows{call_, nullptr, 0, shift_, row_terms, row_terms + layer_.plan.most_rows};
+    const bool in_place = x_serves_as_rows();
+    const bool finishes = kernels_can_finish();
     bool holds_tiles = false;
     size_t gathered_group = layer_.shape.groups;
     for (size_t panel = panels.begin; panel < panels.end;) {
       const PanelChannels strip =
           channels_of_panel(layer_.shape, panel, lesser(strip_panels, panels.end - panel));
-      const size_t count = divide_up(strip.width, panel_width);
-      if (strip.group != gathered_group) rows.gather(pixels, strip);
-      gathered_group = strip.group;
-      for (size_t first = 0; first < pixels.size(); first += kernels_.rows_at_once) {
-        const Range within{first, lesser(first + kernels_.rows_at_once, pixels.size())};
-        kernels_.multiply({rows.rows + first * at_.row_stride, at_.row_stride, within.size(),
-                           data_ + panel * depth_ * panel_width, count, depth_, sums,
-                           at_.sums_panel_step, &holds_tiles});
-        for (size_t i = 0; i < count && rows.needs_correcting(); ++i)
-          rows.correct(sums + i * at_.sums_panel_step, within, strip.first + i * panel_width);
-        PixelSums part{sums, {}, 0, strip.first, strip.width, rows.excess(strip.first)};
-        part.panel_step = at_.sums_panel_step;
-        finish_range(call_, {pixels.begin + within.begin, pixels.begin + within.end}, part);
+      if (strip.group != gathered_group) {
+        in_place ? rows.point_at_x(pixels, strip)
+                 : rows.gather(pixels, strip, scratch + at_.rows, at_.row_stride);
       }
-      panel += count;
+      gathered_group = strip.group;
+      DotProduct product{rows.rows,
+                         rows.row_stride,
+                         pixels.size(),
+                         data_ + panel * depth_ * panel_width,
+                         divide_up(strip.width, panel_width),
+                         depth_,
+                         reinterpret_cast<std::int32_t*>(scratch + at_.sums),
+                         at_.sums_panel_step,
+                         &holds_tiles,
+                         nullptr};
+      if (finishes && (strip.width & (kernels_.output_unit - 1)) == 0) {
+        multiply_to_codes(product, pixels, strip, rows.excess(strip.first));
+      } else {
+        multiply_then_finish(product, pixels, strip, rows);
+      }
+      panel += product.panel_count;
     }
     if (holds_tiles) kernels_.release_tiles();
+  }
+
+  QK_INLINE void multiply_to_codes(DotProduct& product, Range pixels, const PanelChannels& strip,
+                                   std::int32_t excess) const {
+    const OutputRule& rule = call_.stage->rule;
+    const StripOutput output{rule.bias + strip.first,
+                             layer_.weight_sums + strip.first,
+                             excess,
+                             rule.multipliers + strip.first,
+                             rule.codes,
+                             address_in(call_.y, {0, 0, pixels.begin}) + strip.first,
+                             call_.y.strides[width_axis],
+                             strip.width};
+    product.output = &output;
+    kernels_.multiply(product);
+    product.output = nullptr;
+  }
+
+  QK_INLINE void multiply_then_finish(DotProduct& product, Range pixels, const PanelChannels& strip,
+                                      const ByteRows& rows) const {
+    for (size_t first = 0; first < pixels.size(); first += rows_at_once_) {
+      const Range within{first, lesser(first + rows_at_once_, pixels.size())};
+      product.rows = rows.rows + first * rows.row_stride;
+      product.row_count = within.size();
+      kernels_.multiply(product);
+      for (size_t i = 0; i < product.panel_count && rows.needs_correcting(); ++i)
+        rows.correct(product.sums + i * at_.sums_panel_step, within, strip.first + i * panel_width);
+      PixelSums part{product.sums, {}, 0, strip.first, strip.width, rows.excess(strip.first)};
+      part.panel_step = at_.sums_panel_step;
+      finish_range(call_, {pixels.begin + within.begin, pixels.begin + within.end}, part);
+    }
   }
 
   const LayerCall& call_;
@@ -120,6 +178,8 @@ class DotRun {
   const Byte* data_;
   size_t depth_;  // Padded.
   DotScratch at_;
+  size_t rows_at_once_;
+  Byte shift_;
 };
 
 }  // namespace QK_BUILD

@@ -7,6 +7,7 @@
 #include "qk/drivers/rule.hpp"
 #include "qk/kernels/depthwise.hpp"
 #include "qk/kernels/fixed_output.hpp"
+#include "qk/kernels/words.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -76,8 +77,8 @@ struct MatmulRun {
       const size_t first = index * panel_width;
       const Range columns{first, lesser(first + panel_width, y.shape[y.rank - 1])};
       if (depth != 0) pack_panel(matrix_of(b, batch), columns, panel, scratch + at.staged);
-      gemm_kernels_for(isa)->multiply_words({widened, at.gemm.row_stride, rows.size(), panel,
-                                             divide_up(depth, 2), columns.size(), sums});
+      multiply_words(isa, {widened, at.gemm.row_stride, rows.size(), panel, divide_up(depth, 2),
+                           columns.size(), sums});
       finish(sums, rows, columns, out);
     }
   }

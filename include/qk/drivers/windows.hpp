@@ -187,13 +187,14 @@ QK_INLINE size_t pixel_count(const Strided& image) {
   return image.shape[batch_axis] * image.shape[height_axis] * image.shape[width_axis];
 }
 
-// Whether all output pixels, through the whole batch, are evenly spaced.
+// Whether all pixels, through the whole batch, are evenly spaced.
+QK_INLINE bool is_one_row(const Strided& view) {
+  return view.strides[height_axis] == view.shape[width_axis] * view.strides[width_axis] &&
+         view.strides[batch_axis] == view.shape[height_axis] * view.strides[height_axis];
+}
+
 QK_INLINE bool output_is_one_row(const LayerCall& call) {
-  const auto even = [](const Strided& view) {
-    return view.strides[height_axis] == view.shape[width_axis] * view.strides[width_axis] &&
-           view.strides[batch_axis] == view.shape[height_axis] * view.strides[height_axis];
-  };
-  return even(call.y) && (!call.stage->rule.has_residual || even(call.residual));
+  return is_one_row(call.y) && (!call.stage->rule.has_residual || is_one_row(call.residual));
 }
 
 // Sends the sums of consecutive output pixels, counted through the whole batch, to y.

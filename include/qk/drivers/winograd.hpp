@@ -16,6 +16,7 @@
 #include "qk/cpu/caches.hpp"
 #include "qk/drivers/gemm.hpp"
 #include "qk/kernels/winograd.hpp"
+#include "qk/kernels/words.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -204,14 +205,19 @@ inline Algorithm best_for_3x3(const LayerShape& shape, Isa isa, Size2 output, Al
   return 10 * large_tiles < 9 * small_tiles ? Algorithm::winograd4 : Algorithm::winograd2;
 }
 
+QK_INLINE const TileTransforms& transforms_of(const PackedLayer& layer) {
+  const WinogradKernels& kernels =
+      *winograd_kernels_for(layer.shape.inputs >= 2 * panel_width ? layer.isa : base_of(layer.isa));
+  return layer.plan.algorithm == Algorithm::winograd2 ? kernels.side2 : kernels.side4;
+}
+
 class WinogradRun {
  public:
   explicit WinogradRun(const LayerCall& call)
       : call_(call),
         layer_(*call.layer),
         side_(side_of(layer_.plan.algorithm)),
-        kernels_(side_ == 2 ? winograd_kernels_for(layer_.isa)->side2
-                            : winograd_kernels_for(layer_.isa)->side4),
+        kernels_(transforms_of(layer_)),
         codes_(call.codes_for(0)),
         bands_(bands_of(layer_.shape)),
         down_(tile_axis(call.y.shape[height_axis], call.placement.vertical.dilation, side_)),
@@ -303,7 +309,7 @@ class WinogradRun {
                            lesser(bands_.width, width - band),
                            sums + band};
       product.repeats = {positions_of(side_), at.rows_position_stride, at.sums_position_stride};
-      gemm_kernels_for(whole ? layer_.isa : base_of(layer_.isa))->multiply_words(product);
+      multiply_words(whole ? layer_.isa : base_of(layer_.isa), product);
     }
     for_each_row_part(tiles_, tiles, [&](Pixel first, size_t count, size_t done) {
       const Pixel corner = corner_of(first);

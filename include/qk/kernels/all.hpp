@@ -21,3 +21,4 @@
 #include "qk/kernels/softmax.hpp"
 #include "qk/kernels/transpose.hpp"
 #include "qk/kernels/winograd.hpp"
+#include "qk/kernels/words.hpp"

@@ -6,8 +6,9 @@
 //   load_inputs(from)    One step of a row: group * parts / rows bytes.
 //   load_weights(from)   A group of weights for each lane, or for each two of a 2x2 instruction.
 //   add_dots<part>       One instruction.
-//   swap_halves          For instructions of two rows.
-// For depthwise_quads.inl it may also have:
+//   store_piece<n>       The codes that came from n of four registers. With masks, only `count`.
+//   swap_halves           For instructions of two rows.
+// For words.inl it may have its own add_dot16, and for depthwise_quads.inl:
 //   add_quads            Adds the products of each lane's four bytes.
 //   pair_pixels, store_quads    Interleave four pixels of a panel's channels.
 #pragma once
@@ -20,6 +21,23 @@ namespace qk::detail {
 // The most panels in one product.
 inline constexpr size_t strip_panels = 4;
 
+// At this depth, or below these rows, most of an AMX tile would be padding, and VNNI is faster.
+inline constexpr size_t deepest_without_tiles = 24;
+inline constexpr size_t least_tile_rows = 5;
+
+// The usual output stage for a strip of panels. A product applies it while the sums are still in
+// registers, which saves a fifth of the time of a shallow layer.
+struct StripOutput {
+  const std::int32_t* bias;
+  const std::int32_t* weight_sums;
+  std::int32_t excess;  // As in Tile.
+  const float* multipliers;
+  OutputCodes codes;
+  Byte* y;
+  size_t y_stride;
+  size_t width;
+};
+
 // A panel is [depth / group][panel_width][group] of int8, with zeros beyond the layer's depth.
 struct DotProduct {
   const Byte* rows;
@@ -30,12 +48,15 @@ struct DotProduct {
   size_t depth;        // Padded.
   std::int32_t* sums;  // [panel][row][panel_width]
   size_t sums_panel_step;
-  bool* holds_tiles;  // Set if the caller must call release_tiles after its last product.
+  bool* holds_tiles;          // Set if the caller must call release_tiles after its last product.
+  const StripOutput* output;  // If not null, it takes the place of the sums.
 };
 
 struct DotKernels {
   DotFormat format;
-  size_t rows_at_once;  // A product may read and write this many, whatever its row_count.
+  size_t rows_at_once;     // That `sums` has room for.
+  bool takes_whole_tiles;  // It may read and write that many rows, and has no StripOutput.
+  size_t output_unit;      // A StripOutput's width is a multiple of this.
   size_t (*padded_depth)(size_t depth);
   void (*multiply)(const DotProduct&);
   void (*release_tiles)();
@@ -62,6 +83,12 @@ inline namespace QK_BUILD {
 // Null if `isa` has only 16-bit products.
 QK_INLINE const DotKernels* dots_of(Isa isa) {
   return isa == Isa::amx ? tile_kernels_for(isa) : dot_kernels_for(isa);
+}
+
+// For a call of this size. They take the same panels.
+QK_INLINE const DotKernels& dots_of(Isa isa, size_t rows, size_t depth) {
+  return *(rows < least_tile_rows || depth <= deepest_without_tiles ? dot_kernels_for(isa)
+                                                                    : dots_of(isa));
 }
 
 }  // namespace QK_BUILD

@@ -1,6 +1,8 @@
 // Matrix products on 16-bit operands, which are exact for every 8-bit value.
 #pragma once
 
+#include <utility>
+
 #include "qk/kernels/common.hpp"
 
 namespace qk::detail {

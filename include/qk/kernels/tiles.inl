@@ -2,10 +2,6 @@
 // rows of its sums are one tile of sums. Tiles 0 to 3 hold sums, 4 and 5 inputs, and 6 and 7
 // weights.
 
-// Below these, most of a tile would be padding, and VNNI is faster.
-inline constexpr size_t least_tile_depth = 24;
-inline constexpr size_t least_tile_rows = 5;
-
 template <bool two_rows, bool two_panels>
 QK_NOINLINE void multiply_in_tiles(const DotProduct& p, size_t panel) {
   const size_t stride = p.row_stride;
@@ -39,8 +35,7 @@ QK_NOINLINE void multiply_in_tiles(const DotProduct& p, size_t panel) {
 }
 
 inline void multiply_tiles(const DotProduct& p) {
-  if (p.depth <= least_tile_depth || p.row_count < least_tile_rows)
-    return avx512_vnni::multiply_dots(p);
+  if (p.row_count < least_tile_rows) return avx512_vnni::multiply_dots(p);
   if (!*p.holds_tiles) configure_tiles();
   *p.holds_tiles = true;
   publish_memory(p.rows);
@@ -55,9 +50,9 @@ inline void multiply_tiles(const DotProduct& p) {
 }
 
 inline size_t in_whole_tiles(size_t depth) {
-  return depth <= least_tile_depth ? avx512_vnni::in_whole_steps(depth)
-                                   : round_up(depth, tile_row_bytes);
+  return depth <= deepest_without_tiles ? avx512_vnni::in_whole_steps(depth)
+                                        : round_up(depth, tile_row_bytes);
 }
 
-inline constexpr DotKernels tile_kernels{
-    {4, 1, 1, false, 16}, 2 * tile_height, in_whole_tiles, multiply_tiles, release_tiles};
+inline constexpr DotKernels tile_kernels{{4, 1, 1, false, 8}, 2 * tile_height, true,         1,
+                                         in_whole_tiles,      multiply_tiles,  release_tiles};

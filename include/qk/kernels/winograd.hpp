@@ -9,7 +9,7 @@ namespace qk::detail {
 // One tile of (side + 2)^2 pixels becomes as many rows of 16-bit values, one for each position.
 struct InputTile {
   const Byte* const* pixels;
-  size_t channels;  // At least panel_width.
+  size_t channels;  // At least two for each of the instruction set's lanes.
   Byte flip;
   std::int16_t* rows;
   size_t position_stride;
@@ -36,7 +36,7 @@ struct WinogradKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/kernels/winograd.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE WinogradKernels
 #define QK_KERNEL_TABLE winograd_kernels
 #include "qk/simd/each_isa.inl"

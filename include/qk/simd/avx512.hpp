@@ -69,6 +69,18 @@ QK_INLINE void store_half_rows(Byte* to, size_t stride, Ints v) {
   avx2::store_half_rows(to + 2 * stride, stride, _mm512_extracti64x4_epi64(v, 1));
 }
 
+template <size_t quarters>
+QK_INLINE void store_piece(Byte* to, Ints v, size_t piece, size_t count) {
+  const __mmask64 mask = ~std::uint64_t{0} >> (64 - count);
+  if (quarters == 4) return _mm512_mask_storeu_epi8(to, mask, v);
+  const __m256i half =
+      piece * quarters < 2 ? _mm512_castsi512_si256(v) : _mm512_extracti64x4_epi64(v, 1);
+  if (quarters == 2) return _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(mask), half);
+  _mm_mask_storeu_epi8(
+      to, static_cast<__mmask16>(mask),
+      piece % 2 == 0 ? _mm256_castsi256_si128(half) : _mm256_extracti128_si256(half, 1));
+}
+
 QK_INLINE Ints splat32(std::int32_t value) { return _mm512_set1_epi32(value); }
 QK_INLINE Ints splat16(std::int32_t value) { return _mm512_set1_epi16(static_cast<short>(value)); }
 QK_INLINE Ints splat8(Byte value) { return _mm512_set1_epi8(static_cast<char>(value)); }
@@ -80,6 +92,7 @@ QK_INLINE Ints sub32(Ints a, Ints b) { return _mm512_sub_epi32(a, b); }
 QK_INLINE Ints mul32(Ints a, Ints b) { return _mm512_mullo_epi32(a, b); }
 QK_INLINE Ints min32(Ints a, Ints b) { return _mm512_min_epi32(a, b); }
 QK_INLINE Ints max32(Ints a, Ints b) { return _mm512_max_epi32(a, b); }
+QK_INLINE Ints shift_left32(Ints v, Byte bits) { return _mm512_slli_epi32(v, bits); }
 QK_INLINE Ints shift_right32(Ints v, Byte bits) { return _mm512_srai_epi32(v, bits); }
 QK_INLINE Ints add16(Ints a, Ints b) { return _mm512_add_epi16(a, b); }
 QK_INLINE Ints sub16(Ints a, Ints b) { return _mm512_sub_epi16(a, b); }

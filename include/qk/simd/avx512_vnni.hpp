@@ -17,12 +17,14 @@ using avx2::PixelPair;
 using avx2::store_quads;
 using DotInputs = Ints;
 
-inline constexpr DotFormat dot_format{4, 1, 1, false, 4};
+inline constexpr DotFormat dot_format{4, 1, 1, false, 2};
 inline constexpr TileShape dot_tiles[] = {{6, 4}, {4, 4}, {6, 2}, {1, 4}, {12, 1}, {4, 1}, {1, 1}};
 
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return _mm512_dpbusd_epi32(sums, inputs, weights);
 }
+
+QK_INLINE Ints add_dot16(Ints sums, Ints a, Ints b) { return _mm512_dpwssd_epi32(sums, a, b); }
 
 QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }
 QK_INLINE Ints load_weights(const Byte* from) { return load(from); }

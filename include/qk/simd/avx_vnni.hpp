@@ -13,18 +13,26 @@ namespace avx_vnni {
 using namespace avx2;
 using DotInputs = Ints;
 
-inline constexpr DotFormat dot_format{4, 1, 1, false, 3};
+inline constexpr DotFormat dot_format{4, 1, 1, false, 2};
 inline constexpr TileShape dot_tiles[] = {{3, 2}, {5, 1}, {2, 2}, {1, 4}, {1, 1}};
 
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return _mm256_dpbusd_avx_epi32(sums, inputs, weights);
 }
 
+QK_INLINE Ints add_dot16(Ints sums, Ints a, Ints b) { return _mm256_dpwssd_avx_epi32(sums, a, b); }
+
 QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }
 QK_INLINE Ints load_weights(const Byte* from) { return load(from); }
 template <size_t part>
 QK_INLINE Ints add_dots(Ints sums, Ints inputs, Ints weights) {
   return add_quads(sums, inputs, weights);
+}
+
+template <size_t quarters>
+QK_INLINE void store_piece(Byte* to, Ints codes, size_t piece, size_t /*count*/) {
+  if (quarters == 4) return store(to, codes);
+  store128(to, piece == 0 ? _mm256_castsi256_si128(codes) : _mm256_extracti128_si256(codes, 1));
 }
 
 }  // namespace avx_vnni

@@ -202,6 +202,11 @@ QK_INLINE Ints add_dots(Ints sums, int8x8_t inputs, int8x8_t weights) {
   return vpadalq_s16(sums, vmull_s8(inputs, weights));
 }
 
+template <size_t quarters>
+QK_INLINE void store_piece(Byte* to, Ints codes, size_t /*piece*/, size_t /*count*/) {
+  store(to, codes);
+}
+
 }  // namespace neon
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -13,7 +13,7 @@ endif()
 
 # The linker takes these kernels, and so leaves the real ones in their archive.
 add_executable(emulated_tests kernels.cpp tile_unit.cpp amx_test.cpp)
-target_link_libraries(emulated_tests PRIVATE library_cases library_support library_kernels)
+target_link_libraries(emulated_tests PRIVATE library_kernels library_support library_cases)
 target_include_directories(emulated_tests SYSTEM PRIVATE ${QK_SIMDE_INCLUDE_DIR})
 target_compile_options(emulated_tests PRIVATE -Wno-psabi)
 set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS "-O1;-mavx2;-mfma;-ffp-contract=off")

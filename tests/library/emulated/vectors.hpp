@@ -37,6 +37,7 @@ inline __m512i maskz_load512(std::uint64_t mask, const void* from) {
   copy_masked(&v, from, mask);
   return v;
 }
+inline void mask_store128(void* to, std::uint16_t mask, __m128i v) { copy_masked(to, &v, mask); }
 inline void mask_store256(void* to, std::uint32_t mask, __m256i v) { copy_masked(to, &v, mask); }
 inline void mask_store512(void* to, std::uint64_t mask, __m512i v) { copy_masked(to, &v, mask); }
 
@@ -67,12 +68,15 @@ inline __m512 true_fma(__m512 a, __m512 b, __m512 c) {
 // NOLINTBEGIN(bugprone-reserved-identifier): these stand in for the compiler's names.
 #undef _mm512_cvtps_epi32
 #undef _mm512_fmadd_ps
+#undef _mm256_dpwssd_avx_epi32
 #undef _mm256_dpbusd_avx_epi32
 #define _mm512_cvtps_epi32 qk::emulated::round_to_ints
 #define _mm512_fmadd_ps qk::emulated::true_fma
+#define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 #define _mm256_maskz_loadu_epi8 qk::emulated::maskz_load256
 #define _mm512_maskz_loadu_epi8 qk::emulated::maskz_load512
+#define _mm_mask_storeu_epi8 qk::emulated::mask_store128
 #define _mm256_mask_storeu_epi8 qk::emulated::mask_store256
 #define _mm512_mask_storeu_epi8 qk::emulated::mask_store512
 #define _mm512_cvtepu8_epi16 qk::emulated::widen_u8_to_16

@@ -2,13 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <string>
 
 namespace qk::test {
 
+// A counter through a multiply-and-fold mixer. Tests draw hundreds of megabytes, so it must be
+// cheap.
+std::uint64_t Trial::bits() {
+  std::uint64_t mixed = state_ += 0x9E3779B97F4A7C15;
+  for (int round = 0; round < 2; ++round) mixed = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93;
+  return mixed ^ mixed >> 32;
+}
+
 std::size_t Trial::size(std::size_t least, std::size_t most) {
-  return least + engine_() % (most - least + 1);
+  return least + bits() % (most - least + 1);
 }
 
 int Trial::integer(int least, int most) {
@@ -16,13 +25,14 @@ int Trial::integer(int least, int most) {
 }
 
 float Trial::real(float least, float most) {
-  return least + (most - least) * static_cast<float>(engine_() >> 8) * 0x1p-24F;
+  return least + (most - least) * static_cast<float>(bits() >> 40) * 0x1p-24F;
 }
 
 // The sum of four uniform bytes is bell-shaped enough, and cheap.
 double Trial::normal() {
-  const auto bits = static_cast<std::uint32_t>(engine_());
-  return ((bits & 255) + (bits >> 8 & 255) + (bits >> 16 & 255) + (bits >> 24) - 510.0) / 147.8;
+  const std::uint64_t b = bits();
+  return (static_cast<int>((b & 255) + (b >> 8 & 255) + (b >> 16 & 255) + (b >> 24 & 255)) - 510) /
+         147.8;
 }
 
 Scales Trial::scale_kind() {
@@ -127,10 +137,13 @@ Shape Trial::strides_for(const Shape& shape, Strides kind) {
 Array Trial::array(Type type, const Shape& shape, Strides strides) {
   Array drawn(type, shape, strides_for(shape, strides), edge_);
   const bool extremes = is_byte(type) && one_in(6);
-  std::generate_n(drawn.buffer().data(), drawn.buffer().size(), [&] {
-    const auto byte = static_cast<std::uint8_t>(engine_());
-    return extremes ? static_cast<std::uint8_t>(lowest_code(type) + byte % 2 * 255) : byte;
-  });
+  std::uint8_t* bytes = drawn.buffer().data();
+  for (std::size_t i = 0; i < drawn.buffer().size(); i += 8) {
+    constexpr std::uint64_t each_byte = 0x0101010101010101;
+    std::uint64_t word = bits();
+    if (extremes) word = (word & each_byte) * 255 ^ (type == s8 ? each_byte * 128 : 0);
+    std::memcpy(bytes + i, &word, std::min<std::size_t>(8, drawn.buffer().size() - i));
+  }
   return drawn;
 }
 

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
-#include <random>
 #include <vector>
 
 #include "qk/core/quantization.hpp"
@@ -47,7 +46,7 @@ struct Multipliers {
 
 class Trial {
  public:
-  explicit Trial(std::uint32_t seed, Edge edge = Edge::end) : engine_(seed), edge_(edge) {}
+  explicit Trial(std::uint32_t seed, Edge edge = Edge::end) : state_(seed), edge_(edge) {}
 
   [[nodiscard]] Edge edge() const { return edge_; }
 
@@ -87,7 +86,9 @@ class Trial {
   Array array(Type type, const Shape& shape, Strides strides = Strides::packed);
 
  private:
-  std::mt19937 engine_;
+  std::uint64_t bits();
+
+  std::uint64_t state_;
   Edge edge_;
 };
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "qk/core/context.hpp"
+#include "qk/core/params.hpp"
 #include "support/trial.hpp"
 
 namespace qk::test {
