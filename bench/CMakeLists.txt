@@ -2,6 +2,10 @@ qk_require_benchmark()
 
 add_executable(qk-bench ceiling.cpp cores.cpp exact_output.cpp main.cpp measure.cpp problem.cpp
                         qk_contender.cpp race.cpp views.cpp workload.cpp peers/python_peer.cpp)
+if(CMAKE_EXPORT_COMPILE_COMMANDS)
+  # Only for the linter: one large file would change what the compiler inlines.
+  qk_compile_by_folder(qk-bench)
+endif()
 target_include_directories(qk-bench PRIVATE .)
 target_compile_definitions(qk-bench PRIVATE QK_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(qk-bench PRIVATE qk_program benchmark::benchmark)

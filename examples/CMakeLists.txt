@@ -1,5 +1,8 @@
-add_executable(hello_qdense hello_qdense.cpp)
-target_link_libraries(hello_qdense PRIVATE qk_header_only)
+# With sanitizers it would take a minute to compile the kernels again.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_executable(hello_qdense hello_qdense.cpp)
+  target_link_libraries(hello_qdense PRIVATE qk_header_only)
+endif()
 
 # These check their own results. The arguments after the name are libraries.
 function(qk_add_example name)
@@ -23,12 +26,12 @@ find_package(OpenMP QUIET COMPONENTS CXX)
 if(TARGET OpenMP::OpenMP_CXX)
   qk_add_example(residual_block_openmp OpenMP::OpenMP_CXX)
 else()
-  message(STATUS "qk: OpenMP not found, so its example is left out")
+  qk_leave_out("the example that needs OpenMP")
 endif()
 
 find_package(TBB 2021 CONFIG QUIET)
 if(TARGET TBB::tbb)
   qk_add_example(residual_block_tbb TBB::tbb)
 else()
-  message(STATUS "qk: oneTBB not found, so its example is left out")
+  qk_leave_out("the example that needs oneTBB")
 endif()

@@ -2,6 +2,7 @@ include(onnx_schema.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(qk_runner STATIC ${sources})
+qk_compile_by_folder(qk_runner)
 target_include_directories(qk_runner PUBLIC .)
 target_link_libraries(qk_runner PUBLIC qk_program PRIVATE qk_onnx_schema)
 if(NOT MSVC)

@@ -12,27 +12,39 @@ qk_test_objects(library_support support/array.cpp support/buffer.cpp support/geo
                 support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp
                 support/wild_call.cpp)
 qk_test_objects(library_cases algorithm_test.cpp binary_test.cpp chain_test.cpp conv_test.cpp
-                conv_transpose_test.cpp convert_test.cpp dense_test.cpp dynamic_test.cpp
+                conv_transpose_test.cpp convert_test.cpp dense_test.cpp
+                detection_test.cpp digest_test.cpp dynamic_test.cpp
                 empty_test.cpp exact_sum_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp
                 matmul_test.cpp output_stage_test.cpp pitfall_test.cpp pool_test.cpp
                 property_test.cpp rounding_test.cpp softmax_test.cpp stateless_error_test.cpp
-                thread_test.cpp)
-target_sources(library_cases PRIVATE framework_vectors_test.cpp)
+                thread_test.cpp framework_vectors_test.cpp)
+if(NOT MSVC)
+  # The time goes to the library and the reference. Programs link the optimized objects first, so
+  # that the linker takes its inline functions from those.
+  target_compile_options(library_cases PRIVATE -O0)
+endif()
 target_compile_definitions(
   library_cases PRIVATE QK_FRAMEWORK_VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/framework_vectors.txt")
 
-# Parsing the headers is most of each file's compile time. Tools that read compile_commands.json need
-# an entry for each file, though.
-if(NOT CMAKE_EXPORT_COMPILE_COMMANDS)
-  set_target_properties(library_support library_cases PROPERTIES UNITY_BUILD ON
-                                                                 UNITY_BUILD_BATCH_SIZE 7)
-endif()
+qk_compile_in_batches(13 library_kernels library_support library_cases)
 
 add_executable(library_tests)
-target_link_libraries(library_tests PRIVATE library_cases library_support library_kernels)
-# The instruction sets, and so the tests, depend on the CPU that runs them.
-gtest_discover_tests(library_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                     PROPERTIES LABELS library)
+target_link_libraries(library_tests PRIVATE library_kernels library_support library_cases)
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(sanitized ON)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
+   AND NOT CMAKE_CROSSCOMPILING)
+  set(native_x86_linux ON)
+endif()
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "qemu-aarch64")
+  set(under_qemu_aarch64 ON)
+else()
+  # The instruction sets, and so the tests, depend on the CPU that runs them.
+  gtest_discover_tests(library_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES LABELS library)
+endif()
 
 function(qk_add_library_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
@@ -45,14 +57,8 @@ function(qk_add_selection name filter)
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "PASSED  . 0 tests")
 endfunction()
 
-function(qk_leave_out what)
-  if(QK_REQUIRE_ALL_TESTS)
-    message(FATAL_ERROR "qk: cannot run ${what}")
-  endif()
-  message(STATUS "qk: leaving out ${what}")
-endfunction()
-
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+include(qemu.cmake)
+if(native_x86_linux AND NOT sanitized)
   add_subdirectory(emulated)
 endif()
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")

@@ -5,6 +5,7 @@ find_path(QK_ONNX_NODE_TESTS test_qlinearconv
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(runner_tests ${sources})
+qk_compile_in_batches(6 runner_tests)
 target_link_libraries(runner_tests PRIVATE qk_runner qk_onnx_schema GTest::gtest_main)
 target_compile_definitions(runner_tests PRIVATE
   QK_DIGITS_DIR="${PROJECT_SOURCE_DIR}/examples/digits" QK_ONNX_NODE_TESTS="${QK_ONNX_NODE_TESTS}")

@@ -6,7 +6,6 @@
 namespace runner::test {
 namespace {
 
-const Params fine{{0.0625}};
 const Params shifted{{0.125}, 100, u8};
 const Params channels{{0.0625, 0.125, 0.03125, 0.25}};
 const Attributes pool{{"kernel_shape", Shape{2, 2}}, {"strides", Shape{2, 2}}};

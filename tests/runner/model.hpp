@@ -27,6 +27,8 @@ struct Params {
   DType type = s8;
   int axis = 1;
 };
+// Most tests need no other.
+inline const Params fine{{0.0625}};
 
 Tensor tensor(const Numbers& values, const Shape& shape, DType type = DType::f32);
 Tensor random_integers(const Shape& shape, int low, int high, DType type, unsigned seed);

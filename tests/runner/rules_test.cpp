@@ -7,7 +7,6 @@
 namespace runner::test {
 namespace {
 
-const Params fine{{0.0625}};
 const Params coarse{{0.25}, 10, u8};
 
 Name linear(Model& m, const Name& x) { return m.op("MatMul", {x, m.random_weights({8, 8})}); }

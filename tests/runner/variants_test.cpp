@@ -7,7 +7,6 @@
 namespace runner::test {
 namespace {
 
-const Params fine{{0.0625}};
 const Numbers four_scales{0.0625, 0.125, 0.25, 0.03125};
 
 Params by_channel(int axis) { return {four_scales, 0, s8, axis}; }
@@ -16,20 +15,20 @@ Name codes(Model& m, const Shape& shape) { return m.input(random_integers(shape,
 Name kernel(Model& m, const Shape& shape) {
   return m.constant(random_integers(shape, -9, 9, s8, 2));
 }
-Name linear(Model& m, const Shape& input) {
+Name linear_on(Model& m, const Shape& input) {
   return m.op("MatMul", {m.random_activation(input), m.random_weights({8, 4}, by_channel(1))});
 }
 Outcome run_quantized(Model& m, const Name& y) { return run_exact(m, {m.q(y, fine)}); }
 
 TEST(BiasVariant, BehindAReshape) {
   Model m;
-  const Name rows = m.op("Reshape", {linear(m, {6, 8}), m.ints({2, 3, 4})});
+  const Name rows = m.op("Reshape", {linear_on(m, {6, 8}), m.ints({2, 3, 4})});
   EXPECT_EQ(run_quantized(m, m.op("Relu", {m.op("Add", {rows, bias(m, {4})})})).steps, "qdense");
 }
 
 TEST(BiasVariant, BehindATransposeOnlyAlongTheChannels) {
   Model m;
-  const Name turned = m.op("Transpose", {linear(m, {4, 8})});
+  const Name turned = m.op("Transpose", {linear_on(m, {4, 8})});
   const Name offsets = m.dq(m.constant(tensor({9, -70, 300, 5}, {4, 1}, s32)),
                             {{0x1p-8, 0x1p-7, 0x1p-6, 0x1p-9}, 0, s32, 0});
   const Outcome fused = run_quantized(m, m.op("Add", {turned, offsets}));
@@ -40,13 +39,13 @@ TEST(BiasVariant, BehindATransposeOnlyAlongTheChannels) {
 
 TEST(BiasVariant, StaysOutOfAViewThatIsAlsoRead) {
   Model m;
-  const Name rows = m.op("Reshape", {linear(m, {6, 8}), m.ints({2, 3, 4})});
+  const Name rows = m.op("Reshape", {linear_on(m, {6, 8}), m.ints({2, 3, 4})});
   EXPECT_EQ(run_exact(m, {m.q(m.op("Add", {rows, bias(m, {4})}), fine), rows}).float_steps, 1);
 }
 
 TEST(BiasVariant, OfHigherRankOrWrittenAsSum) {
   Model m;
-  const Name same = m.op("Mul", {linear(m, {5, 8}), m.constant(tensor({1}, {1, 1, 1}))});
+  const Name same = m.op("Mul", {linear_on(m, {5, 8}), m.constant(tensor({1}, {1, 1, 1}))});
   EXPECT_EQ(run_quantized(m, m.op("Sum", {bias(m, {1, 1, 1, 4}), same})).steps, "qdense");
 }
 

@@ -35,8 +35,7 @@ Patch patch_at(const Window& window, Index pixel) {
   return patch;
 }
 
-void pool(const Window& window, const Tensor& x, const Tensor& y, bool maximum,
-          bool count_padding) {
+void pool(const Window& window, const Tensor& x, const Tensor& y, bool is_max, bool count_padding) {
   const Index area = product(window.input);
   const Index pixels = product(window.output);
   for (Index pixel = 0; pixel < pixels; ++pixel) {
@@ -45,18 +44,18 @@ void pool(const Window& window, const Tensor& x, const Tensor& y, bool maximum,
     const float* from = x.data<float>();
     float* to = y.data<float>();
     for (Index plane = 0; plane < x.shape[0] * x.shape[1]; ++plane, from += area, to += pixels) {
-      float result = maximum ? -INFINITY : 0;
+      float result = is_max ? -INFINITY : 0;
       for (const Index at : patch.pixels)
-        result = maximum ? std::max(result, from[at]) : result + from[at];
-      to[pixel] = maximum ? result : result / std::max(size, 1.0F);
+        result = is_max ? std::max(result, from[at]) : result + from[at];
+      to[pixel] = is_max ? result : result / std::max(size, 1.0F);
     }
   }
 }
 
 void prepare_pool(Site& site) {
-  const bool maximum = site.node.op != "AveragePool";
+  const bool is_max = site.node.op != "AveragePool";
   const Tensor& input =
-      maximum && is_8bit(site.input(0).type) ? site.input(0) : site.input(0, DType::f32);
+      is_max && is_8bit(site.input(0).type) ? site.input(0) : site.input(0, DType::f32);
   const Window window = window_of(site.node);
   Shape shape = window.output;
   shape.insert(shape.begin(), {input.shape[0], input.shape[1]});
@@ -65,7 +64,7 @@ void prepare_pool(Site& site) {
   const Tensor x = site.cast(site.packed(input), DType::f32);
   const Tensor y = site.temporary(DType::f32, shape);
   const bool count_padding = site.node.get_int("count_include_pad") != 0;
-  site.run([=](const qk::Context&) { pool(window, x, y, maximum, count_padding); });
+  site.run([=](const qk::Context&) { pool(window, x, y, is_max, count_padding); });
   site.outputs = {site.cast(y, input.type)};
 }
 

@@ -1,4 +1,4 @@
-// Asking for memory ahead of its use.
+// Hints about addresses, for the CPU and for the compiler.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +16,15 @@ QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 #elif defined(__GNUC__)
   __builtin_prefetch(bits_as<const void*>(address));
 #endif
+}
+
+// The same pointer, from which the compiler can derive no other.
+template <class T>
+QK_INLINE T* opaque(T* pointer) {
+#if defined(__GNUC__)
+  __asm__("" : "+r"(pointer));
+#endif
+  return pointer;
 }
 
 }  // namespace QK_BUILD

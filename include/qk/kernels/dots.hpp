@@ -8,7 +8,7 @@
 //   add_dots<part>       One instruction.
 //   store_piece<n>       The codes that came from n of four registers. With masks, only `count`.
 //   swap_halves           For instructions of two rows.
-// For words.inl it may have its own add_dot16, and for depthwise_quads.inl:
+// For words.inl it may have its own load_pair and add_dot16, and for depthwise_quads.inl:
 //   add_quads            Adds the products of each lane's four bytes.
 //   pair_pixels, store_quads    Interleave four pixels of a panel's channels.
 #pragma once

@@ -1,5 +1,7 @@
 inline constexpr size_t most_product_rows = tile_rows;
 
+QK_INLINE Ints load_pair(const std::int16_t* from) { return splat_from(from); }
+
 #include "qk/kernels/gemm_tiles.inl"
 
 inline void sum_rows(const std::int16_t* rows, size_t row_stride, size_t row_count, size_t depth,

@@ -1,4 +1,5 @@
-// The product of gemm.hpp. The file that includes this one defines most_product_rows.
+// The product of gemm.hpp. The file that includes this one defines most_product_rows, and
+// load_pair, which gives what add_dot16 takes for two inputs.
 
 inline constexpr size_t words_per_vector = 2 * lanes;
 
@@ -17,13 +18,16 @@ QK_INLINE void multiply_pair(PairSums (&sums)[rows][vectors], const std::int16_t
     const Weight* at = weights + v * words_per_vector;
     w[v] = sizeof(Weight) == 1 ? load_s8_as16(at) : load(at);
   }
+  // From two pointers, the rows share six offsets, and no address spills.
+  const std::int16_t* later = rows > tile_rows ? opaque(a + tile_rows * stride) : a;
   QK_UNROLL
   for (size_t row = 0; row < rows; ++row) {
-    const Ints pair = splat_from(a + row * stride);
+    const std::int16_t* from = (row < tile_rows ? a : later) + row % tile_rows * stride;
+    [[maybe_unused]] const auto pair = load_pair(from);
     QK_UNROLL
     for (size_t v = 0; v < vectors; ++v) {
       if constexpr (first) {
-        sums[row][v] = dot16(pair, w[v]);
+        sums[row][v] = dot16(splat_from(from), w[v]);
       } else {
         sums[row][v] = add_dot16(sums[row][v], pair, w[v]);
       }

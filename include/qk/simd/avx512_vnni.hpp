@@ -24,7 +24,18 @@ QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return _mm512_dpbusd_epi32(sums, inputs, weights);
 }
 
-QK_INLINE Ints add_dot16(Ints sums, Ints a, Ints b) { return _mm512_dpwssd_epi32(sums, a, b); }
+// Each pair meets one register of weights, so the instruction broadcasts it from memory.
+QK_INLINE const std::int16_t* load_pair(const std::int16_t* from) { return from; }
+QK_INLINE Ints add_dot16(Ints sums, const std::int16_t* pair, Ints weights) {
+#if QK_NEWER_ASSEMBLY
+  __asm__("vpdpwssd %2%{1to16%}, %1, %0"
+          : "+v"(sums)
+          : "v"(weights), "m"(*reinterpret_cast<const Byte(*)[4]>(pair)));
+  return sums;
+#else
+  return _mm512_dpwssd_epi32(sums, splat_from(pair), weights);
+#endif
+}
 
 QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }
 QK_INLINE Ints load_weights(const Byte* from) { return load(from); }

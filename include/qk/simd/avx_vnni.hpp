@@ -20,6 +20,7 @@ QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return _mm256_dpbusd_avx_epi32(sums, inputs, weights);
 }
 
+QK_INLINE Ints load_pair(const std::int16_t* from) { return splat_from(from); }
 QK_INLINE Ints add_dot16(Ints sums, Ints a, Ints b) { return _mm256_dpwssd_avx_epi32(sums, a, b); }
 
 QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }

@@ -189,7 +189,8 @@ QK_INLINE Ints round_to_ints(Floats v) {
 // A product of two bytes fits 16 bits. A sum of two may not, so each is widened at once.
 using DotInputs = int8x8_t;
 inline constexpr DotFormat dot_format{2, 1, 1, true, 2};
-inline constexpr TileShape dot_tiles[] = {{4, 1}, {2, 1}, {1, 2}, {1, 1}};
+// In-order cores need the products well before their adds, and those take registers too.
+inline constexpr TileShape dot_tiles[] = {{3, 1}, {2, 1}, {1, 2}, {1, 1}};
 
 QK_INLINE int8x8_t load_inputs(const Byte* from) {
   std::int16_t pair;

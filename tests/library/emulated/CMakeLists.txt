@@ -19,8 +19,17 @@ target_compile_options(emulated_tests PRIVATE -Wno-psabi)
 set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS "-O1;-mavx2;-mfma;-ffp-contract=off")
 set_source_files_properties(tile_unit.cpp PROPERTIES COMPILE_OPTIONS "-O3;-mavx2")
 
-foreach(isa avx_vnni avx512 avx512_vnni amx)
+# A path that this CPU has runs natively, so here it needs only its digest.
+file(STRINGS /proc/cpuinfo cpu_flags REGEX "^flags" LIMIT_COUNT 1)
+set(isas avx_vnni avx512 avx512_vnni amx)
+set(flags avx_vnni avx512bw avx512_vnni none)  # The system may yet refuse AMX.
+foreach(isa flag IN ZIP_LISTS isas flags)
+  if(cpu_flags MATCHES " ${flag}( |$)")
+    qk_add_selection(Emulated/${isa} Digest.*/${isa} emulated_tests)
+    continue()
+  endif()
   qk_add_selection(Emulated/${isa} */${isa} emulated_tests)
+  set_tests_properties(Emulated/${isa} PROPERTIES COST 50)
 endforeach()
 qk_add_selection(Emulated/tiles Amx.* emulated_tests)
 qk_add_selection(Emulated/amx_refused AmxRefused.* emulated_tests)

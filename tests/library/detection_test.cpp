@@ -1,0 +1,97 @@
+// Detection, on made-up CPUs. The bit positions are from Intel's manual.
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+
+#include "support/each_isa.hpp"
+
+namespace qk::test {
+namespace {
+
+using detail::ArmFeatures;
+using detail::X86Features;
+
+template <class Features>
+std::string names_for(const Features& cpu) {
+  std::string names;
+  for (const Isa isa : all_isas) {
+    if ((detail::isas_of(cpu) & detail::bit_of(isa)) == 0) continue;
+    names += (names.empty() ? "" : " ") + std::string(isa_name(isa));
+  }
+  return names;
+}
+
+constexpr X86Features everything{~0U, ~0U, ~0U, ~0U, ~0U, ~0U};
+
+std::string names_without(std::uint32_t X86Features::*field, unsigned bit) {
+  X86Features cpu = everything;
+  cpu.*field &= ~(1U << bit);
+  return names_for(cpu);
+}
+
+TEST(Detection, EachX86FeatureCounts) {
+  EXPECT_EQ(names_for(everything), "portable avx2 avx_vnni avx512 avx512_vnni amx");
+  EXPECT_EQ(names_for(X86Features{}), "portable");
+  for (const unsigned fma_osxsave_avx : {12, 27, 28})
+    EXPECT_EQ(names_without(&X86Features::leaf1_ecx, fma_osxsave_avx), "portable");
+  EXPECT_EQ(names_without(&X86Features::leaf7_ebx, 5), "portable");
+  EXPECT_EQ(names_without(&X86Features::leaf7_1_eax, 4), "portable avx2 avx512 avx512_vnni amx");
+  for (const unsigned f_dq_bw_vl : {16, 17, 30, 31})
+    EXPECT_EQ(names_without(&X86Features::leaf7_ebx, f_dq_bw_vl), "portable avx2 avx_vnni");
+  EXPECT_EQ(names_without(&X86Features::leaf7_ecx, 11), "portable avx2 avx_vnni avx512");
+  for (const unsigned tile_int8 : {24, 25}) {
+    EXPECT_EQ(names_without(&X86Features::leaf7_edx, tile_int8),
+              "portable avx2 avx_vnni avx512 avx512_vnni");
+  }
+}
+
+TEST(Detection, NeedsTheSystemToSaveTheRegisters) {
+  const auto saved = &X86Features::saved_registers;
+  for (const unsigned bit : {1, 2}) EXPECT_EQ(names_without(saved, bit), "portable");
+  for (const unsigned bit : {5, 6, 7})
+    EXPECT_EQ(names_without(saved, bit), "portable avx2 avx_vnni");
+  for (const unsigned bit : {17, 18})
+    EXPECT_EQ(names_without(saved, bit), "portable avx2 avx_vnni avx512 avx512_vnni");
+}
+
+TEST(Detection, ArmExtensionsBuildOnEachOther) {
+  EXPECT_EQ(names_for(ArmFeatures{false, false}), "portable neon");
+  EXPECT_EQ(names_for(ArmFeatures{true, false}), "portable neon neon_dot");
+  EXPECT_EQ(names_for(ArmFeatures{true, true}), "portable neon neon_dot neon_i8mm");
+  EXPECT_EQ(names_for(ArmFeatures{false, true}), "portable neon");
+}
+
+TEST(Detection, AsksForAmxOnlyToUseIt) {
+  int requests = 0;
+  const auto best = [&](const X86Features& cpu, Isa cap, bool granted) {
+    return detail::best_isa(detail::isas_of(cpu), cap, [&] {
+      ++requests;
+      return granted;
+    });
+  };
+  X86Features no_tiles = everything;
+  no_tiles.leaf7_edx = 0;
+  EXPECT_EQ(best(everything, Isa::avx512_vnni, true), Isa::avx512_vnni);
+  EXPECT_EQ(best(everything, Isa::neon_i8mm, true), Isa::portable);
+  EXPECT_EQ(best(no_tiles, Isa::amx, true), Isa::avx512_vnni);
+  EXPECT_EQ(requests, 0);
+  EXPECT_EQ(best(everything, Isa::amx, true), Isa::amx);
+  EXPECT_EQ(best(everything, Isa::amx, false), Isa::avx512_vnni);
+  EXPECT_EQ(requests, 2);
+}
+
+TEST(Detection, ACapThatTheCpuLacksGivesTheNextBest) {
+  X86Features cpu = everything;
+  cpu.leaf7_1_eax = 0;
+  EXPECT_EQ(detail::best_isa(detail::isas_of(cpu), Isa::avx_vnni, [] { return true; }), Isa::avx2);
+}
+
+// The runs on emulated CPUs say which path they expect.
+TEST(Detection, PicksThePathOfAKnownCpu) {
+  const char* expected = std::getenv("QK_TEST_EXPECTED_ISA");
+  if (expected == nullptr) GTEST_SKIP() << "the CPU is not known in advance";
+  EXPECT_STREQ(isa_name(active_isa()), expected);
+}
+
+}  // namespace
+}  // namespace qk::test

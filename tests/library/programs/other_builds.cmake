@@ -1,0 +1,49 @@
+# The user's compiler and flags compile the kernels. These are the usual tests, with the reference
+# built as usual, on a library that is built otherwise.
+
+set(QK_TEST_COMPILERS "" CACHE STRING "Further compilers, which must give the same bytes")
+
+set(whole_library ${CMAKE_CURRENT_BINARY_DIR}/whole_library.cpp)
+list(TRANSFORM kernel_sources REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE includes)
+string(JOIN "" includes "#include <qk/define_kernels.hpp>\n" ${includes})
+file(CONFIGURE OUTPUT ${whole_library} CONTENT "${includes}")
+
+# The arguments after the compiler are its flags.
+function(qk_test_other_build name filter compiler)
+  string(MAKE_C_IDENTIFIER tests_${name} program)
+  add_custom_command(
+    OUTPUT ${program}.o DEPFILE ${program}.d DEPENDS ${whole_library} COMMAND_EXPAND_LISTS VERBATIM
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${compiler} -std=c++17 ${ARGN} -fno-exceptions -fno-rtti -Wno-psabi
+            $<TARGET_PROPERTY:qk_header_only,INTERFACE_COMPILE_OPTIONS> -DQK_SEPARATE_KERNELS
+            ${qk_include_flags} -I${CMAKE_CURRENT_SOURCE_DIR}/.. -MD -MF ${program}.d
+            -c ${whole_library} -o ${program}.o
+    COMMENT "Building the library as ${name}")
+  add_executable(${program} ${program}.o)
+  target_link_libraries(${program} PRIVATE library_support library_cases)
+  if(-ffast-math IN_LIST ARGN)
+    # It turns on flush-to-zero.
+    target_link_options(${program} PRIVATE -ffast-math)
+  endif()
+  qk_add_selection(SameBytes/${name} ${filter} ${program})
+endfunction()
+
+# These let the compiler fuse, reorder and assume away NaN.
+set(fast_math -O3 -ffast-math)
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-march=native QK_HAS_MARCH_NATIVE)
+if(QK_HAS_MARCH_NATIVE)
+  list(APPEND fast_math -march=native)
+endif()
+# The suites left out are about integer sums and shapes.
+set(float_suites -Algorithms.*:Chains.*:Conv.*:Dense.*:ExactSums.*:Threads*)
+
+foreach(compiler ${CMAKE_CXX_COMPILER} ${QK_TEST_COMPILERS})
+  get_filename_component(name ${compiler} NAME)
+  if(CMAKE_CROSSCOMPILING)
+    # Under an emulator, more would take minutes.
+    qk_test_other_build(${name}/fast-math Digest.* ${compiler} ${fast_math})
+  else()
+    qk_test_other_build(${name}/fast-math ${float_suites} ${compiler} ${fast_math})
+    qk_test_other_build(${name}/O0 Digest.* ${compiler} -O0)
+  endif()
+endforeach()
