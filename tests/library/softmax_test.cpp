@@ -25,7 +25,8 @@ void check_shape(Trial& trial, const Shape& shape, int axis, Strides strides) {
 
 // The reference shares this one function with the kernels.
 TEST(Exponential, IsAccurate) {
-  for (double x = 1e-9; x < 20.0; x *= 1.07) {
+  for (int step = 0; step <= 350; ++step) {
+    const double x = 1e-9 * std::pow(1.07, step);
     ASSERT_NEAR(detail::exp_negative(x) / std::exp(-x), 1.0, 1e-12) << x;
   }
   EXPECT_LT(detail::exp_negative(3e38), 0x1p-26);

@@ -20,7 +20,7 @@ QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 
 // The same pointer, from which the compiler can derive no other.
 template <class T>
-QK_INLINE T* opaque(T* pointer) {
+QK_INLINE T* untraced(T* pointer) {
 #if defined(__GNUC__)
   __asm__("" : "+r"(pointer));
 #endif

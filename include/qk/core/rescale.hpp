@@ -75,8 +75,8 @@ QK_INLINE bool is_one(FixedPoint fixed) { return fixed.multiplier == 1 << 30 && 
 // Huge values are limited, and tiny ones are zero.
 inline double value_of(FixedPoint fixed) {
   if (fixed.shift < -31) return 0.0;
-  const auto exponent = static_cast<std::uint64_t>(lesser(fixed.shift, 64) - 31 + 1023);
-  return fixed.multiplier * bits_as<double>(exponent << 52U);
+  const int exponent = lesser(fixed.shift, 64) - 31 + 1023;
+  return fixed.multiplier * bits_as<double>(static_cast<std::uint64_t>(exponent) << 52U);
 }
 
 QK_INLINE void set_addend(Rescale& rescale, Rescale::Field low, std::uint64_t addend) {

@@ -19,7 +19,7 @@ QK_INLINE void multiply_pair(PairSums (&sums)[rows][vectors], const std::int16_t
     w[v] = sizeof(Weight) == 1 ? load_s8_as16(at) : load(at);
   }
   // From two pointers, the rows share six offsets, and no address spills.
-  const std::int16_t* later = rows > tile_rows ? opaque(a + tile_rows * stride) : a;
+  const std::int16_t* later = rows > tile_rows ? untraced(a + tile_rows * stride) : a;
   QK_UNROLL
   for (size_t row = 0; row < rows; ++row) {
     const std::int16_t* from = (row < tile_rows ? a : later) + row % tile_rows * stride;

@@ -244,8 +244,15 @@ QK_INLINE Floats div(Floats a, Floats b) {
   __asm__("vdivps %1, %0, %0" : "+x"(a.data) : "x"(b.data));
 #elif defined(__GNUC__) && QK_X86_64
   __asm__("divps %1, %0" : "+x"(a.data) : "x"(b.data));
+#elif QK_X86_64
+  a /= b;
 #else
-  a = hidden(hidden(a) / hidden(b));
+  // On Arm, xsimd's division only refines a reciprocal.
+  float values[2][lanes];
+  store(values[0], a);
+  store(values[1], b);
+  for (size_t i = 0; i < lanes; ++i) values[0][i] = exact_divide(values[0][i], values[1][i]);
+  a = load_floats(values[0]);
 #endif
   return a;
 }

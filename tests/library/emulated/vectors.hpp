@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+// SIMDe would declare this again, for Clang as another type.
+#define __mmask64 __mmask64  // NOLINT(bugprone-reserved-identifier)
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
