@@ -2,6 +2,7 @@
 // choose a kernel by the weights' values, so these come at many spreads.
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
@@ -103,6 +104,36 @@ TEST_P(ExactSums, FewRowsOfExtremesAtEveryDepth) {
             gives(layer, Values(rows * channels, 255 * weight * static_cast<double>(depth))));
       }
     }
+  });
+}
+
+// On AVX2, two to four rows use a multiply that saturates, and a list of the pairs where it can.
+TEST_P(ExactSums, FewRowsWithSomePairsEitherSideOfSixteenBits) {
+  run_trials(200, [](Trial& trial) {
+    const std::size_t rows = trial.size(2, 4);
+    const std::size_t depth = trial.size(128, 300);
+    Layer layer = summing_layer(trial, dense(rows, depth, trial.size(1, 90)));
+    layer.geometry.dense_layout = DenseLayout::nk;
+    layer.pack_options = {};
+    layer.pack_options.typical_rows = trial.one_in(2) ? rows : 0;
+    // The list holds one pair in 64.
+    const auto rarity = trial.pick<std::size_t>({40, 50, 150});
+    int second = 0;
+    layer.weights.fill([&](std::size_t i) {
+      int weight = std::exchange(second, 0);
+      if (weight == 0) weight = trial.integer(-20, 20);
+      if (i % depth % 2 == 0 && trial.one_in(rarity)) {
+        const int total = trial.pick({-256, -129, -128, 128, 129, 254, trial.integer(129, 254)});
+        weight = total / 2;
+        second = total - weight;
+      }
+      return middle_code(layer.weights.type()) + weight;
+    });
+    const Type x_type = layer.x.type();
+    if (trial.one_in(2)) layer.x.fill([&](std::size_t) { return highest_code(x_type); });
+    ASSERT_TRUE(matches_reference(layer));
+    add_random_stage(trial, layer);
+    ASSERT_TRUE(matches_reference(layer));
   });
 }
 

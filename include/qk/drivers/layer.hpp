@@ -58,7 +58,8 @@ struct PackedLayer {
   std::int32_t* zero_points;  // As for int8 weights.
   std::int32_t* weight_sums;  // Of weight - zero point.
   Byte* data;
-  const Byte* chains;  // Within `data`, if the algorithm has them.
+  const Byte* chains;       // Within `data`, if the algorithm has them.
+  const Byte* heavy_pairs;  // Likewise, or null.
 };
 
 struct PreparedStage {

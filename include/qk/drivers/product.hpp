@@ -3,6 +3,7 @@
 #pragma once
 
 #include "qk/drivers/chains.hpp"
+#include "qk/drivers/few_rows.hpp"
 #include "qk/drivers/gemm.hpp"
 #include "qk/drivers/gemv.hpp"
 
@@ -61,6 +62,14 @@ inline Packer both_products_packer(Packer gemm, const LayerPlan& chains) {
   return gemm;
 }
 
+template <bool (*pack)(PackedLayer&, const std::int8_t*)>
+bool pack_with_heavy_pairs(PackedLayer& layer, const std::int8_t* weights) {
+  layer.plan.data_bytes -= heavy_pair_bytes(layer.shape);
+  if (!pack(layer, weights)) return false;
+  append_heavy_pairs(layer);
+  return true;
+}
+
 // `choice` comes with its shape and instruction set. `typical_rows` is 0 if it is not known.
 inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
                             PackChoice& choice) {
@@ -79,6 +88,13 @@ inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
     } else if (rows_suit_chains(typical_rows)) {
       choice.first = {chain_packer(shape).plan, pack_chains_if_they_pay, any_magnitude};
     }
+    if (typical_rows != 1 && typical_rows <= most_few_rows && few_rows_apply(shape, choice.isa)) {
+      LayerPlan& plan = choice.first.plan;
+      plan.data_bytes += heavy_pair_bytes(shape);
+      plan.scratch_bytes = greater(plan.scratch_bytes, few_rows_scratch(shape.depth).total);
+      choice.first.pack = typical_rows == 0 ? pack_with_heavy_pairs<pack_both_products>
+                                            : pack_with_heavy_pairs<pack_gemm>;
+    }
   }
   return {};
 }
@@ -90,6 +106,7 @@ inline void run_product(const LayerCall& call) {
         (algorithm == Algorithm::gemm_and_chains && rows_suit_chains(pixel_count(call.y))))
       return ChainRun(call).run();
     if (suits_gemv(call)) return run_gemv(call);
+    if (suits_few_rows(call)) return run_few_rows(call);
   }
   run_gemm(call, call.layer->data);
 }

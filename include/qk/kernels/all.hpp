@@ -6,6 +6,7 @@
 #include "qk/kernels/convert.hpp"
 #include "qk/kernels/depthwise.hpp"
 #include "qk/kernels/dots.hpp"
+#include "qk/kernels/few_rows.hpp"
 #include "qk/kernels/fixed_add.hpp"
 #include "qk/kernels/fixed_multiply.hpp"
 #include "qk/kernels/fixed_output.hpp"

@@ -227,7 +227,7 @@ QK_INLINE void store_quads(Byte* to, const PixelPair& first, const PixelPair& se
   store(to + 32, zip_high16(first.bytes, second.bytes));
 }
 
-// The rest is only for chains.inl, transpose.inl and gemv.inl.
+// The rest is only for chains.inl, few_rows.inl, transpose.inl and gemv.inl.
 
 // Each 16 bits is a0 * b0 + a1 * b1 for unsigned bytes a and signed bytes b, saturated.
 QK_INLINE Ints dot8(Ints a, Ints b) { return _mm256_maddubs_epi16(a, b); }
@@ -241,6 +241,27 @@ QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) {
   return add16(sum, dot8(a, b));
 #endif
 }
+// Adds dot16(dot8(a, b), ones).
+QK_INLINE Ints add_saturated_quads(Ints sum, Ints a, Ints b, Ints ones) {
+#if defined(__GNUC__)
+  Ints product;
+  __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+          : "+x"(sum), "=&x"(product)
+          : "x"(a), "x"(b), "x"(ones));
+  return sum;
+#else
+  return add_dot16(sum, dot8(a, b), ones);
+#endif
+}
+
+// Adds to four totals by how much the dot product of each one's two words exceeds int16.
+QK_INLINE void add_overflows(std::int32_t* totals, const void* words, const void* two_weights) {
+  const __m128i exact = _mm_madd_epi16(load128(words), _mm_set1_epi32(read_int32(two_weights)));
+  const __m128i kept =
+      _mm_max_epi32(_mm_min_epi32(exact, _mm_set1_epi32(INT16_MAX)), _mm_set1_epi32(INT16_MIN));
+  store128(totals, _mm_add_epi32(load128(totals), _mm_sub_epi32(exact, kept)));
+}
+
 QK_INLINE Ints splat64_from(const void* from) { return _mm256_broadcastq_epi64(load64(from)); }
 QK_INLINE Ints shuffle8(Ints v, Ints order) { return _mm256_shuffle_epi8(v, order); }
 QK_INLINE Ints shift_each_right32(Ints v, Ints bits) { return _mm256_srlv_epi32(v, bits); }
