@@ -5,8 +5,8 @@ from statistics import geometric_mean
 
 from results import PEER_TITLES, Row, by_family, mean_ratio, ratio
 
-# The fastest peer's time over qk's, on AVX2.
-FAMILY_TARGETS = {
+# The fastest peer's time over qk's.
+AVX2_TARGETS = {
     "dense": 1.0,
     "gemv": 1.1,
     "conv3x3": 1.5,
@@ -14,10 +14,18 @@ FAMILY_TARGETS = {
     "conv1x1": 1.0,
     "depthwise": 1.3,
     "elementwise": 1.1,
+    "worst row": 0.85,
+    "resnet18": 1.3,
+    "resnet50": 1.15,
+    "mobilenetv2": 1.15,
 }
-WORST_ROW_TARGET = 0.85
+NEWER_TARGETS = dict.fromkeys(AVX2_TARGETS, 1.0) | {
+    "gemv": 1.1,
+    "depthwise": 1.2,
+    "elementwise": 1.1,
+    "worst row": 0.8,
+}
 ODD_SHAPE_TARGET = 1.0
-NETWORK_TARGETS = {"resnet18": 1.3, "resnet50": 1.15, "mobilenetv2": 1.15}
 # Two threads against one.
 LARGE_LAYER_US = 200
 LARGE_LAYER_TARGET = 1.75
@@ -86,11 +94,12 @@ def summary_cells(report: Row) -> Iterator[dict[str, str]]:
         portable = amount(geometric_mean(slowdowns)) if slowdowns else ""
         return {"workload": name, **against(value, target), "portable's time over qk's": portable}
 
+    targets = AVX2_TARGETS if report["isa"] == "avx2" else NEWER_TARGETS
     for family, rows in by_family(report["rows"]).items():
         if (mean := mean_ratio(rows)) is not None:
-            yield line(family, mean, FAMILY_TARGETS.get(family), rows)
+            yield line(family, mean, targets.get(family), rows)
     for key, title, target in [
-        ("rows", "worst row", WORST_ROW_TARGET),
+        ("rows", "worst row", targets["worst row"]),
         ("odd_shapes", "worst odd shape, against float32", ODD_SHAPE_TARGET),
     ]:
         if ratios := [(value, row["name"]) for row in report[key] if (value := ratio(row))]:
@@ -98,7 +107,7 @@ def summary_cells(report: Row) -> Iterator[dict[str, str]]:
             yield line(f"{title} ({name})", value, target, [])
     for row in report["networks"]:
         if (value := ratio(row)) is not None:
-            yield line(f"{row['name']}, whole", value, NETWORK_TARGETS.get(row["name"]), [])
+            yield line(f"{row['name']}, whole", value, targets.get(row["name"]), [])
 
 
 def thread_cells(row: Row) -> dict[str, str]:

@@ -21,7 +21,9 @@
 // Those that have all the primitives of portable.hpp.
 #define QK_FULL_SETS (QK_BASE_SETS | QK_SET_AVX512)
 
-#if QK_X86_64 && !defined(QK_WITHOUT_AVX2)
+// GCC 9 mistakes the type of an array of vectors in a template inside a target region.
+#if QK_X86_64 && !defined(QK_WITHOUT_AVX2) && \
+    !(defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 10)
 #define QK_BUILT_AVX2 QK_SET_AVX2
 #else
 #define QK_BUILT_AVX2 0U
