@@ -6,6 +6,7 @@
 #include <new>
 
 #include "qk/core/checks.hpp"
+#include "qk/core/huge_pages.hpp"
 #include "qk/drivers/layer.hpp"
 
 namespace qk::detail {
@@ -215,6 +216,11 @@ inline Fault pack_layer(const WeightSource& source, const ChannelQuantization& q
     const LayerOffsets offsets = layer_offsets(shape, layer.plan.data_bytes);
     block = Block();
     QK_TRY(block.acquire("memory", offsets.total, memory));
+    // Chains may leave a third of their room unused.
+    const bool may_shrink = layer.plan.algorithm == Algorithm::chains ||
+                            layer.plan.algorithm == Algorithm::gemm_and_chains;
+    if (memory.data == nullptr)
+      prefer_huge_pages(block.at(), may_shrink ? offsets.total / 3 * 2 : offsets.total);
     std::memcpy(block.at(), draft.at(), offsets.data);
     point_into(block, offsets, layer);
     if (!packer->pack(layer, weights)) continue;
