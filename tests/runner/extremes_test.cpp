@@ -44,8 +44,10 @@ TEST(Extremes, APoolSpendsNoTimeOnItsPadding) {
 
 TEST(Extremes, ABadScaleIsRefusedEvenWithNothingToScale) {
   Model m;
-  for (const Name& y :
-       {m.q(m.input(zeros(DType::f32, {0})), {{0}}), m.activation({}, {0}, {{-1}})}) {
+  const Name nothing = m.input(zeros(DType::f32, {0}));
+  const Name computed_zero = m.op("Relu", {m.input(tensor({-1}, {}))});
+  for (const Name& y : {m.q(nothing, {{0}}), m.activation({}, {0}, {{-1}}),
+                        m.op("QuantizeLinear", {nothing, computed_zero})}) {
     EXPECT_THROW(run(m, {y}, Meaning::plain), Error);
     EXPECT_THROW(run(m, {y}), Error);
   }

@@ -40,15 +40,20 @@ template <class Y, class X>
 Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
   require(site.input(1).type == DType::f32, "the scale has the type ", site.input(1).type,
           ", not float32");
-  if (site.input(1).has_data()) {  // Also if there is no element to use them on.
-    for (const float each : to_vector<float>(site.input(1)))
-      check_scale(each, std::is_integral_v<X>);
-  }
+  // Also if there is no element to use them on.
+  const auto check = [scales = site.input(1)] {
+    for (Rows rows{&scales}; rows.next();) {
+      for (Index i = 0; i < rows.length(); ++i)
+        check_scale(rows.at<float>(0, i), std::is_integral_v<X>);
+    }
+  };
+  if (site.input(1).has_data()) check();
   const Tensor x = site.cast(site.input(0), dtype_of<X>);
   const Tensor scale = spread(site, 1, DType::f32);
   const Tensor zero = spread(site, 2, DType::s32);
   Tensor y = site.temporary(dtype_of<Y>, x.shape, site.preferred_order(x.shape));
   site.run([=](const qk::Context&) {
+    check();
     for (Rows rows{&y, &x, &scale, &zero}; rows.next();) {
       for (Index i = 0; i < rows.length(); ++i) {
         rows.at<Y>(0, i) =
@@ -61,12 +66,10 @@ Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
 
 template <DType type>
 std::int32_t quantize(float real, float scale, std::int32_t zero) {
-  check_scale(scale, false);
   return code_of(real, scale, zero, type);
 }
 
 float dequantize(std::int32_t code, float scale, std::int32_t zero) {
-  check_scale(scale, true);
   return static_cast<float>(Index{code} - zero) * scale;
 }
 
