@@ -32,7 +32,8 @@ set(fast_math -O3 -ffast-math)
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-march=native QK_HAS_MARCH_NATIVE)
 if(QK_HAS_MARCH_NATIVE)
-  list(APPEND fast_math -march=native)
+  # On CPUs with AVX10, Clang 19 warns about the features that it picks itself.
+  list(APPEND fast_math -march=native -Wno-unknown-warning-option -Wno-invalid-feature-combination)
 endif()
 # The suites left out are about integer sums and shapes.
 set(float_suites -Algorithms.*:Chains.*:Conv.*:Dense.*:ExactSums.*:Threads*)
