@@ -33,8 +33,8 @@ target_link_libraries(library_tests PRIVATE library_kernels library_support libr
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(sanitized ON)
-  # Otherwise watching the reference's memory would take most of the time.
-  target_compile_options(library_support PRIVATE -O2 -fno-sanitize=address,thread)
+  # Otherwise watching the reference would take most of the time.
+  target_compile_options(library_support PRIVATE -O2 -fno-sanitize=all)
 endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
    AND NOT CMAKE_CROSSCOMPILING)

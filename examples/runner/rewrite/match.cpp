@@ -85,7 +85,7 @@ bool is_constant(const Value* value) {
 }
 
 Tensor constant_of(const Value* value) {
-  if (!is_constant(value)) return {};
+  if (value == nullptr || !is_constant(value)) return {};
   const Node* node = dequantizer(value);
   return node != nullptr ? evaluate(*node, {node->input(0)->constant})[0] : value->constant;
 }
