@@ -4,7 +4,7 @@ include(CMakeDependentOption)
 
 # A build with sanitizers would only repeat them.
 set(plain_build OFF)
-if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC AND NOT qk_sanitized)
   set(plain_build ON)
 endif()
 cmake_dependent_option(QK_TEST_COMPILATION "Test that the headers and the docs' code compile" ON

@@ -7,6 +7,10 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 find_package(Threads REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/this_machine.cmake)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(qk_sanitized ON)
+endif()
 
 function(qk_leave_out what)
   if(QK_REQUIRE_ALL_TESTS)
@@ -23,6 +27,9 @@ if(MSVC)
 else()
   target_compile_options(qk_header_only INTERFACE -Wall -Wextra -Wpedantic -Wshadow
                                               $<$<BOOL:${QK_WERROR}>:-Werror>)
+endif()
+if(qk_sanitized)
+  target_compile_definitions(qk_header_only INTERFACE ${qk_only_isas_here})
 endif()
 
 # The same, with the kernels compiled once.

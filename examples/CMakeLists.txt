@@ -1,5 +1,5 @@
 # With sanitizers it would take a minute to compile the kernels again.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT qk_sanitized)
   add_executable(hello_qdense hello_qdense.cpp)
   target_link_libraries(hello_qdense PRIVATE qk_header_only)
 endif()
@@ -8,6 +8,10 @@ endif()
 function(qk_add_example name)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE qk_program ${ARGN})
+  if(qk_sanitized AND NOT MSVC)
+    # Optimizing the sanitizers' checks takes far longer than these run.
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
   if(QK_BUILD_TESTS)
     add_test(NAME Example.${name} COMMAND ${name})
     set_tests_properties(Example.${name} PROPERTIES LABELS examples)

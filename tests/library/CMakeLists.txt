@@ -11,13 +11,16 @@ qk_test_objects(library_kernels ${kernel_sources})
 qk_test_objects(library_support support/array.cpp support/buffer.cpp support/geometry.cpp
                 support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp
                 support/wild_call.cpp)
-qk_test_objects(library_cases algorithm_test.cpp binary_test.cpp chain_test.cpp conv_test.cpp
-                conv_transpose_test.cpp convert_test.cpp dense_test.cpp
-                detection_test.cpp digest_test.cpp dynamic_test.cpp
-                empty_test.cpp exact_sum_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp
-                matmul_test.cpp output_stage_test.cpp pitfall_test.cpp pool_test.cpp
-                property_test.cpp rounding_test.cpp softmax_test.cpp stateless_error_test.cpp
-                thread_test.cpp framework_vectors_test.cpp)
+set(cases digest_test.cpp thread_test.cpp)
+# The others start no threads.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  list(APPEND cases algorithm_test.cpp binary_test.cpp chain_test.cpp conv_test.cpp
+       conv_transpose_test.cpp convert_test.cpp dense_test.cpp detection_test.cpp dynamic_test.cpp
+       empty_test.cpp exact_sum_test.cpp framework_vectors_test.cpp isa_test.cpp
+       layer_error_test.cpp lookup_test.cpp matmul_test.cpp output_stage_test.cpp pitfall_test.cpp
+       pool_test.cpp property_test.cpp rounding_test.cpp softmax_test.cpp stateless_error_test.cpp)
+endif()
+qk_test_objects(library_cases ${cases})
 if(NOT MSVC)
   # The time goes to the library and the reference. Programs link the optimized objects first, so
   # that the linker takes its inline functions from those.
@@ -26,19 +29,14 @@ endif()
 target_compile_definitions(
   library_cases PRIVATE QK_FRAMEWORK_VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/framework_vectors.txt")
 
-qk_compile_in_batches(13 library_kernels library_support library_cases)
+qk_compile_in_batches(30 library_kernels library_support library_cases)
 
 add_executable(library_tests)
 target_link_libraries(library_tests PRIVATE library_kernels library_support library_cases)
 
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  set(sanitized ON)
+if(qk_sanitized)
   # Otherwise watching the reference would take most of the time.
   target_compile_options(library_support PRIVATE -O2 -fno-sanitize=all)
-endif()
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
-   AND NOT CMAKE_CROSSCOMPILING)
-  set(native_x86_linux ON)
 endif()
 if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "qemu-aarch64")
   set(under_qemu_aarch64 ON)
@@ -60,7 +58,7 @@ function(qk_add_selection name filter)
 endfunction()
 
 include(qemu.cmake)
-if(native_x86_linux AND NOT sanitized)
+if(qk_native_x86_linux AND NOT qk_sanitized)
   add_subdirectory(emulated)
 endif()
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")

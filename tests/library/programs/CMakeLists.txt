@@ -1,6 +1,6 @@
 # Promises that depend on how a program is compiled, linked or started.
 
-if(NOT sanitized AND NOT WIN32)
+if(NOT qk_sanitized AND NOT WIN32)
   include(other_builds.cmake)
 endif()
 
@@ -14,7 +14,7 @@ target_link_options(allocation_tests PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm)
 gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                      PROPERTIES LABELS library)
 
-if(NOT native_x86_linux OR sanitized)
+if(NOT qk_native_x86_linux OR qk_sanitized)
   return()
 endif()
 
@@ -28,13 +28,14 @@ foreach(file baseline sse42 avx512)
   add_library(link_${file} OBJECT link_operators.cpp)
   target_link_libraries(link_${file} PRIVATE qk_header_only)
   target_compile_options(link_${file} PRIVATE -O0)
-  target_compile_definitions(link_${file} PRIVATE QK_LINKED_FILE=${file})
+  target_compile_definitions(link_${file} PRIVATE QK_LINKED_FILE=${file} ${qk_only_isas_here})
 endforeach()
 target_compile_options(link_sse42 PRIVATE -msse4.2)
 target_compile_options(link_avx512 PRIVATE -march=skylake-avx512)
 set_target_properties(link_sse42 link_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_library(link_main OBJECT link_main.cpp)
 target_link_libraries(link_main PRIVATE qk_header_only)
+target_compile_definitions(link_main PRIVATE ${qk_only_isas_here})
 
 function(qk_add_link_test name)
   add_executable(link_${name})

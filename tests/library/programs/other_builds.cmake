@@ -29,6 +29,8 @@ endfunction()
 
 # These let the compiler fuse, reorder and assume away NaN.
 set(fast_math -O3 -ffast-math)
+# The unoptimized builds show that the other sets compile.
+list(APPEND fast_math ${qk_only_isas_here})
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-march=native QK_HAS_MARCH_NATIVE)
 if(QK_HAS_MARCH_NATIVE)
