@@ -59,14 +59,14 @@ inline void convert_to_codes(const Conversion& conversion, const Byte* x, Byte* 
 }
 
 // Division is slow, and a reciprocal rounds differently only next to a tie. So this multiplies, to
-// 16 bits of fraction, and divides only where a value comes within 8 of those units of a tie. For
-// the results that do not saturate, the reciprocal, the fma, the conversion and the true quotient's
-// own rounding err by less than 4 units in all. NaN and overflow convert to something that counts
-// as a tie, or else to INT32_MAX, which is right.
+// 16 bits of fraction, and divides only where a value comes within 3 of those units of a tie. For
+// the results that do not saturate, the reciprocal errs by less than 1 unit, the fma and the
+// conversion together by at most 0.75, and the true quotient's own rounding by at most 0.5. NaN and
+// overflow convert to something that counts as a tie, or else to INT32_MAX, which is right.
 template <bool bare>
 inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, size_t count) {
-  constexpr std::int32_t margin = 8;
-  constexpr size_t block = 4 * vector_bytes;
+  constexpr std::int32_t margin = 3;
+  constexpr size_t block = lesser<size_t>(4 * vector_bytes, 128);
   const Encoder encoder = encoder_for(c.codes);
   const Floats reciprocal = div(splat(65536.0F), splat(*c.factors));
   const Floats offset = to_floats(splat32((bare ? c.codes.zero * 65536 : 0) + 32768 + margin));
