@@ -28,6 +28,9 @@ struct Packer {
   // returns false if it finds that the weights do not suit it.
   bool (*pack)(PackedLayer&, const std::int8_t* weights);
   std::int64_t magnitude_limit;  // It is exact only if largest_magnitude is below this.
+  size_t optional_bytes = 0;     // Room after plan.data_bytes, which `pack` may add to it.
+
+  [[nodiscard]] QK_INLINE size_t room() const { return plan.data_bytes + optional_bytes; }
 };
 inline constexpr std::int64_t any_magnitude = INT64_MAX;
 
@@ -73,7 +76,7 @@ inline LayerOffsets layer_offsets(const LayerShape& shape, size_t data_bytes) {
 
 // Which of the two will serve depends on the weights' values, so this is enough for either.
 inline size_t packed_size(const PackChoice& choice) {
-  const size_t data_bytes = greater(choice.first.plan.data_bytes, choice.fallback.plan.data_bytes);
+  const size_t data_bytes = greater(choice.first.room(), choice.fallback.room());
   return Block::size_for(layer_offsets(choice.shape, data_bytes).total);
 }
 
@@ -213,7 +216,7 @@ inline Fault pack_layer(const WeightSource& source, const ChannelQuantization& q
   for (const Packer* packer : {&choice.first, &choice.fallback}) {
     if (layer.largest_magnitude >= packer->magnitude_limit) continue;
     layer.plan = packer->plan;
-    const LayerOffsets offsets = layer_offsets(shape, layer.plan.data_bytes);
+    const LayerOffsets offsets = layer_offsets(shape, packer->room());
     block = Block();
     QK_TRY(block.acquire("memory", offsets.total, memory));
     // Chains may leave a third of their room unused.

@@ -64,7 +64,6 @@ inline Packer both_products_packer(Packer gemm, const LayerPlan& chains) {
 
 template <bool (*pack)(PackedLayer&, const std::int8_t*)>
 bool pack_with_heavy_pairs(PackedLayer& layer, const std::int8_t* weights) {
-  layer.plan.data_bytes -= heavy_pair_bytes(layer.shape);
   if (!pack(layer, weights)) return false;
   append_heavy_pairs(layer);
   return true;
@@ -90,7 +89,7 @@ inline Fault choose_product(Algorithm forced, bool compact, size_t typical_rows,
     }
     if (typical_rows != 1 && typical_rows <= most_few_rows && few_rows_apply(shape, choice.isa)) {
       LayerPlan& plan = choice.first.plan;
-      plan.data_bytes += heavy_pair_bytes(shape);
+      choice.first.optional_bytes = heavy_pair_bytes(shape);
       plan.scratch_bytes = greater(plan.scratch_bytes, few_rows_scratch(shape.depth).total);
       choice.first.pack = typical_rows == 0 ? pack_with_heavy_pairs<pack_both_products>
                                             : pack_with_heavy_pairs<pack_gemm>;
