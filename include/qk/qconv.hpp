@@ -5,6 +5,7 @@
 
 #include "qk/conv_desc.hpp"
 #include "qk/drivers/depthwise.hpp"
+#include "qk/drivers/direct_3x3.hpp"
 #include "qk/drivers/product.hpp"
 #include "qk/drivers/winograd.hpp"
 
@@ -21,10 +22,9 @@ inline Size2 typical_output(const LayerShape& shape, Size2 typical_input) {
           lesser<size_t>(placement.horizontal.outputs, 1024)};
 }
 
-inline Fault choose_conv(Algorithm forced, const ConvDesc& desc, const PackOptions& options,
-                         PackChoice& choice) {
-  QK_TRY(conv_shape(Operator::conv, desc, choice.shape));
-  choice.isa = active_isa();
+// Among the algorithms that take weights with zero points. `choice` comes with its shape and set.
+inline Fault choose_for_any_weights(Algorithm forced, const PackOptions& options,
+                                    PackChoice& choice) {
   const LayerShape& shape = choice.shape;
   const bool automatic = forced == Algorithm::automatic;
   // With many outputs for each input, a matrix product shares its windows among them.
@@ -47,6 +47,25 @@ inline Fault choose_conv(Algorithm forced, const ConvDesc& desc, const PackOptio
   return {};
 }
 
+inline Fault choose_conv(Algorithm forced, const ConvDesc& desc, const PackOptions& options,
+                         PackChoice& choice) {
+  QK_TRY(conv_shape(Operator::conv, desc, choice.shape));
+  choice.isa = active_isa();
+  const LayerShape& shape = choice.shape;
+  const bool direct = direct_3x3_applies(shape, choice.isa);
+  if (direct && forced == Algorithm::direct3x3) {
+    choice.first = choice.fallback = direct_3x3_packer(shape, choice.isa);
+    return {};
+  }
+  QK_TRY(choose_for_any_weights(forced, options, choice));
+  if (direct && forced == Algorithm::automatic && direct_3x3_pays(shape, choice.isa)) {
+    // Such groups are too shallow to reach Winograd's limits.
+    if (is_winograd(choice.first.plan.algorithm)) choice.fallback = choice.first;
+    choice.first = direct_3x3_packer(shape, choice.isa);
+  }
+  return {};
+}
+
 // pack_conv with a chosen algorithm, for tests and benchmarks.
 inline Result<PackedWeights> pack_conv_as(Algorithm algorithm, ConstPointer weights,
                                           const ConvDesc& desc, const PackOptions& options = {}) {
@@ -61,6 +80,7 @@ inline Result<PackedWeights> pack_conv_as(Algorithm algorithm, ConstPointer weig
 inline void run_conv(const LayerCall& call) {
   const Algorithm algorithm = call.layer->plan.algorithm;
   if (algorithm == Algorithm::depthwise) return DepthwiseRun(call).run();
+  if (algorithm == Algorithm::direct3x3) return Direct3x3Run(call).run();
   if (is_winograd(algorithm)) return WinogradRun(call).run();
   run_product(call);
 }

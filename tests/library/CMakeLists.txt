@@ -15,10 +15,11 @@ set(cases digest_test.cpp thread_test.cpp)
 # The others start no threads.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   list(APPEND cases algorithm_test.cpp binary_test.cpp chain_test.cpp conv_test.cpp
-       conv_transpose_test.cpp convert_test.cpp dense_test.cpp detection_test.cpp dynamic_test.cpp
-       empty_test.cpp exact_sum_test.cpp framework_vectors_test.cpp isa_test.cpp
-       layer_error_test.cpp lookup_test.cpp matmul_test.cpp output_stage_test.cpp pitfall_test.cpp
-       pool_test.cpp property_test.cpp rounding_test.cpp softmax_test.cpp stateless_error_test.cpp)
+       conv_transpose_test.cpp convert_test.cpp dense_test.cpp detection_test.cpp
+       direct_3x3_test.cpp dynamic_test.cpp empty_test.cpp exact_sum_test.cpp
+       framework_vectors_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp matmul_test.cpp
+       output_stage_test.cpp pitfall_test.cpp pool_test.cpp property_test.cpp rounding_test.cpp
+       softmax_test.cpp stateless_error_test.cpp)
 endif()
 qk_test_objects(library_cases ${cases})
 if(NOT MSVC)

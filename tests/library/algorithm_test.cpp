@@ -77,8 +77,7 @@ TEST_P(Algorithms, EachCanBeForcedAndHasItsOwnName) {
   std::vector<std::string> names;
   for (const Algorithm algorithm : detail::all_algorithms) {
     if (!has_algorithm(algorithm)) continue;
-    const std::size_t groups = algorithm == Algorithm::depthwise ? 16 : 1;
-    const Layer layer = forced_layer(trial, conv({8, 8}, 16, 16, square(3), groups), algorithm);
+    const Layer layer = forced_layer(trial, geometry_for(algorithm, {8, 8}, 16), algorithm);
     ASSERT_TRUE(matches_reference(layer));
     const std::string name = Prepared(layer).weights().algorithm();
     EXPECT_EQ(std::count(names.begin(), names.end(), name), 0) << name;
@@ -104,7 +103,7 @@ TEST_P(Algorithms, RefusedWhereTheyDoNotApply) {
 
 TEST_P(Algorithms, AllAgreeOn3x3) {
   for (const Algorithm algorithm : detail::all_algorithms) {
-    if (algorithm == Algorithm::depthwise || !has_algorithm(algorithm)) continue;
+    if (geometry_for(algorithm, {8, 8}, 16).groups != 1 || !has_algorithm(algorithm)) continue;
     run_trials(150, [&](Trial& trial) { check_geometry(trial, random_3x3(trial), algorithm); });
   }
 }

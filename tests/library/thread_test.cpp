@@ -126,8 +126,7 @@ TEST_P(Threads, EachAlgorithmOnBothHosts) {
   Trial trial(1);
   for (const Algorithm algorithm : detail::all_algorithms) {
     if (!has_algorithm(algorithm)) continue;
-    const std::size_t groups = algorithm == Algorithm::depthwise ? 72 : 1;
-    Layer layer = forced_layer(trial, conv({23, 26}, 72, 144, square(3), groups), algorithm);
+    Layer layer = forced_layer(trial, geometry_for(algorithm, {29, 32}, 144), algorithm);
     add_stage(trial, layer, u8, with_residual_in_place, Scales::ordinary);
     ASSERT_TRUE(matches_reference(layer, host.parallel_for(64)));
     ASSERT_TRUE(matches_reference(layer, pool.parallel_for()));

@@ -21,6 +21,9 @@
 // Those that have all the primitives of portable.hpp.
 #define QK_FULL_SETS (QK_BASE_SETS | QK_SET_AVX512)
 
+// Those that add four products of bytes to each 32-bit lane.
+#define QK_QUAD_SETS (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON_DOT)
+
 // GCC 9 mistakes the type of an array of vectors in a template inside a target region.
 #if QK_X86_64 && !defined(QK_WITHOUT_AVX2) && \
     !(defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 10)

@@ -4,24 +4,12 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qk/core/parallel.hpp"
+#include "qk/drivers/areas.hpp"
 #include "qk/drivers/pack.hpp"
 #include "qk/kernels/depthwise.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
-
-// Outputs that lie `phases` apart read only every dilation-th input. On that sparser grid they are
-// an undilated convolution with this stride, so the kernels know nothing of dilation.
-struct Undilated {
-  size_t phases;
-  size_t stride;
-};
-
-QK_INLINE Undilated undilated(size_t stride, size_t dilation) {
-  const size_t common = dilation == 1 ? 1 : common_divisor(stride, dilation);
-  return {dilation / common, stride / common};
-}
 
 struct DepthwiseLayout {
   Undilated vertical;
@@ -38,8 +26,6 @@ struct DepthwiseLayout {
   size_t scratch_bytes;
 };
 
-inline constexpr size_t depthwise_sum_rows = 128;
-
 inline DepthwiseLayout depthwise_layout(const Window& window, bool quads) {
   DepthwiseLayout layout{};
   layout.vertical = undilated(window.stride.height, window.dilation.height);
@@ -53,7 +39,7 @@ inline DepthwiseLayout depthwise_layout(const Window& window, bool quads) {
   layout.most_cells = greater<size_t>(384, window.kernel.height * (layout.window_reach + 12));
   Carver carver{};
   layout.cells = carver.take<Byte>(layout.most_cells * cell_bytes);
-  layout.sums = carver.take<std::int32_t>(tile_values(depthwise_sum_rows));
+  layout.sums = carver.take<std::int32_t>(tile_values(area_pixels));
   layout.staged = carver.take<Byte>(layout.taps * layout.most_cells * panel_width);
   layout.scratch_bytes = carver.size;
   return layout;
@@ -96,31 +82,6 @@ inline Packer depthwise_packer(const LayerShape& shape, bool quads) {
   return {plan, pack_depthwise, any_magnitude};
 }
 
-// How the outputs along one axis are cut into blocks.
-struct AxisBlocks {
-  size_t phases;  // That have outputs.
-  size_t per_phase;
-
-  [[nodiscard]] QK_INLINE size_t count() const { return phases * per_phase; }
-};
-
-struct AxisBlock {
-  size_t first_output;
-  size_t outputs;
-};
-
-QK_INLINE AxisBlocks axis_blocks(size_t outputs, size_t phases, size_t most) {
-  return {lesser(phases, outputs), divide_up(divide_up(outputs, phases), most)};
-}
-
-QK_INLINE AxisBlock axis_block(const AxisBlocks& blocks, size_t outputs, size_t phases,
-                               size_t index) {
-  const size_t phase = index / blocks.per_phase;
-  const Range range =
-      share_of(divide_up(outputs - phase, phases), blocks.per_phase, index % blocks.per_phase);
-  return {phase + range.begin * phases, range.size()};
-}
-
 class DepthwiseRun {
  public:
   explicit DepthwiseRun(const LayerCall& call)
@@ -129,48 +90,25 @@ class DepthwiseRun {
         kernels_(*(call.layer->plan.wide ? pair_kernels_for : quad_kernels_for)(call.layer->isa)),
         layout_(depthwise_layout(shape_.window, !call.layer->plan.wide)),
         down_(call.placement.vertical),
-        across_(call.placement.horizontal) {
-    const size_t spare_cells = layout_.most_cells / down_.taps - layout_.window_reach;
-    const size_t most_columns = lesser<size_t>(64, 2 * spare_cells / layout_.horizontal.stride + 1);
-    columns_ = axis_blocks(across_.outputs, layout_.horizontal.phases, most_columns);
-    const size_t widest =
-        axis_block(columns_, across_.outputs, layout_.horizontal.phases, 0).outputs;
-    const size_t spare_rows = layout_.most_cells / cells_for(widest) - down_.taps;
-    rows_ = axis_blocks(down_.outputs, layout_.vertical.phases,
-                        spare_rows / layout_.vertical.stride + 1);
-  }
+        across_(call.placement.horizontal) {}
 
   void run() const {
-    const size_t panels = divide_up(shape_.outputs, panel_width);
-    const size_t blocks = call_.y.shape[batch_axis] * rows_.count() * columns_.count();
-    const size_t cycles = capped_product(call_.y.elements, shape_.depth + 8) / 16;
-    run_ranges(*call_.context, blocks * panels, cycles, [&](Range units, size_t worker) {
-      for (size_t unit = units.begin; unit < units.end;) {
-        const size_t block = unit / panels;
-        const size_t band = block / columns_.count();
-        const Area area{
-            band / rows_.count(),
-            axis_block(rows_, down_.outputs, layout_.vertical.phases, band % rows_.count()),
-            axis_block(columns_, across_.outputs, layout_.horizontal.phases,
-                       block % columns_.count())};
-        for (; unit < lesser(units.end, (block + 1) * panels); ++unit) {
-          if (area.rows.outputs == 0 || area.columns.outputs == 0) continue;
-          const size_t channel = (unit - block * panels) * panel_width;
-          const CellCodes codes = codes_of(channel);
-          make_cells(area, channel, codes, call_.scratch_of(worker));
-          multiply(area, channel, codes, call_.scratch_of(worker));
-        }
-      }
-    });
+    const size_t spare_cells = layout_.most_cells / down_.taps - layout_.window_reach;
+    const AxisBlocks columns(across_.outputs, layout_.horizontal.phases,
+                             lesser<size_t>(64, 2 * spare_cells / layout_.horizontal.stride + 1));
+    const size_t input_rows = layout_.most_cells / cells_for(columns.longest());
+    const AxisBlocks rows(down_.outputs, layout_.vertical.phases,
+                          layout_.vertical.outputs_from(input_rows, down_.taps));
+    run_areas(call_, rows, columns, panel_width,
+              capped_product(call_.y.elements, shape_.depth + 8) / 16,
+              [&](const Area& area, size_t channel, Byte* scratch) {
+                const CellCodes codes = codes_of(channel);
+                make_cells(area, channel, codes, scratch);
+                multiply(area, channel, codes, scratch);
+              });
   }
 
  private:
-  struct Area {
-    size_t image;
-    AxisBlock rows;
-    AxisBlock columns;
-  };
-
   [[nodiscard]] size_t cells_for(size_t columns) const {
     return (columns - 1) * layout_.horizontal.stride / 2 + layout_.window_reach;
   }
@@ -197,30 +135,22 @@ class DepthwiseRun {
     const size_t width = lesser(panel_width, shape_.outputs - channel);
     const size_t cell_count = cells_for(area.columns.outputs);
     const size_t line = cell_count * cell_bytes;
-    const size_t row_count = (area.rows.outputs - 1) * layout_.vertical.stride + down_.taps;
-    const Range columns =
-        steps_inside(across_.position(area.columns.first_output), across_.dilation,
-                     2 * cell_count + layout_.taps - 2, call_.x.shape[width_axis]);
-    const Range rows = columns.size() == 0
-                           ? Range{0, 0}
-                           : steps_inside(down_.position(area.rows.first_output), down_.dilation,
-                                          row_count, call_.x.shape[height_axis]);
+    const size_t row_count = layout_.vertical.inputs_for(area.rows.outputs, down_.taps);
+    const Footprint x =
+        footprint_of(call_, area, {row_count, 2 * cell_count + layout_.taps - 2}, 0);
     Byte* cells = scratch + layout_.cells;
-    pad_rows(cells, rows.begin, cell_count, codes);
-    pad_rows(cells + rows.end * line, row_count - rows.end, cell_count, codes);
-    if (rows.size() == 0) return;
+    pad_rows(cells, x.rows.begin, cell_count, codes);
+    pad_rows(cells + x.rows.end * line, row_count - x.rows.end, cell_count, codes);
+    if (x.rows.size() == 0) return;
 
-    const Pixel corner{
-        area.image, static_cast<size_t>(down_.position(area.rows.first_output, rows.begin)),
-        static_cast<size_t>(across_.position(area.columns.first_output, columns.begin))};
-    CellRows source{address_in(call_.x, corner),
-                    rows.size(),
-                    down_.dilation * call_.x.strides[height_axis],
-                    across_.dilation * call_.x.strides[width_axis],
-                    columns.begin,
-                    columns.end,
+    CellRows source{x.x,
+                    x.rows.size(),
+                    x.row_step,
+                    x.pixel_step,
+                    x.columns.begin,
+                    x.columns.end,
                     cell_count,
-                    cells + rows.begin * line};
+                    cells + x.rows.begin * line};
     if (shape_.group_outputs == 1 && width == panel_width) {
       source.x += channel;
     } else {
@@ -264,7 +194,7 @@ class DepthwiseRun {
         call_.layer->data + channel / panel_width * parities * layout_.window_bytes;
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + layout_.sums);
     const size_t row_step = layout_.vertical.stride * cell_count;
-    const size_t rows_at_once = depthwise_sum_rows / columns;
+    const size_t rows_at_once = area_pixels / columns;
     for (size_t first = 0; first < area.rows.outputs; first += rows_at_once) {
       const size_t rows = lesser(rows_at_once, area.rows.outputs - first);
       for (size_t parity = 0; parity < parities; ++parity) {
@@ -275,12 +205,7 @@ class DepthwiseRun {
              sums + parity * panel_width, columns, parities, &codes,
              call_.layer->weight_sums + channel});
       }
-      const Pixel corner{area.image, area.rows.first_output + first * layout_.vertical.phases,
-                         area.columns.first_output};
-      PixelSums part{sums, corner, columns, channel, lesser(panel_width, shape_.outputs - channel)};
-      part.pixel_step = layout_.horizontal.phases;
-      part.lines = {rows, columns, layout_.vertical.phases};
-      finish_pixels(call_, part);
+      finish_area(call_, area, {first, first + rows}, channel, sums);
     }
   }
 
@@ -290,8 +215,6 @@ class DepthwiseRun {
   DepthwiseLayout layout_;
   const Slide& down_;
   const Slide& across_;
-  AxisBlocks rows_{};
-  AxisBlocks columns_{};
 };
 
 }  // namespace QK_BUILD

@@ -100,9 +100,7 @@ class DotRun {
   }
 
   [[nodiscard]] QK_INLINE bool kernels_can_finish() const {
-    const OutputRule& rule = call_.stage->rule;
-    return !kernels_.takes_whole_tiles && is_plain(rule, call_.dynamic_input != nullptr) &&
-           !is_fused(rule) && !rule.has_offsets && rule.fixed.rescale == nullptr &&
+    return !kernels_.takes_whole_tiles && can_finish_in_registers(call_) &&
            !layer_.has_zero_points && is_one_row(call_.y);
   }
 

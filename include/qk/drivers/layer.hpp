@@ -14,13 +14,23 @@ namespace qk::detail {
 
 enum class Operator { dense, conv, conv_transpose };
 
-enum class Algorithm { automatic, gemm, depthwise, winograd2, winograd4, chains, gemm_and_chains };
+enum class Algorithm {
+  automatic,
+  gemm,
+  depthwise,
+  direct3x3,
+  winograd2,
+  winograd4,
+  chains,
+  gemm_and_chains
+};
 // Those that tests can force.
-inline constexpr Algorithm all_algorithms[] = {Algorithm::gemm, Algorithm::depthwise,
-                                               Algorithm::winograd2, Algorithm::winograd4,
-                                               Algorithm::chains};
-inline constexpr const char* algorithm_names[] = {
-    "automatic", "gemm", "depthwise", "winograd2", "winograd4", "chains", "gemm or chains"};
+inline constexpr Algorithm all_algorithms[] = {Algorithm::gemm,      Algorithm::depthwise,
+                                               Algorithm::direct3x3, Algorithm::winograd2,
+                                               Algorithm::winograd4, Algorithm::chains};
+inline constexpr const char* algorithm_names[] = {"automatic", "gemm",          "depthwise",
+                                                  "direct3x3", "winograd2",     "winograd4",
+                                                  "chains",    "gemm or chains"};
 
 // A dense layer is a 1x1 convolution.
 struct LayerShape {
@@ -100,6 +110,13 @@ struct LayerCall {
                                                         : stage->input_zero_points[output_channel]);
   }
 };
+
+// Whether the stage is only a bias, a multiplier and a clamp, which some products apply themselves.
+QK_INLINE bool can_finish_in_registers(const LayerCall& call) {
+  const OutputRule& rule = call.stage->rule;
+  return is_plain(rule, call.dynamic_input != nullptr) && !is_fused(rule) && !rule.has_offsets &&
+         rule.fixed.rescale == nullptr;
+}
 
 // The sums of some channels of pixels that lie `pixel_step` apart in y.
 struct PixelSums {

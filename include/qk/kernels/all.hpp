@@ -5,6 +5,7 @@
 #include "qk/kernels/chains.hpp"
 #include "qk/kernels/convert.hpp"
 #include "qk/kernels/depthwise.hpp"
+#include "qk/kernels/direct_3x3.hpp"
 #include "qk/kernels/dots.hpp"
 #include "qk/kernels/few_rows.hpp"
 #include "qk/kernels/fixed_add.hpp"

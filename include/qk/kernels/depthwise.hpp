@@ -63,7 +63,7 @@ struct DepthwiseKernels {
 #include "qk/simd/each_isa.inl"
 
 #define QK_KERNEL_FILE "qk/kernels/depthwise_quads.inl"
-#define QK_KERNEL_SETS (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON_DOT)
+#define QK_KERNEL_SETS QK_QUAD_SETS
 #define QK_KERNEL_TYPE DepthwiseKernels
 #define QK_KERNEL_TABLE quad_kernels
 #include "qk/simd/each_isa.inl"

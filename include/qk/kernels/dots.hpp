@@ -8,9 +8,12 @@
 //   add_dots<part>       One instruction.
 //   store_piece<n>       The codes that came from n of four registers. With masks, only `count`.
 //   swap_halves           For instructions of two rows.
-// For words.inl it may have its own load_pair and add_dot16, and for depthwise_quads.inl:
+// For words.inl it may have its own load_pair and add_dot16, and as one of QK_QUAD_SETS:
 //   add_quads            Adds the products of each lane's four bytes.
 //   pair_pixels, store_quads    Interleave four pixels of a panel's channels.
+//   load_piece           `count` bytes. Without masks, that is a register or 16.
+//   swap_lane_pairs      Lanes 1, 0, 3, 2 and so on.
+//   zip_low32, zip_high32       As zip_low16 and zip_high16.
 #pragma once
 
 #include "qk/kernels/common.hpp"

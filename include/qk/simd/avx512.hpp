@@ -207,6 +207,14 @@ QK_INLINE Ints round_to_ints(Floats v) {
   return round_small_to_ints(min_or_second(splat(32767.0F), v));
 }
 
+// For the sets that build on this one, as kernels/dots.hpp describes.
+QK_INLINE Ints swap_lane_pairs(Ints v) { return _mm512_ror_epi64(v, 32); }
+QK_INLINE Ints zip_low32(Ints a, Ints b) { return _mm512_unpacklo_epi32(a, b); }
+QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm512_unpackhi_epi32(a, b); }
+QK_INLINE Ints load_piece(const Byte* from, size_t count) {
+  return _mm512_maskz_loadu_epi8(~std::uint64_t{0} >> (64 - count), from);
+}
+
 // For chains.inl, as in avx2.hpp.
 QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4]) {
   QK_UNROLL

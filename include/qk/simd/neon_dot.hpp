@@ -27,6 +27,11 @@ QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return sums;
 }
 
+QK_INLINE Ints load_piece(const Byte* from, size_t /*count*/) { return load(from); }
+QK_INLINE Ints swap_lane_pairs(Ints v) { return vrev64q_s32(v); }
+QK_INLINE Ints zip_low32(Ints a, Ints b) { return vzip1q_s32(a, b); }
+QK_INLINE Ints zip_high32(Ints a, Ints b) { return vzip2q_s32(a, b); }
+
 QK_INLINE Ints load_inputs(const Byte* from) { return load(from); }
 QK_INLINE Ints load_weights(const Byte* from) { return load(from); }
 // sdot sums.4s, weights.16b, inputs.4b[part]

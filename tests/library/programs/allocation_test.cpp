@@ -82,8 +82,7 @@ TEST_P(Allocation, NoneInAnyAlgorithm) {
   Trial trial(1);
   for (const Algorithm algorithm : detail::all_algorithms) {
     if (!has_algorithm(algorithm)) continue;
-    const std::size_t groups = algorithm == Algorithm::depthwise ? 32 : 1;
-    const Layer layer = forced_layer(trial, conv({12, 12}, 32, 32, square(3), groups), algorithm);
+    const Layer layer = forced_layer(trial, geometry_for(algorithm, {12, 12}, 32), algorithm);
     const Prepared prepared(layer);
     const Array y = make_output(layer);
     const Buffer workspace(prepared.workspace_size(), Edge::end);

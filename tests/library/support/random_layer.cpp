@@ -105,7 +105,17 @@ Layer summing_layer(Trial& trial, const Geometry& geometry) {
 }
 
 bool has_algorithm(Algorithm algorithm, Isa isa) {
+  if (algorithm == Algorithm::direct3x3) {
+    return isa == Isa::avx_vnni || isa == Isa::avx512_vnni || isa == Isa::amx ||
+           isa == Isa::neon_dot || isa == Isa::neon_i8mm;
+  }
   return algorithm != Algorithm::chains || isa == Isa::avx2 || isa == Isa::avx512;
+}
+
+Geometry geometry_for(Algorithm algorithm, Size2 input, std::size_t channels) {
+  const std::size_t groups = algorithm == Algorithm::direct3x3 ? channels / 8 : 1;
+  return conv(input, channels, channels, square(3),
+              algorithm == Algorithm::depthwise ? channels : groups);
 }
 
 Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) {
@@ -114,6 +124,8 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) 
   if (algorithm == Algorithm::chains) {
     fill_normal(trial, layer.weights, trial.pick({1.0, 10.0, 18.0}));
   }
+  if (algorithm == Algorithm::direct3x3)
+    layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
   return layer;
 }
 
@@ -125,6 +137,7 @@ Layer passing_on(const Values& sums, Type y_type) {
 Layer each_path(Trial& trial, std::size_t path) {
   const std::size_t channels = trial.size(1, 50);
   const Size2 input{trial.size(1, 7), trial.size(1, 9)};
+  const std::size_t in_panels = (channels + 15) / 16 * 16;
   const std::pair<Geometry, Algorithm> paths[path_count] = {
       {dense(1, 30, channels), Algorithm::automatic},
       {dense(trial.size(2, 70), 21, channels), Algorithm::gemm},
@@ -134,6 +147,8 @@ Layer each_path(Trial& trial, std::size_t path) {
       {conv(input, 6, 3 * channels, square(1), 3), Algorithm::automatic},
       {conv(input, channels, channels, square(3), channels), Algorithm::depthwise},
       {conv(input, channels, 2 * channels, square(3), channels), Algorithm::depthwise},
+      {conv(input, in_panels, in_panels, square(3), in_panels >> channels % 4),
+       Algorithm::direct3x3},
       {conv(input, 3, 3 * (channels + 8), square(5), 3), Algorithm::automatic},
       {conv(input, 16, channels, square(3)), Algorithm::winograd2},
       {conv(input, 16, channels, square(3)), Algorithm::winograd4},

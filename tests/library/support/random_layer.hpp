@@ -28,6 +28,9 @@ Layer summing_layer(Trial& trial, const Geometry& geometry);
 
 bool has_algorithm(Algorithm algorithm, Isa isa = active_isa());
 
+// A 3x3 convolution that the algorithm takes. `channels` is a multiple of 16.
+Geometry geometry_for(Algorithm algorithm, Size2 input, std::size_t channels);
+
 // A summing layer with weights that the algorithm takes.
 Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm);
 
@@ -35,7 +38,7 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm);
 Layer passing_on(const Values& sums, Type y_type);
 
 // A small layer for each way that sums reach the stage.
-inline constexpr std::size_t path_count = 12;
+inline constexpr std::size_t path_count = 13;
 Layer each_path(Trial& trial, std::size_t path);
 
 // Leaves out the features that the output type, the geometry or another feature rules out.
