@@ -77,6 +77,20 @@ TEST_P(Conv, RandomWindowsThatBarelyFit) {
   });
 }
 
+// The stride times the window's step is just below 2^64, and UBSan sees a pointer that it moves.
+TEST_P(Conv, HugeStrideOfASinglePixel) {
+  Trial trial(1);
+  for (const std::size_t groups : {1, 2, 16}) {
+    for (const Window& window :
+         {Window{{1, 1}, {1, 256}}, Window{{3, 3}, {1, 1}, {1, 256}, {1, 256, 1, 256}}}) {
+      Layer layer = forced_layer(trial, conv({2, 1}, 16, 16, window, groups), Algorithm::automatic);
+      layer.x = Array(layer.x.type(), {1, 2, 1, 16}, {32, 16, detail::too_large - 1, 1});
+      layer.x.fill([&](std::size_t) { return trial.integer(0, 127); });
+      EXPECT_TRUE(matches_reference(layer));
+    }
+  }
+}
+
 TEST_P(Conv, RandomGeometries) {
   run_trials(500, [](Trial& trial) { check_geometry(trial, random_conv(trial, 1, 40, 40)); });
 }
