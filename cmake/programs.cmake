@@ -28,7 +28,7 @@ else()
   target_compile_options(qk_header_only INTERFACE -Wall -Wextra -Wpedantic -Wshadow
                                               $<$<BOOL:${QK_WERROR}>:-Werror>)
 endif()
-if(qk_sanitized)
+if(qk_sanitized AND QK_BUILD_TESTS)
   target_compile_definitions(qk_header_only INTERFACE ${qk_only_isas_here})
 endif()
 

@@ -1,4 +1,4 @@
-# What the CPU that builds qk's programs can run, for those that run nowhere else.
+# What this CPU can run. Test builds that are slow to compile leave out the rest.
 
 set(qk_cpu_flags "")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"

@@ -59,7 +59,7 @@ inline Fault choose_conv(Algorithm forced, const ConvDesc& desc, const PackOptio
   }
   QK_TRY(choose_for_any_weights(forced, options, choice));
   if (direct && forced == Algorithm::automatic && direct_3x3_pays(shape, choice.isa)) {
-    // Such groups are too shallow to reach Winograd's limits.
+    // A fallback must take any weights. Winograd does, for groups this shallow.
     if (is_winograd(choice.first.plan.algorithm)) choice.fallback = choice.first;
     choice.first = direct_3x3_packer(shape, choice.isa);
   }

@@ -15,7 +15,7 @@ namespace {
 
 QK_SUITE_ON_EACH_ISA(Digest);
 
-constexpr std::uint64_t digest_of_the_reference = 0xD75EBDA9A7438096;
+constexpr std::uint64_t digest_of_the_reference = 0xB070EAC4B6F70BEC;
 
 class FixedOutputs {
  public:
@@ -63,8 +63,9 @@ class FixedOutputs {
     for (const Geometry& geometry :
          {dense(1, 1000, 1030), dense(130, 260, 140), conv({20, 21}, 40, 70, square(3)),
           conv({60, 61}, 3, 33, square(3, 2)), conv({18, 18}, 48, 48, square(3), 4),
-          conv({40, 41}, 100, 100, square(3), 100), conv({21, 20}, 80, 80, square(3, 2), 80),
-          conv({9, 20}, 48, 48, square(3), 6), transposed({10, 10}, 32, 20, {{4, 4}, {2, 2}})}) {
+          conv({40, 41}, 100, 100, square(3), 100), conv({12, 13}, 40, 40, square(5), 40),
+          conv({21, 20}, 80, 80, square(3, 2), 80), conv({9, 20}, 48, 48, square(3), 6),
+          transposed({10, 10}, 32, 20, {{4, 4}, {2, 2}})}) {
       add(layer_of(geometry));
     }
     Layer layer = layer_of(conv({9, 11}, 24, 50, square(3)));

@@ -18,6 +18,13 @@ using Byte = std::uint8_t;
 inline constexpr size_t too_large = size_t{1} << (sizeof(size_t) == 8 ? 56 : 30);
 inline constexpr size_t cache_line = 64;
 
+struct Range {
+  size_t begin;
+  size_t end;
+
+  [[nodiscard]] QK_INLINE size_t size() const { return end - begin; }
+};
+
 inline namespace QK_BUILD {
 
 template <class T>
@@ -58,13 +65,6 @@ QK_INLINE constexpr size_t capped_product(size_t a, size_t b) {
 QK_INLINE constexpr size_t size_of(Type type) {
   return type == Type::uint8 || type == Type::int8 ? 1 : 4;
 }
-
-struct Range {
-  size_t begin;
-  size_t end;
-
-  [[nodiscard]] QK_INLINE size_t size() const { return end - begin; }
-};
 
 // The steps i below `count` at which origin + i * step lies in [0, size).
 QK_INLINE Range steps_inside(ptrdiff_t origin, size_t step, size_t count, size_t size) {

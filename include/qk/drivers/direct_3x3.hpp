@@ -30,12 +30,14 @@ inline bool direct_3x3_applies(const LayerShape& shape, Isa isa) {
          undilated(window.stride.width, window.dilation.width).stride <= 2;
 }
 
-// A block costs the same however few channels it holds. But the general depthwise kernels are slow
-// on partial panels and at a stride of 2, and matrix products on any such groups.
+// A block costs the same however few channels it holds, so a single group would waste most of one.
+// A matrix product is worse on several, and the general depthwise kernels are slow on partial
+// panels and at a stride of 2.
 inline bool direct_3x3_pays(const LayerShape& shape, Isa isa) {
   if (shape.groups == 1) return false;
+  const size_t stride = undilated(shape.window.stride.width, shape.window.dilation.width).stride;
   return shape.group_inputs != 1 || shape.outputs % panel_width != 0 ||
-         shape.outputs * shape.window.stride.width > block_kernels_for(isa)->block_width / 2;
+         shape.outputs * stride > block_kernels_for(isa)->block_width / 2;
 }
 
 // These give a weight's place in its block of `width` channels, in which `output` and `input`

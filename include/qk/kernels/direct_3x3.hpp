@@ -1,12 +1,10 @@
-// 3x3 convolution in one pass, where each channel reads only its neighbours: depthwise, or in
-// groups of 2, 4 or 8. It is for the instruction sets that add four products of bytes to each
-// lane.
+// 3x3 convolution in one pass, if it is depthwise or has groups of 2, 4 or 8 channels. It is for
+// the instruction sets that add four products of bytes to each lane, where nothing saturates.
 //
 // A block is as many channels as a register has bytes, and its sums take four registers. Each
 // column of three pixels is loaded once, and added to all the windows that hold it.
-//   depthwise   The three pixels are interleaved. Zips work within 16 bytes, so lane j of each
-//   panel
-//               in register r is its channel 4r + j. Packing the results restores the order.
+//   depthwise   The three pixels are interleaved. Zips work within 16 bytes, so register r has
+//               channels 4r to 4r + 3 of each panel. Packing the results restores the order.
 //   groups      A lane holds four channels of one pixel, and that of register r makes the rth of
 //               their outputs. Swapping lanes brings the other half of a group of 8.
 #pragma once
@@ -32,7 +30,8 @@ struct BlockProduct {
   Byte flip;  // Makes a code unsigned.
   const std::int32_t* zero_points;
   size_t quads;  // The lanes that a group spans, 1 or 2, or 0 for depthwise.
-  // [column][register][lane][row, and a zero], or [row][quad][column][register][lane][input].
+  // Depthwise: [column][register][lane][row, and a zero].
+  // Groups: [row][quad][column][register][lane][input].
   const Byte* weights;
   const std::int32_t* weight_sums;
   size_t width;  // In channels.

@@ -31,7 +31,9 @@ QK_INLINE BlockLanes transposed(BlockLanes block) {
 // Gives the columns under one row of windows, from left to right.
 struct ColumnReader {
   const Byte* rows[3];
-  size_t steps[3];
+  size_t masks[3];  // Of the offset. A row of padding is one pixel.
+  size_t offset;
+  size_t step;
   size_t column;  // Counted from the first inside, so it wraps for the padding on the left.
   size_t inside;
   size_t width;
@@ -46,10 +48,9 @@ struct ColumnReader {
       for (Ints& pixel : pixels) pixel = load(padding);
     } else {
       QK_UNROLL
-      for (size_t i = 0; i < count; ++i) {
-        pixels[i] = load_piece(rows[first + i], width);
-        rows[first + i] += steps[first + i];
-      }
+      for (size_t i = 0; i < count; ++i)
+        pixels[i] = load_piece(rows[first + i] + (offset & masks[first + i]), width);
+      if (first + count == 3) offset += step;
     }
     if (flip != 0) {
       QK_UNROLL
@@ -60,14 +61,16 @@ struct ColumnReader {
 };
 
 QK_INLINE ColumnReader reader_for(const BlockProduct& p, size_t row, const Byte* padding) {
-  ColumnReader reader{{}, {}, 0 - p.x.columns.begin, p.x.columns.size(), p.width, p.flip, padding};
+  ColumnReader reader{
+      {},      {},     0,      p.x.pixel_step, 0 - p.x.columns.begin, p.x.columns.size(),
+      p.width, p.flip, padding};
   if (dot_format.signed_inputs) reader.flip ^= 0x80;
   QK_UNROLL
   for (size_t i = 0; i < 3; ++i) {
     const size_t line = row * p.row_stride + i - p.x.rows.begin;
     const bool inside = line < p.x.rows.size();
     reader.rows[i] = inside ? p.x.x + line * p.x.row_step : padding;
-    reader.steps[i] = inside ? p.x.pixel_step : 0;
+    reader.masks[i] = inside ? ~size_t{0} : 0;
   }
   return reader;
 }
