@@ -25,3 +25,12 @@ qk_add_compile_test(Headers.CompileAfterXsimd/cxx20 headers -std=c++20 ${strict}
                     ${CMAKE_CURRENT_SOURCE_DIR}/after_xsimd.cpp)
 qk_add_compile_test(Headers.CompileAmongSystemMacros/cxx17 headers -std=c++17 ${strict}
                     ${CMAKE_CURRENT_SOURCE_DIR}/among_macros.cpp)
+
+# Through the assembler, because on Windows a long has 32 bits. The script `windows` runs the tests.
+set(QK_TEST_MINGW "" CACHE STRING "A MinGW compiler, which must compile the kernels")
+if(QK_TEST_MINGW)
+  add_test(NAME Headers.CompileForWindows COMMAND_EXPAND_LISTS
+           COMMAND ${QK_TEST_MINGW} -std=c++17 -Werror -Wall -Wextra ${qk_include_flags}
+                   -DQK_SEPARATE_KERNELS -c ${QK_KERNELS_SOURCE} -o kernels_for_windows.o)
+  set_tests_properties(Headers.CompileForWindows PROPERTIES LABELS headers)
+endif()

@@ -42,7 +42,10 @@
 #else
 #define QK_COMPILER_HAS_AVX_VNNI 0
 #endif
-#if __has_include(<amxintrin.h>) || __has_include(<amxint8intrin.h>)
+// Older GCCs pass a tile's stride as a long, which on Windows cannot index an address.
+#if defined(_WIN32) && !defined(__clang__) && __GNUC__ < 15
+#define QK_COMPILER_HAS_AMX 0
+#elif __has_include(<amxintrin.h>) || __has_include(<amxint8intrin.h>)
 #define QK_COMPILER_HAS_AMX 1
 #else
 #define QK_COMPILER_HAS_AMX 0
