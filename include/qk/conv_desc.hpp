@@ -68,6 +68,7 @@ inline Fault begin_conv(Operator op, const ConstImage& x, const PackedWeights& w
   call.stage = stage.detail_stage();
   call.dynamic_input = extras.input;
   call.context = &context;
+  call.gather = gather_windows;
   QK_TRY(check_packed_for(call.layer, op));
   QK_TRY(place_layer(call.layer, {x.height, x.width}, call.placement));
   return begin_call(x, y, extras.residual, call, workspace);

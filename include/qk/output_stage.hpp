@@ -11,6 +11,7 @@
 #include "qk/drivers/fixed_add.hpp"
 #include "qk/drivers/fixed_rule.hpp"
 #include "qk/drivers/rule.hpp"
+#include "qk/kernels/fused_output.hpp"
 #include "qk/weights.hpp"
 
 namespace qk {
@@ -176,6 +177,7 @@ inline Fault prepare_fusion(const StageRequest& request, PreparedStage& stage) {
   if (table != nullptr && (!is_8_bit(type) || table->x_type != type || table->y_type != type)) {
     return invalid("table", "both of its types must be the output's, which must be 8-bit");
   }
+  if (table != nullptr || add != nullptr) stage.rule.fused_kernels_for = fused_output_kernels_for;
   if (add == nullptr) return {};
   QK_TRY(check_quantization("residual", add->sum, type));
   QK_TRY(check_quantization("residual", add->residual,
@@ -258,7 +260,7 @@ inline void fill_channels(const StageRequest& request, const Block& block, const
   stage.input_zero_points = block.at<std::int32_t>(at.input_zero_points);
 }
 
-// Without options the rounding is ort's, and the kernels of the others need not be compiled.
+// Without options, their checks and the kernels that they bring need not be compiled.
 template <bool has_options>
 Result<OutputStage> make_stage(Type type, const PackedWeights& weights,
                                const ChannelQuantization& input, Quantization output,
@@ -271,12 +273,14 @@ Result<OutputStage> make_stage(Type type, const PackedWeights& weights,
   QK_TRY(check_stage_input(request.input, request.layer.shape));
   QK_TRY(begin_rule("output", type, request.output, activation, options.rounding, stage.rule));
   QK_TRY(check_bias(request.bias, channels, type));
-  QK_TRY(check_factors("gain", options.gain, channels, 1.0F, type));
-  QK_TRY(check_factors("shift", options.shift, channels, 0.0F, type));
-  QK_TRY(check_factors("slope", options.slope, channels, 1.0F, type));
-  QK_TRY(prepare_fusion(request, stage));
-  if constexpr (has_options) QK_TRY(prepare_fixed_point(request, stage));
-  QK_TRY(check_stage_memory(request));
+  if constexpr (has_options) {
+    QK_TRY(check_factors("gain", options.gain, channels, 1.0F, type));
+    QK_TRY(check_factors("shift", options.shift, channels, 0.0F, type));
+    QK_TRY(check_factors("slope", options.slope, channels, 1.0F, type));
+    QK_TRY(prepare_fusion(request, stage));
+    QK_TRY(prepare_fixed_point(request, stage));
+    QK_TRY(check_stage_memory(request));
+  }
 
   Block block;
   const StageOffsets at = stage_offsets(channels, options.rounding);

@@ -88,6 +88,7 @@ inline Status qdense(const ConstMatrix& x, const PackedWeights& weights, const O
   call.stage = stage.detail_stage();
   call.dynamic_input = extras.input;
   call.context = &context;
+  call.gather = detail::gather_rows;
   call.placement = {{1, 1, 1, 0, 1, 1}, {1, 1, 1, 0, x.rows, x.rows}};
   QK_TRY(detail::check_packed_for(call.layer, detail::Operator::dense));
   detail::Block workspace;

@@ -36,14 +36,14 @@ struct ByteRows {
                        codes,
                        static_cast<Byte>(codes.zero ^ shift),
                        readable_end_of(call.x)};
-    gather_windows(call, channels.group, pixels, sink);
+    call.gather(call, channels.group, pixels, sink);
     rows = to;
     row_stride = stride;
     if (needs_correcting()) measure(pixels);
   }
 
   // Finds what correct() needs to know of each row.
-  void measure(Range pixels) const {
+  QK_NOINLINE void measure(Range pixels) const {
     const RunKernels& kernels = *run_kernels_for(call.layer->isa);
     for (size_t row = 0; row < pixels.size() && call.layer->has_zero_points; ++row)
       row_sums[row] = kernels.sum(rows + row * row_stride, depth_of(call), shift);
@@ -54,7 +54,7 @@ struct ByteRows {
   // The products summed x * w. The layer wants (x - zx) * (w - zw), which is that, less
   // zw * sum(x), less zx * sum(w - zw). This takes off what the output stage cannot, for one panel
   // of the gathered rows `within`.
-  void correct(std::int32_t* sums, Range within, size_t channel) const {
+  QK_NOINLINE void correct(std::int32_t* sums, Range within, size_t channel) const {
     const PackedLayer& layer = *call.layer;
     const auto remove = gemm_kernels_for(layer.isa)->remove_zero_points;
     if (layer.has_zero_points)

@@ -66,7 +66,7 @@ inline void widen_windows(const LayerCall& call, const PanelChannels& channels, 
       sink.copy({row, 1, 0, depth}, {address_in(call.x, {0, 0, pixels.begin + row}), 0});
     }
   } else {
-    gather_windows(call, channels.group, pixels, sink);
+    call.gather(call, channels.group, pixels, sink);
   }
 }
 

@@ -86,6 +86,8 @@ struct PreparedStage {
 
 inline namespace QK_BUILD {
 
+struct RowSink;
+
 struct LayerCall {
   const PackedLayer* layer;
   const PreparedStage* stage;
@@ -96,6 +98,8 @@ struct LayerCall {
   Strided residual;
   Placement placement;
   Byte* scratch;
+  // Copies the inputs of some output pixels. Through this, a dense layer compiles no window walk.
+  void (*gather)(const LayerCall&, size_t group, Range pixels, const RowSink&);
 
   [[nodiscard]] QK_INLINE Byte* scratch_of(size_t worker) const {
     return scratch + worker * layer->plan.scratch_bytes;
@@ -180,8 +184,9 @@ QK_INLINE void finish_pixels(const LayerCall& call, const PixelSums& part) {
   const OutputRule& rule = call.stage->rule;
   Tile tile = tile_of(call, part);
   rescale_if_fixed(rule, tile);
-  const Isa isa = call.layer->isa;
-  const OutputKernels& kernels = *output_kernels_for(part.by_channel ? base_of(isa) : isa);
+  const Isa isa = part.by_channel ? base_of(call.layer->isa) : call.layer->isa;
+  const OutputKernels& kernels =
+      is_fused(rule) ? *rule.fused_kernels_for(isa) : *output_kernels_for(isa);
   (part.panel_step != 0 ? kernels.finish_wide : kernels.finish)(rule, tile);
 }
 

@@ -163,10 +163,13 @@ class WindowWalk {
   size_t line_;  // Values in one row of the kernel.
 };
 
-QK_INLINE void gather_windows(const LayerCall& call, size_t group, Range pixels,
-                              const RowSink& sink) {
+inline void gather_windows(const LayerCall& call, size_t group, Range pixels, const RowSink& sink) {
+  WindowWalk(call, group, sink).walk(pixels);
+}
+
+inline void gather_rows(const LayerCall& call, size_t /*group*/, Range pixels,
+                        const RowSink& sink) {
   const LayerShape& shape = call.layer->shape;
-  if (shape.op != Operator::dense) return WindowWalk(call, group, sink).walk(pixels);
   if (shape.depth == 0) return;
   sink.copy({0, pixels.size(), 0, shape.depth},
             {address_in(call.x, {0, 0, pixels.begin}), call.x.strides[width_axis]});
@@ -197,20 +200,22 @@ QK_INLINE bool output_is_one_row(const LayerCall& call) {
   return is_one_row(call.y) && (!call.stage->rule.has_residual || is_one_row(call.residual));
 }
 
-// Sends the sums of consecutive output pixels, counted through the whole batch, to y.
-QK_INLINE void finish_range(const LayerCall& call, Range pixels, PixelSums part) {
+QK_NOINLINE void finish_row_by_row(const LayerCall& call, Range pixels, PixelSums part) {
   std::int32_t* const sums = part.sums;
-  if (output_is_one_row(call)) {
-    part.first = {0, 0, pixels.begin};
-    part.count = pixels.size();
-    return finish_pixels(call, part);
-  }
   for_each_row_part(call.y, pixels, [&](Pixel first, size_t count, size_t row) {
     part.sums = sums + row * panel_width;
     part.first = first;
     part.count = count;
     finish_pixels(call, part);
   });
+}
+
+// Sends the sums of consecutive output pixels, counted through the whole batch, to y.
+QK_INLINE void finish_range(const LayerCall& call, Range pixels, PixelSums part) {
+  if (!output_is_one_row(call)) return finish_row_by_row(call, pixels, part);
+  part.first = {0, 0, pixels.begin};
+  part.count = pixels.size();
+  finish_pixels(call, part);
 }
 
 }  // namespace QK_BUILD

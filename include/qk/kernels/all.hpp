@@ -13,6 +13,7 @@
 #include "qk/kernels/fixed_output.hpp"
 #include "qk/kernels/fixed_pool.hpp"
 #include "qk/kernels/fixed_requantize.hpp"
+#include "qk/kernels/fused_output.hpp"
 #include "qk/kernels/gemm.hpp"
 #include "qk/kernels/gemv.hpp"
 #include "qk/kernels/lookup.hpp"

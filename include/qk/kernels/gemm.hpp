@@ -25,7 +25,7 @@ struct PanelProduct {
     size_t count;
     size_t rows_step;
     size_t sums_step;
-  } repeats{1, 0, 0};  // With further rows, each time by the next panel.
+  } repeats{1, 0, 0};  // With further rows, each time by the next panel. Only for int16.
 };
 
 struct GemmKernels {

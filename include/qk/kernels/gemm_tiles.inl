@@ -36,6 +36,7 @@ QK_INLINE void multiply_pair(PairSums (&sums)[rows][vectors], const std::int16_t
 }
 
 // Rows [range.begin, range.end), a multiple of `rows` of them, by `vectors` registers of channels.
+// A tile of less than the most rows comes alone. The breaks spare the compiler those loops.
 template <class Weight, size_t rows, size_t vectors>
 inline void multiply_tiles(const PanelProduct& given, Range range, size_t channel, Range repeats,
                            Prefetcher& prefetcher) {
@@ -50,9 +51,18 @@ inline void multiply_tiles(const PanelProduct& given, Range range, size_t channe
          row += rows, first += rows * p.row_stride, out += rows * panel_width) {
       const Weight* weights = panel;
       PairSums sums[rows][vectors];
-      multiply_pair<true>(sums, first, p.row_stride, weights);
-      for (const std::int16_t *a = first + 2, *end = first + 2 * p.pairs; a != end; a += 2) {
+      const std::int16_t* a = first;
+      // Starting from the first products saves an add each, which is not worth the code for edges.
+      if constexpr (rows == most_product_rows) {
+        multiply_pair<true>(sums, a, p.row_stride, weights);
+        a += 2;
         weights += 2 * panel_width;
+      } else {
+        QK_UNROLL
+        for (size_t i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = PairSums{};
+      }
+      for (const std::int16_t* end = first + 2 * p.pairs; a != end;
+           a += 2, weights += 2 * panel_width) {
         if (sizeof(Weight) == 2 && vectors == tile_vectors) prefetch(ahead.next += ahead.step);
         multiply_pair<false>(sums, a, p.row_stride, weights);
       }
@@ -60,7 +70,9 @@ inline void multiply_tiles(const PanelProduct& given, Range range, size_t channe
       for (size_t i = 0; i < rows * vectors; ++i)
         store(out + i / vectors * panel_width + i % vectors * lanes,
               total(sums[i / vectors][i % vectors]));
+      if (rows != most_product_rows) break;
     }
+    if (sizeof(Weight) == 1) break;
   }
   prefetcher = ahead;
 }
@@ -82,7 +94,7 @@ inline void multiply_panel_with(const PanelProduct& p, std::index_sequence<less_
   const size_t rest = p.row_count % most;
   const size_t whole = p.row_count - rest - (tiles > 1 && rest != 0 && rest < most / 2 ? most : 0);
   // Small panels go to the kernels many at a time, as long as they stay in the first-level cache.
-  const size_t at_once = p.repeats.count == 1 || panel_bytes > 1024 ? 1 : 12;
+  const size_t at_once = sizeof(Weight) == 1 || p.repeats.count == 1 || panel_bytes > 1024 ? 1 : 12;
   for (size_t repeat = 0; repeat < p.repeats.count; repeat += at_once) {
     const Range repeats{repeat, lesser(repeat + at_once, p.repeats.count)};
     Prefetcher prefetcher{

@@ -8,6 +8,7 @@
 namespace qk::detail {
 
 struct Tile;
+struct OutputKernels;
 
 // The bias and the multipliers of a fixed-point rounding. Those of its OutputRule are 0 and 1. It
 // holds its kernels, so that a file that makes no such rule does not compile them.
@@ -45,6 +46,7 @@ struct OutputRule {
   bool has_residual;
   bool residual_first;
   AddFactors residual_factors;
+  const OutputKernels* (*fused_kernels_for)(Isa);  // Null without a table or a residual.
 
   FixedRule fixed;
 };
@@ -89,9 +91,7 @@ QK_INLINE bool is_plain(const OutputRule& rule, bool dynamic_input) {
 QK_INLINE size_t sums_offset(const Tile& tile, size_t column) {
   return column / panel_width * tile.sums_panel_step + column % panel_width;
 }
-QK_INLINE bool is_fused(const OutputRule& rule) {
-  return rule.table != nullptr || rule.has_residual;
-}
+QK_INLINE bool is_fused(const OutputRule& rule) { return rule.fused_kernels_for != nullptr; }
 }  // namespace QK_BUILD
 
 struct OutputKernels {

@@ -14,28 +14,29 @@ inline void finish_with(const OutputRule& rule, const Tile& tile, const Fusion* 
   (bare ? finish_by_row<true> : finish_by_row<false>)(rule, tile, fusion);
 }
 
-QK_NOINLINE void finish_fused(const OutputRule& rule, const Tile& tile) {
-  Fusion fusion;
-  prepare_fusion(rule, tile, fusion);
-  finish_with(rule, tile, &fusion);
-}
-
 inline void finish_tile(const OutputRule& rule, const Tile& tile) {
-  is_fused(rule) ? finish_fused(rule, tile) : finish_with(rule, tile, nullptr);
+  finish_with(rule, tile, nullptr);
 }
 
-inline void finish_wide(const OutputRule& rule, const Tile& tile) {
-  const bool plain = !is_fused(rule) && is_plain(rule, tile.input_scales != nullptr);
-  for (size_t done = plain ? finish_plain_columns(rule, tile) : 0; done < tile.width;
-       done += panel_width) {
+QK_INLINE void finish_by_panel(const OutputRule& rule, const Tile& tile, size_t first_column,
+                               void (*finish)(const OutputRule&, const Tile&)) {
+  for (size_t done = first_column; done < tile.width; done += panel_width) {
     Tile part = tile;
     part.sums += sums_offset(tile, done);
     part.channel += done;
     part.width = lesser(panel_width, tile.width - done);
     part.y += done * size_of(rule.type);
     if (rule.has_residual) part.residual += done;
-    finish_tile(rule, part);
+    finish(rule, part);
   }
+}
+
+inline void finish_wide(const OutputRule& rule, const Tile& tile) {
+  size_t done = 0;
+  if constexpr (has_byte_products) {
+    if (is_plain(rule, tile.input_scales != nullptr)) done = finish_plain_columns(rule, tile);
+  }
+  finish_by_panel(rule, tile, done, finish_tile);
 }
 
 inline constexpr OutputKernels output_kernels{finish_tile, finish_wide};

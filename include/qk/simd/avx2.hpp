@@ -20,6 +20,7 @@ using Floats = __m256;
 inline constexpr size_t lanes = 8;
 inline constexpr bool has_masks = false;
 inline constexpr bool finishes_by_channel = true;
+inline constexpr bool has_byte_products = true;
 
 QK_INLINE __m128i load64(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
 QK_INLINE __m128i load128(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
