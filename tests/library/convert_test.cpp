@@ -121,7 +121,7 @@ TEST_P(Convert, WorkedRequantize) {
 TEST_P(Convert, QuantizeNextToEveryTieAtAnyScale) {
   constexpr std::size_t spacing = 131;  // So that no probe shares a kernel's block with another.
   constexpr std::size_t neighbours = 5;
-  run_trials(60, [](Trial& trial) {
+  run_trials(120, [](Trial& trial) {
     const int exponent = trial.pick({0, -7, trial.integer(-100, 100), -124, 119});
     const float scale = std::ldexp(trial.real(1.0F, 2.0F), exponent);
     const Array y(trial.byte_type(), {257 * neighbours * spacing});
