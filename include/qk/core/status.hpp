@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <type_traits>
 
 #include "qk/core/config.hpp"
 
@@ -16,22 +18,59 @@ enum class StatusCode {
 
 namespace detail {
 
-// A Status before its message is put together, cheap enough to return from every check.
+// A Status before its message is put together, cheap enough to return from every check. Each % in
+// `reason` stands for the next of `numbers`.
 struct [[nodiscard]] Fault {
-  StatusCode code;
-  const char* argument;
-  const char* reason;
+  static constexpr std::size_t most_numbers = 4;
+
+  StatusCode code = StatusCode::ok;
+  const char* argument = nullptr;
+  const char* reason = nullptr;
+  std::int64_t numbers[most_numbers] = {};
 
   QK_INLINE explicit operator bool() const { return code != StatusCode::ok; }
 };
 
-QK_INLINE Fault invalid(const char* argument, const char* reason) {
-  return {StatusCode::invalid_argument, argument, reason};
+// As in invalid("workspace", "has % bytes, and the call needs %", given, needed).
+template <class... Integers>
+QK_INLINE Fault invalid(const char* argument, const char* reason, Integers... numbers) {
+  return {StatusCode::invalid_argument, argument, reason, {static_cast<std::int64_t>(numbers)...}};
 }
 
-QK_INLINE Fault unsupported(const char* argument, const char* reason) {
-  return {StatusCode::unsupported, argument, reason};
+template <class... Integers>
+QK_INLINE Fault unsupported(const char* argument, const char* reason, Integers... numbers) {
+  return {StatusCode::unsupported, argument, reason, {static_cast<std::int64_t>(numbers)...}};
 }
+
+inline namespace QK_BUILD {
+
+// Writes "argument: reason" with its numbers, cut to fit `size` bytes with the final null.
+QK_NOINLINE void write_message(const Fault& fault, char* message, std::size_t size) {
+  std::size_t length = 0;
+  std::size_t used = 0;
+  const auto put = [&](char letter) {
+    if (length + 1 < size) message[length++] = letter;
+  };
+  for (const char* text = fault.argument; *text != '\0'; ++text) put(*text);
+  put(':');
+  put(' ');
+  for (const char* text = fault.reason; *text != '\0'; ++text) {
+    if (*text != '%' || used == Fault::most_numbers) {
+      put(*text);
+      continue;
+    }
+    const std::int64_t number = fault.numbers[used++];
+    if (number < 0) put('-');
+    const auto bits = static_cast<std::uint64_t>(number);
+    const std::uint64_t magnitude = number < 0 ? 0 - bits : bits;
+    std::uint64_t place = 1;
+    while (magnitude / place >= 10) place *= 10;
+    for (; place != 0; place /= 10) put(static_cast<char>('0' + magnitude / place % 10));
+  }
+  message[length] = '\0';
+}
+
+}  // namespace QK_BUILD
 
 #define QK_TRY(check)                                                  \
   do {                                                                 \
@@ -47,12 +86,12 @@ class [[nodiscard]] Status {
   QK_INLINE Status() { message_[0] = '\0'; }
   QK_INLINE Status(const detail::Fault& fault) : code_(fault.code) {
     message_[0] = '\0';
-    if (fault) append(append(append(0, fault.argument), ": "), fault.reason);
+    if (fault) detail::write_message(fault, message_, sizeof message_);
   }
-  QK_INLINE Status(const Status& other) noexcept : code_(other.code_) { append(0, other.message_); }
+  QK_INLINE Status(const Status& other) noexcept : code_(other.code_) { copy_message(other); }
   QK_INLINE Status& operator=(const Status& other) noexcept {
     code_ = other.code_;
-    if (this != &other) append(0, other.message_);
+    if (this != &other) copy_message(other);
     return *this;
   }
 
@@ -62,10 +101,10 @@ class [[nodiscard]] Status {
   [[nodiscard]] QK_INLINE const char* message() const { return message_; }
 
  private:
-  QK_INLINE std::size_t append(std::size_t length, const char* text) {
-    while (*text != '\0' && length + 1 < sizeof message_) message_[length++] = *text++;
+  QK_INLINE void copy_message(const Status& other) {
+    std::size_t length = 0;
+    for (; other.message_[length] != '\0'; ++length) message_[length] = other.message_[length];
     message_[length] = '\0';
-    return length;
   }
 
   StatusCode code_ = StatusCode::ok;
@@ -79,6 +118,11 @@ class [[nodiscard]] Result {
  public:
   QK_INLINE Result(T value) : value_(static_cast<T&&>(value)) {}
   QK_INLINE Result(const detail::Fault& fault) : status_(fault), value_{} {}
+  // Passes a failure on. An ok Status has no value to give, so it makes a failed Result too.
+  template <class Failed, class = std::enable_if_t<std::is_same_v<Failed, Status>>>
+  QK_INLINE Result(const Failed& status) : status_(status), value_{} {
+    if (status.ok()) status_ = detail::invalid("status", "is ok, but a Result needs a value");
+  }
   QK_INLINE Result(const Result&) = default;
   QK_INLINE Result(Result&&) noexcept = default;
   QK_INLINE Result& operator=(const Result&) = default;
