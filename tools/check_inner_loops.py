@@ -54,9 +54,9 @@ KERNELS = [
 
 SOURCE = """
 #define QK_DEFINES_KERNELS
-#include <qk/kernels/chains.hpp>
-#include <qk/kernels/dots.hpp>
-#include <qk/kernels/words.hpp>
+#include <qk/product/chains/chain_kernels.hpp>
+#include <qk/product/dots/dot_kernels.hpp>
+#include <qk/product/words/vnni_word_kernels.hpp>
 """
 
 BRANCH = re.compile(r"^((?:j\w+|b\.\w+|b|[ct]bn?z) (?:\S+, )*)0x([0-9a-f]+)( <.*)?$")

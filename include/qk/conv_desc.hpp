@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "qk/drivers/call.hpp"
-#include "qk/drivers/transposed.hpp"
+#include "qk/conv/transposed/transposed.hpp"
+#include "qk/layer/call.hpp"
 #include "qk/output_stage.hpp"
 #include "qk/weights.hpp"
 

@@ -8,4 +8,4 @@
 #define QK_DEFINES_KERNELS
 
 #include "qk/cpu/detect.hpp"
-#include "qk/kernels/all.hpp"
+#include "qk/separate/all_kernels.hpp"

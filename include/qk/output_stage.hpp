@@ -7,11 +7,11 @@
 #include <new>
 
 #include "qk/core/lookup_table.hpp"
-#include "qk/drivers/call.hpp"
-#include "qk/drivers/fixed_add.hpp"
-#include "qk/drivers/fixed_rule.hpp"
-#include "qk/drivers/rule.hpp"
-#include "qk/kernels/fused_output.hpp"
+#include "qk/elementwise/fixed_add.hpp"
+#include "qk/layer/call.hpp"
+#include "qk/output/fusion_kernels.hpp"
+#include "qk/output/prepare.hpp"
+#include "qk/output/prepare_fixed_point.hpp"
 #include "qk/weights.hpp"
 
 namespace qk {

@@ -1,8 +1,8 @@
 // Max, average and global average pooling of NHWC images, in any mix of int8 and uint8.
 #pragma once
 
-#include "qk/drivers/pool.hpp"
 #include "qk/isa.hpp"
+#include "qk/pool/pool.hpp"
 
 namespace qk {
 

@@ -1,10 +1,10 @@
 // Sum and difference of two quantized tensors, with NumPy's broadcasting.
 #pragma once
 
-#include "qk/drivers/binary.hpp"
-#include "qk/drivers/fixed_add.hpp"
+#include "qk/elementwise/add_kernels.hpp"
+#include "qk/elementwise/binary.hpp"
+#include "qk/elementwise/fixed_add.hpp"
 #include "qk/isa.hpp"
-#include "qk/kernels/add.hpp"
 
 namespace qk {
 

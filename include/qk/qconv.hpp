@@ -3,11 +3,11 @@
 
 #include <cstddef>
 
+#include "qk/conv/depthwise/depthwise.hpp"
+#include "qk/conv/direct_3x3/direct_3x3.hpp"
+#include "qk/conv/winograd/winograd.hpp"
 #include "qk/conv_desc.hpp"
-#include "qk/drivers/depthwise.hpp"
-#include "qk/drivers/direct_3x3.hpp"
-#include "qk/drivers/product.hpp"
-#include "qk/drivers/winograd.hpp"
+#include "qk/layer/product_algorithms.hpp"
 
 namespace qk {
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
+#include "qk/conv/transposed/transposed.hpp"
 #include "qk/conv_desc.hpp"
-#include "qk/drivers/transposed.hpp"
 
 namespace qk {
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "qk/drivers/call.hpp"
-#include "qk/drivers/product.hpp"
+#include "qk/layer/call.hpp"
+#include "qk/layer/product_algorithms.hpp"
 #include "qk/output_stage.hpp"
 #include "qk/weights.hpp"
 

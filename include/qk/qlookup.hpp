@@ -6,9 +6,9 @@
 
 #include "qk/core/checks.hpp"
 #include "qk/core/lookup_table.hpp"
-#include "qk/drivers/chunks.hpp"
+#include "qk/elementwise/chunks.hpp"
+#include "qk/elementwise/lookup_kernels.hpp"
 #include "qk/isa.hpp"
-#include "qk/kernels/lookup.hpp"
 
 namespace qk {
 inline namespace QK_BUILD {

@@ -3,10 +3,10 @@
 
 #include <cstddef>
 
-#include "qk/drivers/binary.hpp"
-#include "qk/drivers/call.hpp"
-#include "qk/drivers/matmul.hpp"
+#include "qk/elementwise/binary.hpp"
 #include "qk/isa.hpp"
+#include "qk/layer/call.hpp"
+#include "qk/matmul/matmul.hpp"
 
 namespace qk {
 

@@ -1,10 +1,10 @@
 // Element-wise product of two quantized tensors, with NumPy's broadcasting.
 #pragma once
 
-#include "qk/drivers/binary.hpp"
+#include "qk/elementwise/binary.hpp"
+#include "qk/elementwise/fixed_multiply_kernels.hpp"
+#include "qk/elementwise/multiply_kernels.hpp"
 #include "qk/isa.hpp"
-#include "qk/kernels/fixed_multiply.hpp"
-#include "qk/kernels/multiply.hpp"
 
 namespace qk {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "qk/core/checks.hpp"
-#include "qk/drivers/softmax.hpp"
 #include "qk/isa.hpp"
+#include "qk/softmax/softmax.hpp"
 
 namespace qk {
 

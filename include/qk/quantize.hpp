@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "qk/drivers/convert.hpp"
-#include "qk/drivers/dynamic.hpp"
+#include "qk/elementwise/convert.hpp"
+#include "qk/elementwise/dynamic.hpp"
 #include "qk/isa.hpp"
 
 namespace qk {

@@ -1,8 +1,8 @@
 // From int32 sums or 8-bit codes to 8-bit codes at another scale.
 #pragma once
 
-#include "qk/drivers/convert.hpp"
-#include "qk/drivers/fixed_requantize.hpp"
+#include "qk/elementwise/convert.hpp"
+#include "qk/elementwise/fixed_requantize.hpp"
 #include "qk/isa.hpp"
 
 namespace qk {

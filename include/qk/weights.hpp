@@ -5,8 +5,8 @@
 
 #include "qk/core/block.hpp"
 #include "qk/core/window.hpp"
-#include "qk/drivers/layer.hpp"
 #include "qk/isa.hpp"
+#include "qk/layer/layer.hpp"
 
 namespace qk {
 

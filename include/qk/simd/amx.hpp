@@ -1,5 +1,5 @@
 // AMX's tile registers. Their numbers are part of each instruction, so the intrinsics are macros,
-// and kernels/tiles.inl uses them as they are.
+// and product/dots/amx_kernels.inl uses them as they are.
 #pragma once
 
 #include <cstdint>

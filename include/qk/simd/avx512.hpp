@@ -208,7 +208,7 @@ QK_INLINE Ints round_to_ints(Floats v) {
   return round_small_to_ints(min_or_second(splat(32767.0F), v));
 }
 
-// For the sets that build on this one, as kernels/dots.hpp describes.
+// For the sets that build on this one, as product/dots/dot_kernels.hpp describes.
 QK_INLINE Ints swap_lane_pairs(Ints v) { return _mm512_ror_epi64(v, 32); }
 QK_INLINE Ints zip_low32(Ints a, Ints b) { return _mm512_unpacklo_epi32(a, b); }
 QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm512_unpackhi_epi32(a, b); }

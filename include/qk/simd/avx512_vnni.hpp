@@ -1,4 +1,4 @@
-// What VNNI adds to AVX-512: the primitives that kernels/dots.hpp describes.
+// What VNNI adds to AVX-512: the primitives that product/dots/dot_kernels.hpp describes.
 #pragma once
 
 #include "qk/simd/avx512.hpp"

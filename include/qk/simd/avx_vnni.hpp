@@ -1,4 +1,4 @@
-// What AVX-VNNI adds to AVX2: the primitives that kernels/dots.hpp describes.
+// What AVX-VNNI adds to AVX2: the primitives that product/dots/dot_kernels.hpp describes.
 #pragma once
 
 #include "qk/simd/avx2.hpp"

@@ -1,4 +1,5 @@
-// The primitives of portable.hpp and kernels/dots.hpp for the NEON of every 64-bit Arm CPU.
+// The primitives of portable.hpp and product/dots/dot_kernels.hpp for the NEON of every 64-bit Arm
+// CPU.
 #pragma once
 
 #include <arm_neon.h>

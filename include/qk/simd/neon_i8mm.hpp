@@ -1,4 +1,5 @@
-// What the matrix extension adds to NEON: the primitives that kernels/dots.hpp describes.
+// What the matrix extension adds to NEON: the primitives that product/dots/dot_kernels.hpp
+// describes.
 #pragma once
 
 #include "qk/simd/neon_dot.hpp"

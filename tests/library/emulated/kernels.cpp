@@ -25,7 +25,7 @@
 #define _tile_dpbusd qk::emulated::multiply_tiles_u8_s8
 // NOLINTEND(bugprone-reserved-identifier)
 
-#include "qk/kernels/all.hpp"
+#include "qk/separate/all_kernels.hpp"
 
 namespace qk::detail {
 

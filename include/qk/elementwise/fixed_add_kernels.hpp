@@ -1,0 +1,37 @@
+// The sum of two arrays of codes in the fixed-point roundings.
+#pragma once
+
+#include "qk/elementwise/add_kernels.hpp"
+#include "qk/simd/rescale.hpp"
+
+namespace qk::detail {
+
+struct FixedAddend {
+  std::int32_t zero_point;
+  std::int32_t left;  // Applies before the Rescale, and includes its lift.
+  Rescale rescale;
+  float slope;  // What one code adds to the result, in units of 2^-16, roughly.
+};
+
+struct FixedAdd {
+  FixedAddend addends[2];
+  bool subtract;
+  bool rescales_sum;  // Otherwise each addend is rounded to y's steps on its own.
+  Rescale sum;
+  // A sum of slopes is off by less than this many of their units. Zero if they are of no use.
+  std::int32_t margin;
+  OutputCodes codes;
+};
+
+struct FixedAddKernels {
+  using Kernel = void (*)(const FixedAdd&, const AddOperands&, Byte* y, size_t count);
+  Kernel add;
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/elementwise/fixed_add_kernels.inl"
+#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_TYPE FixedAddKernels
+#define QK_KERNEL_TABLE fixed_add_kernels
+#include "qk/simd/each_isa.inl"

@@ -1,0 +1,42 @@
+// Matrix products on 8-bit operands, for CPUs whose byte multiply saturates at 16 bits.
+// product/chains/schedule.hpp arranges the weights so that it never does.
+#pragma once
+
+#include "qk/simd/common.hpp"
+
+namespace qk::detail {
+
+// Registers run along the rows: a slice holds four consecutive inputs of each of these many rows.
+inline constexpr size_t slice_rows = 32;
+inline constexpr size_t slice_bytes = 4 * slice_rows;
+inline constexpr size_t chain_vector_rows = 8;
+
+// Two slices, and four weights for each from each of two output channels. Their products are added
+// in 16 bits, and only then widened.
+struct Chain {
+  std::int8_t weights[2][2][4];  // [slice][channel]
+  std::uint16_t offsets[2];      // Of the slices, in bytes.
+};
+
+// Channel pair p runs chains[starts[p]] up to chains[starts[p + 1]], which is at least one.
+struct ChainProduct {
+  const Byte* slices;
+  size_t rows;  // In use in each slice.
+  const Chain* chains;
+  const std::uint32_t* starts;
+  size_t channel_pairs;
+  std::int32_t* sums;  // [channel][slice_rows]
+  bool accumulate;
+};
+
+struct ChainKernels {
+  void (*multiply)(const ChainProduct&);
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/product/chains/chain_kernels.inl"
+#define QK_KERNEL_SETS (QK_SET_AVX2 | QK_SET_AVX512)
+#define QK_KERNEL_TYPE ChainKernels
+#define QK_KERNEL_TABLE chain_kernels
+#include "qk/simd/each_isa.inl"

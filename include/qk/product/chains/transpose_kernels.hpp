@@ -1,0 +1,28 @@
+// Transposing 32-bit values, into and out of the form that chains.hpp works on.
+#pragma once
+
+#include "qk/simd/common.hpp"
+
+namespace qk::detail {
+
+// `rows` is a multiple of 8, and `columns` of 4. Strides are in bytes.
+struct Transposition {
+  const Byte* from;
+  size_t from_stride;
+  size_t rows;
+  size_t columns;
+  Byte* to;
+  size_t to_stride;
+};
+
+struct TransposeKernels {
+  void (*transpose)(const Transposition&);
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/product/chains/transpose_kernels.inl"
+#define QK_KERNEL_SETS QK_SET_AVX2
+#define QK_KERNEL_TYPE TransposeKernels
+#define QK_KERNEL_TABLE transpose_kernels
+#include "qk/simd/each_isa.inl"

@@ -1,0 +1,42 @@
+// One row times panels of int8 weights, at the pace that memory delivers them.
+//
+// Widening the weights would cost more than multiplying them. So the inputs are split into their
+// two nibbles instead: a byte multiply then gives at most 2 * 15 * 128 = 3,840, and eight of those
+// fit 16 bits.
+#pragma once
+
+#include "qk/simd/common.hpp"
+
+namespace qk::detail {
+
+// Two inputs, laid out for broadcasting: each array holds the first, the second, and both again.
+struct NibblePair {
+  Byte low[4];
+  Byte high[4];
+};
+
+// Reading several panels at once keeps more requests to memory in flight.
+inline constexpr size_t gemv_panels = 4;
+
+struct RowProduct {
+  const NibblePair* row;
+  size_t pairs;
+  const Byte* panels;
+  size_t panel_bytes;
+  size_t panel_count;  // At most gemv_panels.
+  std::int32_t* sums;
+};
+
+struct GemvKernels {
+  // Writes up to three pairs more than it needs.
+  void (*split)(const Byte* x, size_t depth, Byte flip, NibblePair* row);
+  void (*multiply)(const RowProduct&);
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/product/one_row/nibble_kernels.inl"
+#define QK_KERNEL_SETS QK_SET_AVX2
+#define QK_KERNEL_TYPE GemvKernels
+#define QK_KERNEL_TABLE gemv_kernels
+#include "qk/simd/each_isa.inl"
