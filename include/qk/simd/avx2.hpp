@@ -124,7 +124,9 @@ QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
 #if defined(__GNUC__)
   // Left to themselves, compilers hoist the products of a tile and then spill its sums.
   Ints product;
-  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=x"(product) : "x"(a), "x"(b));
+  __asm__(QK_ASM3("vpmaddwd", "%1", "%2", "%3") QK_ASM3("vpaddd", "%0", "%0", "%1")
+          : "+x"(sum), "=x"(product)
+          : "x"(a), "x"(b));
   return sum;
 #else
   return add32(sum, dot16(a, b));
@@ -134,7 +136,7 @@ QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
 QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) {
 #if defined(__GNUC__)
   Ints product;
-  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+  __asm__(QK_ASM3("vpmaddwd", "%1", "%2", "%3") QK_ASM3("vpaddd", "%0", "%0", "%1")
           : "+x"(sum), "=x"(product)
           : "x"(a), "m"(*static_cast<const __m256i_u*>(b)));
   return sum;
@@ -169,11 +171,11 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
 
 // Float steps are assembly, which no compiler flag can fuse, reorder or approximate.
 #if defined(__GNUC__)
-#define QK_AVX2_FLOAT_STEP(name, instruction)                                  \
-  QK_INLINE Floats name(Floats a, Floats b) {                                  \
-    Floats result;                                                             \
-    __asm__("v" #instruction "ps %2, %1, %0" : "=x"(result) : "x"(a), "x"(b)); \
-    return result;                                                             \
+#define QK_AVX2_FLOAT_STEP(name, instruction)                                                  \
+  QK_INLINE Floats name(Floats a, Floats b) {                                                  \
+    Floats result;                                                                             \
+    __asm__(QK_ASM3("v" #instruction "ps", "%0", "%1", "%2") : "=x"(result) : "x"(a), "x"(b)); \
+    return result;                                                                             \
   }
 #else
 #define QK_AVX2_FLOAT_STEP(name, instruction) \
@@ -199,7 +201,7 @@ QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
 inline constexpr bool has_true_fma = true;
 QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 #if defined(__GNUC__)
-  __asm__("vfmadd213ps %2, %1, %0" : "+x"(a) : "x"(b), "x"(c));
+  __asm__(QK_ASM3("vfmadd213ps", "%0", "%1", "%2") : "+x"(a) : "x"(b), "x"(c));
   return a;
 #else
   return _mm256_fmadd_ps(a, b, c);
@@ -236,7 +238,9 @@ QK_INLINE Ints dot8(Ints a, Ints b) { return _mm256_maddubs_epi16(a, b); }
 QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) {
 #if defined(__GNUC__)
   Ints product;
-  __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=x"(product) : "x"(a), "x"(b));
+  __asm__(QK_ASM3("vpmaddubsw", "%1", "%2", "%3") QK_ASM3("vpaddw", "%0", "%0", "%1")
+          : "+x"(sum), "=x"(product)
+          : "x"(a), "x"(b));
   return sum;
 #else
   return add16(sum, dot8(a, b));
@@ -246,9 +250,13 @@ QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) {
 QK_INLINE Ints add_saturated_quads(Ints sum, Ints a, Ints b, Ints ones) {
 #if defined(__GNUC__)
   Ints product;
-  __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+  // clang-format off
+  __asm__(QK_ASM3("vpmaddubsw", "%1", "%2", "%3")
+          QK_ASM3("vpmaddwd", "%1", "%1", "%4")
+          QK_ASM3("vpaddd", "%0", "%0", "%1")
           : "+x"(sum), "=&x"(product)
           : "x"(a), "x"(b), "x"(ones));
+  // clang-format on
   return sum;
 #else
   return add_dot16(sum, dot8(a, b), ones);
@@ -273,19 +281,20 @@ QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const I
 #if defined(__GNUC__)
   // A tile leaves exactly three registers free, so b is loaded twice.
   Ints spare;
-  __asm__(
-      "vmovdqa %[a], %[s1]\n\t"
-      "vpmaddubsw %[w0], %[s1], %[s0]\n\t"
-      "vpmaddubsw %[w1], %[s1], %[s1]\n\t"
-      "vmovdqa %[b], %[t]\n\t"
-      "vpmaddubsw %[w2], %[t], %[t]\n\t"
-      "vpaddw %[t], %[s0], %[s0]\n\t"
-      "vmovdqa %[b], %[t]\n\t"
-      "vpmaddubsw %[w3], %[t], %[t]\n\t"
-      "vpaddw %[t], %[s1], %[s1]"
-      : [s0] "=&x"(sums[0]), [s1] "=&x"(sums[1]), [t] "=&x"(spare)
-      : [a] "m"(*reinterpret_cast<const Ints*>(a)), [b] "m"(*reinterpret_cast<const Ints*>(b)),
-        [w0] "x"(w[0]), [w1] "x"(w[1]), [w2] "x"(w[2]), [w3] "x"(w[3]));
+  // clang-format off
+  __asm__(QK_ASM2("vmovdqa", "%[s1]", "%[a]")
+          QK_ASM3("vpmaddubsw", "%[s0]", "%[s1]", "%[w0]")
+          QK_ASM3("vpmaddubsw", "%[s1]", "%[s1]", "%[w1]")
+          QK_ASM2("vmovdqa", "%[t]", "%[b]")
+          QK_ASM3("vpmaddubsw", "%[t]", "%[t]", "%[w2]")
+          QK_ASM3("vpaddw", "%[s0]", "%[s0]", "%[t]")
+          QK_ASM2("vmovdqa", "%[t]", "%[b]")
+          QK_ASM3("vpmaddubsw", "%[t]", "%[t]", "%[w3]")
+          QK_ASM3("vpaddw", "%[s1]", "%[s1]", "%[t]")
+          : [s0] "=&x"(sums[0]), [s1] "=&x"(sums[1]), [t] "=&x"(spare)
+          : [a] "m"(*reinterpret_cast<const Ints*>(a)), [b] "m"(*reinterpret_cast<const Ints*>(b)),
+            [w0] "x"(w[0]), [w1] "x"(w[1]), [w2] "x"(w[2]), [w3] "x"(w[3]));
+  // clang-format on
 #else
   for (size_t c = 0; c < 2; ++c) sums[c] = add16(dot8(load(a), w[c]), dot8(load(b), w[2 + c]));
 #endif

@@ -168,11 +168,11 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
 
 // As for AVX2, float steps are assembly.
 #if QK_NEWER_ASSEMBLY
-#define QK_AVX512_FLOAT_STEP(name, instruction)                                \
-  QK_INLINE Floats name(Floats a, Floats b) {                                  \
-    Floats result;                                                             \
-    __asm__("v" #instruction "ps %2, %1, %0" : "=v"(result) : "v"(a), "v"(b)); \
-    return result;                                                             \
+#define QK_AVX512_FLOAT_STEP(name, instruction)                                                \
+  QK_INLINE Floats name(Floats a, Floats b) {                                                  \
+    Floats result;                                                                             \
+    __asm__(QK_ASM3("v" #instruction "ps", "%0", "%1", "%2") : "=v"(result) : "v"(a), "v"(b)); \
+    return result;                                                                             \
   }
 #else
 #define QK_AVX512_FLOAT_STEP(name, instruction) \
@@ -196,7 +196,7 @@ QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
 inline constexpr bool has_true_fma = true;
 QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 #if QK_NEWER_ASSEMBLY
-  __asm__("vfmadd213ps %2, %1, %0" : "+v"(a) : "v"(b), "v"(c));
+  __asm__(QK_ASM3("vfmadd213ps", "%0", "%1", "%2") : "+v"(a) : "v"(b), "v"(c));
   return a;
 #else
   return _mm512_fmadd_ps(a, b, c);

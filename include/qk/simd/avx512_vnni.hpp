@@ -28,7 +28,7 @@ QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
 QK_INLINE const std::int16_t* load_pair(const std::int16_t* from) { return from; }
 QK_INLINE Ints add_dot16(Ints sums, const std::int16_t* pair, Ints weights) {
 #if QK_NEWER_ASSEMBLY
-  __asm__("vpdpwssd %2%{1to16%}, %1, %0"
+  __asm__(QK_ASM3("vpdpwssd", "%0", "%1", "%2%{1to16%}")
           : "+v"(sums)
           : "v"(weights), "m"(*reinterpret_cast<const Byte(*)[4]>(pair)));
   return sums;

@@ -11,6 +11,7 @@
 #include "qk/core/exact_float.hpp"
 #include "qk/core/sizes.hpp"
 #include "qk/core/xsimd.hpp"
+#include "qk/simd/x86_assembly.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -242,9 +243,9 @@ QK_INLINE Floats add(Floats a, Floats b) { return hidden(a + b); }
 QK_INLINE Floats mul(Floats a, Floats b) { return hidden(a * b); }
 QK_INLINE Floats div(Floats a, Floats b) {
 #if defined(__GNUC__) && QK_X86_64 && defined(__AVX__)
-  __asm__("vdivps %1, %0, %0" : "+x"(a.data) : "x"(b.data));
+  __asm__(QK_ASM3("vdivps", "%0", "%0", "%1") : "+x"(a.data) : "x"(b.data));
 #elif defined(__GNUC__) && QK_X86_64
-  __asm__("divps %1, %0" : "+x"(a.data) : "x"(b.data));
+  __asm__(QK_ASM2("divps", "%0", "%1") : "+x"(a.data) : "x"(b.data));
 #elif QK_X86_64
   a /= b;
 #else
@@ -293,7 +294,7 @@ QK_INLINE Ints round_to_ints(Floats v) {
 #if defined(__GNUC__) && QK_X86_64 && !defined(__AVX__)
   // minps passes NaN on from its source operand, and the conversion turns it into INT32_MIN.
   Floats limited(32767.0F);
-  __asm__("minps %1, %0" : "+x"(limited.data) : "x"(v.data));
+  __asm__(QK_ASM2("minps", "%0", "%1") : "+x"(limited.data) : "x"(v.data));
   return _mm_cvtps_epi32(limited);
 #else
   const Ints bits = as_ints(hidden(v));

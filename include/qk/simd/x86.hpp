@@ -3,6 +3,8 @@
 
 #include <immintrin.h>
 
+#include "qk/simd/x86_assembly.hpp"
+
 #define QK_PRAGMA(words) _Pragma(#words)
 
 #if defined(__clang__)

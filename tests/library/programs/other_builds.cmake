@@ -36,6 +36,10 @@ check_cxx_compiler_flag(-march=native QK_HAS_MARCH_NATIVE)
 if(QK_HAS_MARCH_NATIVE)
   # On CPUs with AVX10, Clang 19 warns about the features that it picks itself.
   list(APPEND fast_math -march=native -Wno-unknown-warning-option -Wno-invalid-feature-combination)
+  # This reverses the operands of inline assembly. It needs AVX, which keeps xsimd's own out.
+  if(avx IN_LIST qk_cpu_flags)
+    list(APPEND fast_math -masm=intel)
+  endif()
 endif()
 # The suites left out are about integer sums and shapes.
 set(float_suites -Algorithms.*:Chains.*:Conv.*:Dense.*:ExactSums.*:Threads*)
