@@ -14,30 +14,41 @@ namespace qk {
 namespace detail {
 // Negative until first use. Outside QK_BUILD, so that all files of a program share it.
 inline std::atomic<int> chosen_isa{-1};
+
+// "not one of portable, avx2, ..."
+struct IsaNames {
+  char text[24 * isa_count];
+};
+inline constexpr IsaNames unknown_isa_reason = [] {
+  IsaNames reason{};
+  char* end = reason.text;
+  for (const IsaRow& row : isa_table) {
+    const char* text = &row == isa_table ? "not one of " : ", ";
+    while (*text != '\0') *end++ = *text++;
+    for (text = row.name; *text != '\0';) *end++ = *text++;
+  }
+  return reason;
+}();
 }  // namespace detail
 
 inline namespace QK_BUILD {
 
 inline const char* isa_name(Isa isa) {
-  const bool known = isa >= Isa::portable && isa <= Isa::neon_i8mm;
-  return known ? detail::isa_names[static_cast<int>(isa)] : "unknown";
+  return detail::is_known(isa) ? detail::row_of(isa).name : "unknown";
 }
 
 inline Result<Isa> parse_isa(const char* name) {
   for (const Isa isa : all_isas) {
     if (name != nullptr && std::strcmp(name, isa_name(isa)) == 0) return isa;
   }
-  return detail::invalid("name",
-                         "not one of portable, avx2, avx_vnni, avx512, avx512_vnni, amx, neon, "
-                         "neon_dot, neon_i8mm");
+  return detail::invalid("name", detail::unknown_isa_reason.text);
 }
 
 // Whether qk has kernels for `isa` and this CPU runs them, whatever the cap. To answer for `amx` on
 // a CPU that has it, this asks the operating system for permission, as choosing it would.
 inline bool isa_available(Isa isa) {
-  return isa >= Isa::portable && isa <= Isa::neon_i8mm &&
-         (detail::detected_isas() & detail::bit_of(isa)) != 0 &&
-         (isa != Isa::amx || detail::may_use_tiles());
+  return detail::is_known(isa) && (detail::detected_isas() & detail::bit_of(isa)) != 0 &&
+         (!detail::row_of(isa).has_tiles || detail::may_use_tiles());
 }
 
 }  // namespace QK_BUILD
@@ -45,11 +56,13 @@ inline bool isa_available(Isa isa) {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Isa best_isa_within(Isa cap) { return best_isa(detected_isas(), cap, may_use_tiles); }
+inline Isa best_isa_within(Isa cap) {
+  return best_isa(capped_isas(detected_isas(), cap), may_use_tiles);
+}
 
 inline Isa initial_isa() {
   const Result<Isa> cap = parse_isa(std::getenv("QK_MAX_ISA"));
-  return best_isa_within(cap.ok() ? *cap : QK_X86_64 ? Isa::amx : Isa::neon_i8mm);
+  return cap.ok() ? best_isa_within(*cap) : best_isa(detected_isas(), may_use_tiles);
 }
 
 }  // namespace QK_BUILD
@@ -74,8 +87,8 @@ inline Isa active_isa() {
 // Replaces the cap for the whole process. Weights that are already packed keep their kernels. Set a
 // cap below `amx` before any other call, and qk never asks for AMX.
 inline Status set_max_isa(Isa cap) {
-  if (cap < Isa::portable || cap > Isa::neon_i8mm) {
-    return detail::invalid("cap", "unknown instruction set");
+  if (!detail::is_known(cap)) {
+    return detail::invalid("cap", "unknown instruction set %", cap);
   }
   detail::chosen_isa.store(static_cast<int>(detail::best_isa_within(cap)),
                            std::memory_order_relaxed);

@@ -1,6 +1,7 @@
 // Detection, on made-up CPUs. The bit positions are from Intel's manual.
 #include <cstdint>
 #include <cstdlib>
+#include <iterator>
 #include <string>
 
 #include "support/each_isa.hpp"
@@ -21,7 +22,7 @@ std::string names_for(const Features& cpu) {
   return names;
 }
 
-constexpr X86Features everything{~0U, ~0U, ~0U, ~0U, ~0U, ~0U};
+constexpr X86Features everything{~0U, ~0U, ~0U, ~0U, ~0U, ~0U, 1, 0x80040, 16, 0x4010};
 
 std::string names_without(std::uint32_t X86Features::*field, unsigned bit) {
   X86Features cpu = everything;
@@ -54,6 +55,38 @@ TEST(Detection, NeedsTheSystemToSaveTheRegisters) {
     EXPECT_EQ(names_without(saved, bit), "portable avx2 avx_vnni avx512 avx512_vnni");
 }
 
+TEST(Detection, AmxNeedsAPaletteThatSuits) {
+  const auto has_amx = [](std::uint32_t X86Features::*field, std::uint32_t value) {
+    X86Features cpu = everything;
+    cpu.*field = value;
+    return (detail::isas_of(cpu) & detail::bit_of(Isa::amx)) != 0;
+  };
+  EXPECT_TRUE(has_amx(&X86Features::leaf1d_eax, 2));
+  EXPECT_FALSE(has_amx(&X86Features::leaf1d_eax, 0));
+  EXPECT_FALSE(has_amx(&X86Features::leaf1d_1_ebx, 0x70040));
+  EXPECT_FALSE(has_amx(&X86Features::leaf1d_1_ebx, 0x80020));
+  EXPECT_FALSE(has_amx(&X86Features::leaf1d_1_ecx, 15));
+  EXPECT_FALSE(has_amx(&X86Features::leaf1e_ebx, 0x400F));
+  EXPECT_FALSE(has_amx(&X86Features::leaf1e_ebx, 0x2010));
+}
+
+TEST(Detection, TheTableIsConsistent) {
+  const unsigned bits[] = {QK_SET_PORTABLE, QK_SET_AVX2,        QK_SET_AVX_VNNI,
+                           QK_SET_AVX512,   QK_SET_AVX512_VNNI, QK_SET_AMX,
+                           QK_SET_NEON,     QK_SET_NEON_DOT,    QK_SET_NEON_I8MM};
+  static_assert(std::size(bits) == detail::isa_count);
+  for (const Isa isa : all_isas) {
+    EXPECT_EQ(detail::bit_of(isa), bits[static_cast<int>(isa)]);
+    const Isa parent = detail::row_of(isa).parent;
+    EXPECT_TRUE(detail::is_within(parent, isa)) << isa_name(isa);
+    EXPECT_EQ(detail::is_within(isa, parent), isa == Isa::portable) << isa_name(isa);
+  }
+  EXPECT_EQ(detail::base_of(Isa::amx), Isa::avx2);
+  EXPECT_EQ(detail::base_of(Isa::neon_i8mm), Isa::neon);
+  EXPECT_FALSE(detail::builds_on(Isa::avx512_vnni, Isa::avx_vnni));
+  EXPECT_FALSE(detail::builds_on(Isa::neon, Isa::avx2));
+}
+
 TEST(Detection, ArmExtensionsBuildOnEachOther) {
   EXPECT_EQ(names_for(ArmFeatures{false, false}), "portable neon");
   EXPECT_EQ(names_for(ArmFeatures{true, false}), "portable neon neon_dot");
@@ -64,7 +97,7 @@ TEST(Detection, ArmExtensionsBuildOnEachOther) {
 TEST(Detection, AsksForAmxOnlyToUseIt) {
   int requests = 0;
   const auto best = [&](const X86Features& cpu, Isa cap, bool granted) {
-    return detail::best_isa(detail::isas_of(cpu), cap, [&] {
+    return detail::best_isa(detail::capped_isas(detail::isas_of(cpu), cap), [&] {
       ++requests;
       return granted;
     });
@@ -83,7 +116,9 @@ TEST(Detection, AsksForAmxOnlyToUseIt) {
 TEST(Detection, ACapThatTheCpuLacksGivesTheNextBest) {
   X86Features cpu = everything;
   cpu.leaf7_1_eax = 0;
-  EXPECT_EQ(detail::best_isa(detail::isas_of(cpu), Isa::avx_vnni, [] { return true; }), Isa::avx2);
+  EXPECT_EQ(detail::best_isa(detail::capped_isas(detail::isas_of(cpu), Isa::avx_vnni),
+                             [] { return true; }),
+            Isa::avx2);
 }
 
 // The runs on emulated CPUs say which path they expect.

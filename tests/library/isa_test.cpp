@@ -22,7 +22,7 @@ TEST(IsaNames, ParseBackToTheirInstructionSet) {
 
 TEST(IsaNames, OthersAreRefused) {
   for (const char* name : {"", "AVX2", "avx2 ", static_cast<const char*>(nullptr)}) {
-    EXPECT_TRUE(invalid(parse_isa(name).status(), "name"));
+    EXPECT_TRUE(invalid(parse_isa(name).status(), "name", "not one of portable, avx2, avx_vnni,"));
   }
 }
 
@@ -31,7 +31,7 @@ TEST(IsaDetection, PortableIsAlwaysAvailable) { EXPECT_TRUE(isa_available(Isa::p
 TEST_P(Cap, NeverPicksWhatIsAboveItOrUnavailable) {
   for (const Isa cap : all_isas) {
     ASSERT_TRUE(succeeded(set_max_isa(cap)));
-    EXPECT_LE(active_isa(), cap);
+    EXPECT_TRUE(detail::is_within(active_isa(), cap));
     EXPECT_TRUE(isa_available(active_isa()));
     EXPECT_TRUE(isa_available(GetParam()));
   }

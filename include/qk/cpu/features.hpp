@@ -14,6 +14,10 @@ struct X86Features {
   std::uint32_t leaf7_edx;
   std::uint32_t leaf7_1_eax;
   std::uint32_t saved_registers;  // XCR0: those that the operating system keeps across a switch.
+  std::uint32_t leaf1d_eax;       // The last palette, or layout of tile registers.
+  std::uint32_t leaf1d_1_ebx;     // Palette 1: its number of tiles, and the bytes of a row.
+  std::uint32_t leaf1d_1_ecx;     // Its rows.
+  std::uint32_t leaf1e_ebx;       // The rows and the bytes of a row that a product can take.
 };
 
 struct ArmFeatures {
@@ -25,6 +29,14 @@ inline namespace QK_BUILD {
 
 QK_INLINE bool has_all(std::uint32_t bits, std::uint32_t wanted) {
   return (bits & wanted) == wanted;
+}
+
+// The kernels use 8 tiles of 16 rows of 64 bytes. Some virtual machines report AMX but no palette,
+// and there the first tile instruction would fault.
+inline bool tiles_suit(const X86Features& cpu) {
+  return cpu.leaf1d_eax >= 1 && cpu.leaf1d_1_ebx >> 16U >= 8 &&
+         (cpu.leaf1d_1_ebx & 0xFFFFU) >= 64 && (cpu.leaf1d_1_ecx & 0xFFFFU) >= 16 &&
+         (cpu.leaf1e_ebx & 0xFFU) >= 16 && (cpu.leaf1e_ebx >> 8U & 0xFFFFU) >= 64;
 }
 
 inline unsigned isas_of(const X86Features& cpu) {
@@ -52,7 +64,7 @@ inline unsigned isas_of(const X86Features& cpu) {
   if (!has_all(cpu.leaf7_ecx, avx512_vnni)) return isas;
   isas |= bit_of(Isa::avx512_vnni);
   if (!has_all(cpu.leaf7_edx, amx_tile_int8) || !has_all(cpu.saved_registers, tiles)) return isas;
-  return isas | bit_of(Isa::amx);
+  return tiles_suit(cpu) ? isas | bit_of(Isa::amx) : isas;
 }
 
 inline unsigned isas_of(const ArmFeatures& cpu) {
@@ -61,18 +73,26 @@ inline unsigned isas_of(const ArmFeatures& cpu) {
          (cpu.dot_product && cpu.i8mm ? bit_of(Isa::neon_i8mm) : 0U);
 }
 
-// The best of `isas` within `cap`. A cap from another CPU family leaves only the portable path.
-// `may_use_tiles` is called only if AMX would be the answer, because it changes the process.
-template <class Permission>
-Isa best_isa(unsigned isas, Isa cap, const Permission& may_use_tiles) {
-  Isa best = Isa::portable;
+// Those of `isas`, which are bits, that `cap` allows.
+inline unsigned capped_isas(unsigned isas, Isa cap) {
   for (const Isa isa : all_isas) {
-    if (isa <= cap && (isa >= Isa::neon) == (cap >= Isa::neon) && (isas & bit_of(isa)) != 0 &&
-        (isa != Isa::amx || may_use_tiles())) {
-      best = isa;
-    }
+    if (!is_within(isa, cap)) isas &= ~bit_of(isa);
   }
-  return best;
+  return isas;
+}
+
+// `may_use_tiles` is called only if a set with tiles would be the answer, because it changes the
+// process.
+template <class Permission>
+Isa best_isa(unsigned isas, const Permission& may_use_tiles) {
+  for (;;) {
+    Isa best = Isa::portable;
+    for (const Isa isa : all_isas) {
+      if ((isas & bit_of(isa)) != 0 && row_of(isa).rank > row_of(best).rank) best = isa;
+    }
+    if (!row_of(best).has_tiles || may_use_tiles()) return best;
+    isas &= ~bit_of(best);
+  }
 }
 
 }  // namespace QK_BUILD

@@ -24,7 +24,7 @@ inline CpuidLeaf read_cpuid(int leaf, int subleaf) {
 #if defined(__GNUC__)
   CpuidLeaf out{};
   // The compiler may be keeping the frame in rbx.
-  __asm__("xchgq %%rbx, %q1\n\tcpuid\n\txchgq %%rbx, %q1"
+  __asm__("xchg {%%}rbx, %q1\n\tcpuid\n\txchg {%%}rbx, %q1"
           : "=a"(out.eax), "=&r"(out.ebx), "=c"(out.ecx), "=d"(out.edx)
           : "0"(leaf), "2"(subleaf));
   return out;
@@ -49,19 +49,35 @@ inline std::uint32_t read_saved_registers() {
 inline X86Features read_features() {
   constexpr std::uint32_t has_xgetbv = 1U << 27U;
   const std::uint32_t leaf1_ecx = read_cpuid(1, 0).ecx;
-  const CpuidLeaf leaf7 = read_cpuid(0, 0).eax >= 7 ? read_cpuid(7, 0) : CpuidLeaf{};
+  // A leaf past the last would answer with another's values.
+  const std::uint32_t last_leaf = read_cpuid(0, 0).eax;
+  const CpuidLeaf leaf7 = last_leaf >= 7 ? read_cpuid(7, 0) : CpuidLeaf{};
+  const std::uint32_t last_palette = last_leaf >= 0x1E ? read_cpuid(0x1D, 0).eax : 0;
+  const CpuidLeaf palette = last_palette >= 1 ? read_cpuid(0x1D, 1) : CpuidLeaf{};
   return {leaf1_ecx,
           leaf7.ebx,
           leaf7.ecx,
           leaf7.edx,
           leaf7.eax >= 1 ? read_cpuid(7, 1).eax : 0,
-          has_all(leaf1_ecx, has_xgetbv) ? read_saved_registers() : 0};
+          has_all(leaf1_ecx, has_xgetbv) ? read_saved_registers() : 0,
+          last_palette,
+          palette.ebx,
+          palette.ecx,
+          last_palette >= 1 ? read_cpuid(0x1E, 0).ebx : 0};
+}
+
+QK_INLINE unsigned sets_built_on(Isa base) {
+  unsigned sets = 0;
+  for (const Isa isa : all_isas) sets |= builds_on(isa, base) ? bit_of(isa) : 0;
+  return sets;
 }
 
 // The sets that fit the widest registers that xsimd finds.
 struct IsasWithin {
   unsigned operator()(xsimd::sse2 /*arch*/) const { return QK_SET_PORTABLE; }
-  unsigned operator()(xsimd::fma3<xsimd::avx2> /*arch*/) const { return QK_SET_AVX512 - 1; }
+  unsigned operator()(xsimd::fma3<xsimd::avx2> /*arch*/) const {
+    return ~sets_built_on(Isa::avx512);
+  }
   unsigned operator()(xsimd::avx512bw /*arch*/) const { return ~0U; }
 };
 

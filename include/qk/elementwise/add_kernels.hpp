@@ -78,4 +78,5 @@ QK_NOINLINE void add_one_by_one(const AddFactors& factors, const AddOperands& in
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE AddKernels
 #define QK_KERNEL_TABLE add_kernels
+#define QK_KERNEL_FINDER add_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -46,4 +46,5 @@ struct ConvertKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE ConvertKernels
 #define QK_KERNEL_TABLE convert_kernels
+#define QK_KERNEL_FINDER convert_kernels_for
 #include "qk/simd/each_isa.inl"

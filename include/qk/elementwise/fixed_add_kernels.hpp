@@ -34,4 +34,5 @@ struct FixedAddKernels {
 #define QK_KERNEL_SETS QK_BASE_SETS
 #define QK_KERNEL_TYPE FixedAddKernels
 #define QK_KERNEL_TABLE fixed_add_kernels
+#define QK_KERNEL_FINDER fixed_add_kernels_for
 #include "qk/simd/each_isa.inl"

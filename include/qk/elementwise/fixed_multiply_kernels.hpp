@@ -23,4 +23,5 @@ struct FixedMultiplyKernels {
 #define QK_KERNEL_SETS QK_BASE_SETS
 #define QK_KERNEL_TYPE FixedMultiplyKernels
 #define QK_KERNEL_TABLE fixed_multiply_kernels
+#define QK_KERNEL_FINDER fixed_multiply_kernels_for
 #include "qk/simd/each_isa.inl"

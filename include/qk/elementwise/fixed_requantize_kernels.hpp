@@ -26,4 +26,5 @@ struct FixedRequantizeKernels {
 #define QK_KERNEL_SETS QK_BASE_SETS
 #define QK_KERNEL_TYPE FixedRequantizeKernels
 #define QK_KERNEL_TABLE fixed_requantize_kernels
+#define QK_KERNEL_FINDER fixed_requantize_kernels_for
 #include "qk/simd/each_isa.inl"

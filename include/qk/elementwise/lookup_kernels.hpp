@@ -15,4 +15,5 @@ struct LookupKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE LookupKernels
 #define QK_KERNEL_TABLE lookup_kernels
+#define QK_KERNEL_FINDER lookup_kernels_for
 #include "qk/simd/each_isa.inl"

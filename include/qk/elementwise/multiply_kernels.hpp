@@ -24,4 +24,5 @@ struct MultiplyKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE MultiplyKernels
 #define QK_KERNEL_TABLE multiply_kernels
+#define QK_KERNEL_FINDER multiply_kernels_for
 #include "qk/simd/each_isa.inl"

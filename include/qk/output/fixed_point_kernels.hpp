@@ -17,4 +17,5 @@ struct FixedOutputKernels {
 #define QK_KERNEL_SETS QK_BASE_SETS
 #define QK_KERNEL_TYPE FixedOutputKernels
 #define QK_KERNEL_TABLE fixed_output_kernels
+#define QK_KERNEL_FINDER fixed_output_kernels_for
 #include "qk/simd/each_isa.inl"

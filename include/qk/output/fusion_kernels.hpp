@@ -8,4 +8,5 @@
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE OutputKernels
 #define QK_KERNEL_TABLE fused_output_kernels
+#define QK_KERNEL_FINDER fused_output_kernels_for
 #include "qk/simd/each_isa.inl"

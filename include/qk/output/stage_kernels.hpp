@@ -105,4 +105,5 @@ struct OutputKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE OutputKernels
 #define QK_KERNEL_TABLE output_kernels
+#define QK_KERNEL_FINDER output_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -17,4 +17,5 @@ struct FixedPoolKernels {
 #define QK_KERNEL_SETS QK_BASE_SETS
 #define QK_KERNEL_TYPE FixedPoolKernels
 #define QK_KERNEL_TABLE fixed_pool_kernels
+#define QK_KERNEL_FINDER fixed_pool_kernels_for
 #include "qk/simd/each_isa.inl"

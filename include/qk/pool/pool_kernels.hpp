@@ -57,4 +57,5 @@ struct PoolKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE PoolKernels
 #define QK_KERNEL_TABLE pool_kernels
+#define QK_KERNEL_FINDER pool_kernels_for
 #include "qk/simd/each_isa.inl"

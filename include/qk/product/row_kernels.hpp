@@ -35,4 +35,5 @@ struct RunKernels {
 #define QK_KERNEL_SETS QK_BASE_SETS
 #define QK_KERNEL_TYPE RunKernels
 #define QK_KERNEL_TABLE run_kernels
+#define QK_KERNEL_FINDER run_kernels_for
 #include "qk/simd/each_isa.inl"

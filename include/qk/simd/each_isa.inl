@@ -1,117 +1,129 @@
-// Compiles QK_KERNEL_FILE once for each instruction set in QK_KERNEL_SETS, in that set's namespace.
-// Such a file includes only others of its kind and has no lambdas, which some compilers leave
-// outside the region.
+// Compiles one body of kernels for several instruction sets. Define these, and include this file:
 //
-// If the file defines a table QK_KERNEL_TABLE of type QK_KERNEL_TYPE, say add_kernels, this adds
-// add_kernels_for(isa). It returns the table of `isa`, or else of the nearest set that `isa` builds
-// on, or else null.
+//   QK_KERNEL_FILE    "qk/elementwise/add_kernels.inl"
+//   QK_KERNEL_SETS    QK_FULL_SETS       the sets to compile it for, each in its own namespace
+//
+// Such a body includes only others of its kind and has no lambdas, which some compilers leave
+// outside the set's region. If it ends in a table of function pointers, also define:
+//
+//   QK_KERNEL_TYPE    AddKernels         the table's type
+//   QK_KERNEL_TABLE   add_kernels        its name in the body
+//   QK_KERNEL_FINDER  add_kernels_for    a function for this file to define
+//
+// add_kernels_for(isa) returns the table of `isa`, or else of the nearest set that `isa` builds on,
+// or else null.
 
-#if QK_COMPILES_KERNELS
-namespace qk::detail {
-inline namespace QK_BUILD {
-
-#if QK_COMPILES(PORTABLE)
-namespace portable {
-#include QK_KERNEL_FILE
-}
+#if defined(QK_KERNEL_TABLE) != defined(QK_KERNEL_FINDER)
+#error "QK_KERNEL_TABLE needs a QK_KERNEL_FINDER, such as add_kernels_for."
 #endif
 
-#if QK_COMPILES(AVX2)
+#if QK_COMPILES(QK_SET_PORTABLE)
+#include "qk/simd/portable.hpp"
+QK_BEGIN_SET(portable)
+#include QK_KERNEL_FILE
+QK_END_SET
+#endif
+
+#if QK_COMPILES(QK_SET_AVX2)
+#include "qk/simd/avx2.hpp"
 QK_BEGIN_AVX2
-namespace avx2 {
+QK_BEGIN_SET(avx2)
 #include QK_KERNEL_FILE
-}
+QK_END_SET
 QK_END_TARGET
 #endif
 
-#if QK_COMPILES(AVX_VNNI)
+#if QK_COMPILES(QK_SET_AVX_VNNI)
+#include "qk/simd/avx_vnni.hpp"
 QK_BEGIN_AVX_VNNI
-namespace avx_vnni {
+QK_BEGIN_SET(avx_vnni)
 #include QK_KERNEL_FILE
-}
+QK_END_SET
 QK_END_TARGET
 #endif
 
-#if QK_COMPILES(AVX512)
+#if QK_COMPILES(QK_SET_AVX512)
+#include "qk/simd/avx512.hpp"
 QK_BEGIN_AVX512
-namespace avx512 {
+QK_BEGIN_SET(avx512)
 #include QK_KERNEL_FILE
-}
+QK_END_SET
 QK_END_TARGET
 #endif
 
-#if QK_COMPILES(AVX512_VNNI)
+#if QK_COMPILES(QK_SET_AVX512_VNNI)
+#include "qk/simd/avx512_vnni.hpp"
 QK_BEGIN_AVX512_VNNI
-namespace avx512_vnni {
+QK_BEGIN_SET(avx512_vnni)
 #include QK_KERNEL_FILE
-}
+QK_END_SET
 QK_END_TARGET
 #endif
 
-#if QK_COMPILES(AMX)
+#if QK_COMPILES(QK_SET_AMX)
+#include "qk/simd/amx.hpp"
 QK_BEGIN_AMX
-namespace amx {
+QK_BEGIN_SET(amx)
 #include QK_KERNEL_FILE
-}
+QK_END_SET
 QK_END_TARGET
 #endif
 
-#if QK_COMPILES(NEON)
-namespace neon {
+#if QK_COMPILES(QK_SET_NEON)
+#include "qk/simd/neon.hpp"
+QK_BEGIN_SET(neon)
 #include QK_KERNEL_FILE
-}
+QK_END_SET
 #endif
 
-#if QK_COMPILES(NEON_DOT)
-namespace neon_dot {
+#if QK_COMPILES(QK_SET_NEON_DOT)
+#include "qk/simd/neon_dot.hpp"
+QK_BEGIN_SET(neon_dot)
 #include QK_KERNEL_FILE
-}
+QK_END_SET
 #endif
 
-#if QK_COMPILES(NEON_I8MM)
-namespace neon_i8mm {
+#if QK_COMPILES(QK_SET_NEON_I8MM)
+#include "qk/simd/neon_i8mm.hpp"
+QK_BEGIN_SET(neon_i8mm)
 #include QK_KERNEL_FILE
-}
-#endif
-
-}  // namespace QK_BUILD
-}  // namespace qk::detail
+QK_END_SET
 #endif
 
 #ifdef QK_KERNEL_TABLE
 QK_BEGIN_SEPARABLE
-QK_SEPARABLE const QK_KERNEL_TYPE* QK_FINDER_OF(QK_KERNEL_TABLE)([[maybe_unused]] Isa isa)
+QK_SEPARABLE const QK_KERNEL_TYPE* QK_KERNEL_FINDER([[maybe_unused]] Isa isa)
 #if QK_COMPILES_KERNELS
 {
-#if QK_COMPILES(NEON_I8MM)
-  if (builds_on(isa, Isa::neon_i8mm)) return &neon_i8mm::QK_KERNEL_TABLE;
+  [[maybe_unused]] const Isa nearest = nearest_of((QK_KERNEL_SETS)&QK_BUILT_SETS, isa);
+#if QK_COMPILES(QK_SET_PORTABLE)
+  if (nearest == Isa::portable) return &portable::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(NEON_DOT)
-  if (builds_on(isa, Isa::neon_dot)) return &neon_dot::QK_KERNEL_TABLE;
+#if QK_COMPILES(QK_SET_AVX2)
+  if (nearest == Isa::avx2) return &avx2::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(NEON)
-  if (builds_on(isa, Isa::neon)) return &neon::QK_KERNEL_TABLE;
+#if QK_COMPILES(QK_SET_AVX_VNNI)
+  if (nearest == Isa::avx_vnni) return &avx_vnni::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(AMX)
-  if (builds_on(isa, Isa::amx)) return &amx::QK_KERNEL_TABLE;
+#if QK_COMPILES(QK_SET_AVX512)
+  if (nearest == Isa::avx512) return &avx512::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(AVX512_VNNI)
-  if (builds_on(isa, Isa::avx512_vnni)) return &avx512_vnni::QK_KERNEL_TABLE;
+#if QK_COMPILES(QK_SET_AVX512_VNNI)
+  if (nearest == Isa::avx512_vnni) return &avx512_vnni::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(AVX512)
-  if (builds_on(isa, Isa::avx512)) return &avx512::QK_KERNEL_TABLE;
+#if QK_COMPILES(QK_SET_AMX)
+  if (nearest == Isa::amx) return &amx::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(AVX_VNNI)
-  if (builds_on(isa, Isa::avx_vnni)) return &avx_vnni::QK_KERNEL_TABLE;
+#if QK_COMPILES(QK_SET_NEON)
+  if (nearest == Isa::neon) return &neon::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(AVX2)
-  if (builds_on(isa, Isa::avx2)) return &avx2::QK_KERNEL_TABLE;
+#if QK_COMPILES(QK_SET_NEON_DOT)
+  if (nearest == Isa::neon_dot) return &neon_dot::QK_KERNEL_TABLE;
 #endif
-#if QK_COMPILES(PORTABLE)
-  return &portable::QK_KERNEL_TABLE;
-#else
+#if QK_COMPILES(QK_SET_NEON_I8MM)
+  if (nearest == Isa::neon_i8mm) return &neon_i8mm::QK_KERNEL_TABLE;
+#endif
   return nullptr;
-#endif
 }
 #else
     ;
@@ -121,5 +133,6 @@ QK_END_SEPARABLE
 
 #undef QK_KERNEL_FILE
 #undef QK_KERNEL_SETS
-#undef QK_KERNEL_TABLE
 #undef QK_KERNEL_TYPE
+#undef QK_KERNEL_TABLE
+#undef QK_KERNEL_FINDER

@@ -26,4 +26,5 @@ struct SoftmaxKernels {
 #define QK_KERNEL_SETS QK_BASE_SETS
 #define QK_KERNEL_TYPE SoftmaxKernels
 #define QK_KERNEL_TABLE softmax_kernels
+#define QK_KERNEL_FINDER softmax_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -60,10 +60,12 @@ struct DepthwiseKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE DepthwiseKernels
 #define QK_KERNEL_TABLE pair_kernels
+#define QK_KERNEL_FINDER pair_kernels_for
 #include "qk/simd/each_isa.inl"
 
 #define QK_KERNEL_FILE "qk/conv/depthwise/quads.inl"
 #define QK_KERNEL_SETS QK_QUAD_SETS
 #define QK_KERNEL_TYPE DepthwiseKernels
 #define QK_KERNEL_TABLE quad_kernels
+#define QK_KERNEL_FINDER quad_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -56,4 +56,5 @@ struct BlockKernels {
 #define QK_KERNEL_SETS QK_QUAD_SETS
 #define QK_KERNEL_TYPE BlockKernels
 #define QK_KERNEL_TABLE block_kernels
+#define QK_KERNEL_FINDER block_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -39,4 +39,5 @@ struct WinogradKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE WinogradKernels
 #define QK_KERNEL_TABLE winograd_kernels
+#define QK_KERNEL_FINDER winograd_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -39,4 +39,5 @@ struct ChainKernels {
 #define QK_KERNEL_SETS (QK_SET_AVX2 | QK_SET_AVX512)
 #define QK_KERNEL_TYPE ChainKernels
 #define QK_KERNEL_TABLE chain_kernels
+#define QK_KERNEL_FINDER chain_kernels_for
 #include "qk/simd/each_isa.inl"

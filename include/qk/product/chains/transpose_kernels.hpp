@@ -25,4 +25,5 @@ struct TransposeKernels {
 #define QK_KERNEL_SETS QK_SET_AVX2
 #define QK_KERNEL_TYPE TransposeKernels
 #define QK_KERNEL_TABLE transpose_kernels
+#define QK_KERNEL_FINDER transpose_kernels_for
 #include "qk/simd/each_isa.inl"

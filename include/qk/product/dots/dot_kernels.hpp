@@ -72,12 +72,14 @@ struct DotKernels {
   (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON | QK_SET_NEON_DOT | QK_SET_NEON_I8MM)
 #define QK_KERNEL_TYPE DotKernels
 #define QK_KERNEL_TABLE dot_kernels
+#define QK_KERNEL_FINDER dot_kernels_for
 #include "qk/simd/each_isa.inl"
 
 #define QK_KERNEL_FILE "qk/product/dots/amx_kernels.inl"
 #define QK_KERNEL_SETS QK_SET_AMX
 #define QK_KERNEL_TYPE DotKernels
 #define QK_KERNEL_TABLE tile_kernels
+#define QK_KERNEL_FINDER tile_kernels_for
 #include "qk/simd/each_isa.inl"
 
 namespace qk::detail {

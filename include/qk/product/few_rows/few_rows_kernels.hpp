@@ -49,4 +49,5 @@ struct FewRowsKernels {
 #define QK_KERNEL_SETS QK_SET_AVX2
 #define QK_KERNEL_TYPE FewRowsKernels
 #define QK_KERNEL_TABLE few_rows_kernels
+#define QK_KERNEL_FINDER few_rows_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -39,4 +39,5 @@ struct GemvKernels {
 #define QK_KERNEL_SETS QK_SET_AVX2
 #define QK_KERNEL_TYPE GemvKernels
 #define QK_KERNEL_TABLE gemv_kernels
+#define QK_KERNEL_FINDER gemv_kernels_for
 #include "qk/simd/each_isa.inl"

@@ -12,7 +12,7 @@ inline void split_nibbles(const Byte* x, size_t depth, Byte flip, NibblePair* ro
   }
 }
 
-inline constexpr size_t pair_bytes = 2 * panel_width;
+inline constexpr size_t nibble_pair_bytes = 2 * panel_width;
 inline constexpr size_t pairs_in_16_bits = 8;
 
 template <size_t panels>
@@ -47,18 +47,18 @@ inline void multiply_row_by(const RowProduct& given) {
   QK_UNROLL
   for (size_t i = 0; i < 2 * panels; ++i) totals[i / 2][i % 2] = splat32(0);
   for (size_t first = 0; first < p.pairs; first += pairs_in_16_bits) {
-    const Byte* weights = p.panels + first * pair_bytes;
+    const Byte* weights = p.panels + first * nibble_pair_bytes;
     const NibblePair* row = p.row + first;
     NibbleSums<panels> sums;
     multiply_nibbles<true>(sums, row[0], weights, p.panel_bytes);
     if (p.pairs - first >= pairs_in_16_bits) {
       QK_UNROLL
       for (size_t pair = 1; pair < pairs_in_16_bits; ++pair) {
-        multiply_nibbles<false>(sums, row[pair], weights + pair * pair_bytes, p.panel_bytes);
+        multiply_nibbles<false>(sums, row[pair], weights + pair * nibble_pair_bytes, p.panel_bytes);
       }
     } else {
       for (size_t pair = 1; pair < p.pairs - first; ++pair) {
-        multiply_nibbles<false>(sums, row[pair], weights + pair * pair_bytes, p.panel_bytes);
+        multiply_nibbles<false>(sums, row[pair], weights + pair * nibble_pair_bytes, p.panel_bytes);
       }
     }
     QK_UNROLL

@@ -16,6 +16,7 @@ struct WordKernels {
 #define QK_KERNEL_SETS (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI)
 #define QK_KERNEL_TYPE WordKernels
 #define QK_KERNEL_TABLE word_kernels
+#define QK_KERNEL_FINDER word_kernels_for
 #include "qk/simd/each_isa.inl"
 
 namespace qk::detail {

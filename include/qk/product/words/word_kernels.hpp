@@ -44,4 +44,5 @@ struct GemmKernels {
 #define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE GemmKernels
 #define QK_KERNEL_TABLE gemm_kernels
+#define QK_KERNEL_FINDER gemm_kernels_for
 #include "qk/simd/each_isa.inl"
