@@ -74,7 +74,7 @@ inline Fault begin_matmul(const ConstTensor& a, const ConstTensor& b, const Tens
     QK_TRY(check_workspace_apart(context.workspace, *view));
   }
   QK_TRY(check_channels("a", params.a, run.a.type, run.y.shape[last - 1]));
-  QK_TRY(check_channels("b", params.b, run.b.type, run.y.shape[last], ZeroScale::allowed));
+  QK_TRY(check_channels("b", params.b, run.b.type, run.y.shape[last], AllowedScales::finite));
   QK_TRY(check_factors("gain", params.gain, 1, 1.0F, run.y.type));
   QK_TRY(begin_rule("y", run.y.type, params.y, params.activation, params.rounding, run.rule));
   QK_TRY(check_multipliers(params.multipliers, run.y.shape[last], params.rounding, run.y.type));

@@ -96,6 +96,8 @@ TEST_P(Convert, WorkedDequantize) {
   EXPECT_EQ(y.values(), (Values{1.5, 0, -1020}));
   ASSERT_TRUE(check_dequantize(array_of(s32, {3}, {0x1p24 + 1, INT32_MIN, 3}), y, {{2.0F}}));
   EXPECT_EQ(y.values(), (Values{0x1p25, -0x1p32, 6}));
+  ASSERT_TRUE(check_dequantize(array_of(s8, {3}, {4, -1, -128}), y, {{-0.5F, 1}}));
+  EXPECT_EQ(y.values(), (Values{-1.5, 1, 64.5}));
 }
 
 TEST_P(Convert, WorkedRequantize) {

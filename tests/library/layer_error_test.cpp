@@ -85,7 +85,7 @@ TYPED_TEST(LayerErrors, WhenPacking) {
   QK_EXPECT_INVALID(TypeParam, "weights", c.weights.type = f32);
   QK_EXPECT_INVALID(TypeParam, "weights", c.desc.output_channels = huge);
   QK_EXPECT_INVALID(TypeParam, "weights", c.desc.input_channels = huge);
-  for (const float scale : {-1.0F, NAN, INFINITY}) {
+  for (const float scale : {-INFINITY, NAN, INFINITY}) {
     QK_EXPECT_INVALID(TypeParam, "weights", c.desc.quantization.scale = scale);
   }
   QK_EXPECT_INVALID(TypeParam, "weights", c.desc.quantization.scale = two_scales);

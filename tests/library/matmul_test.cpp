@@ -19,7 +19,8 @@ void check_shapes(Trial& trial, const Shape& a_shape, const Shape& b_shape, cons
   const Scales scales = trial.scale_kind();
   const Channels rows =
       trial.channels(a.type(), scales, trial.one_in(2) ? 1 : y_shape[y_shape.size() - 2]);
-  const Channels columns = trial.channels(b.type(), scales, trial.one_in(2) ? 1 : y_shape.back());
+  Channels columns = trial.channels(b.type(), scales, trial.one_in(2) ? 1 : y_shape.back());
+  trial.mix_signs(columns.scales);
 
   for (const Type y_type : {s32, trial.pick({u8, s8, f32})}) {
     MatmulParams params{rows.view(), columns.view()};
@@ -28,7 +29,7 @@ void check_shapes(Trial& trial, const Shape& a_shape, const Shape& b_shape, cons
           std::exp2(std::round(std::log2(static_cast<float>(a_shape.back()))));
       params.y = {scales == Scales::extreme
                       ? trial.scale(scales)
-                      : rows.scales[0] * columns.scales[0] * typical_sum * 128.0F,
+                      : rows.scales[0] * std::abs(columns.scales[0]) * typical_sum * 128.0F,
                   trial.zero_point(y_type)};
       params.activation = trial.activation(params.y.scale);
       params.gain = trial.pick({1.0F, 1.0F, 0.125F, -0.7F});
@@ -95,7 +96,8 @@ TEST_P(Matmul, FixedPointRoundings) {
     const Array b = trial.array(trial.byte_type(), {depth, shape[2]}, Strides::any);
     const Array y = trial.array(trial.byte_type(), shape, Strides::gaps);
     const Scales scales = trial.scale_kind();
-    const Channels columns = trial.channels(b.type(), scales, shape[2]);
+    Channels columns = trial.channels(b.type(), scales, shape[2]);
+    trial.mix_signs(columns.scales);
     MatmulParams params{trial.quantization(a.type(), scales), columns.view(),
                         trial.quantization(y.type(), scales)};
     if (scales != Scales::extreme) params.y.scale *= params.a.scale[0] * 256.0F;

@@ -84,6 +84,25 @@ TEST_P(Roundings, WorkedRequantizers) {
 }
 
 // The scales' product is 2^-26 below 1, which float32 rounds away. So a tie shows the form.
+TEST_P(Roundings, NegativeWeightScaleGivesTheBytesOfNegatedWeights) {
+  for (const Geometry& geometry : {dense(1, 1, 1), conv({1, 1}, 1, 1, square(1))}) {
+    const auto results = [&](double sum, float scale) {
+      return in_each_rounding([&](Rounding rounding) {
+        Layer layer = summing_to(sum, geometry, s8);
+        layer.weight_quantization.scales = {scale};
+        layer.rounding = rounding;
+        return result_of(layer);
+      });
+    };
+    EXPECT_EQ(results(12, -0.25F), Values(5, -3));
+    EXPECT_EQ(results(INT32_MIN, -1.0F), Values(5, 127));
+    for (const double sum : {-10, -6, -5, 0, 5, 6, 10}) {
+      for (const float scale : {0.25F, 0.5F, 3.0F})
+        EXPECT_EQ(results(sum, -scale), results(-sum, scale)) << sum << " at " << scale;
+    }
+  }
+}
+
 TEST_P(Roundings, TfliteKeepsTheProductOfScalesExact) {
   for (const Type type : byte_types) {
     for (const Geometry& geometry : {conv({1, 1}, 1, 1, {}), dense(1, 1, 1)}) {

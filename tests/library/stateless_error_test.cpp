@@ -191,7 +191,7 @@ TEST(Errors, OfQuantizeAndDequantize) {
   }
   QK_EXPECT_INVALID(QuantizeCall, "y", c.params.quantization.scale = two_scales);
   QK_EXPECT_INVALID(QuantizeCall, "y", c.params.quantization.zero_point = -1);
-  QK_EXPECT_INVALID(DequantizeCall, "x", c.params.quantization.scale = -1.0F);
+  QK_EXPECT_INVALID(DequantizeCall, "x", c.params.quantization.scale = -INFINITY);
   QK_EXPECT_INVALID(DequantizeCall, "x", c.params.quantization.zero_point = 256);
 }
 

@@ -7,7 +7,9 @@
 
 namespace qk::detail {
 
-enum class ZeroScale { refused, allowed };
+// Weights may have any finite scale: zero for a pruned channel, and negative ones from symmetric
+// quantizers that use the code -128.
+enum class AllowedScales { positive, finite };
 
 inline namespace QK_BUILD {
 
@@ -17,10 +19,12 @@ QK_INLINE Fault check_8_bit(const char* name, Type type) {
   return is_8_bit(type) ? Fault{} : invalid(name, "type must be int8 or uint8");
 }
 
-inline Fault check_scale(const char* name, float scale, ZeroScale zero = ZeroScale::refused) {
+inline Fault check_scale(const char* name, float scale,
+                         AllowedScales allowed = AllowedScales::positive) {
   if (!is_finite(scale)) return invalid(name, "scale is NaN or infinite");
+  if (allowed == AllowedScales::finite) return {};
   if (is_negative(scale)) return invalid(name, "scale is negative");
-  if (is_zero(scale) && zero == ZeroScale::refused) return invalid(name, "scale is zero");
+  if (is_zero(scale)) return invalid(name, "scale is zero");
   return {};
 }
 
@@ -43,11 +47,11 @@ inline Fault check_quantization(const char* name, Quantization quantization, Typ
 }
 
 inline Fault check_scales(const char* name, const PerChannel<float>& scales, size_t channels,
-                          ZeroScale zero = ZeroScale::refused) {
+                          AllowedScales allowed = AllowedScales::positive) {
   if (scales.size() != 1 && scales.size() != channels) {
     return invalid(name, "the number of scales is neither 1 nor the length of their axis");
   }
-  for (size_t i = 0; i < scales.size(); ++i) QK_TRY(check_scale(name, scales[i], zero));
+  for (size_t i = 0; i < scales.size(); ++i) QK_TRY(check_scale(name, scales[i], allowed));
   return {};
 }
 
@@ -57,8 +61,8 @@ inline Fault check_zero_point_count(const char* name, size_t count, size_t chann
 }
 
 inline Fault check_channels(const char* name, const ChannelQuantization& quantization, Type type,
-                            size_t channels, ZeroScale zero = ZeroScale::refused) {
-  QK_TRY(check_scales(name, quantization.scale, channels, zero));
+                            size_t channels, AllowedScales allowed = AllowedScales::positive) {
+  QK_TRY(check_scales(name, quantization.scale, channels, allowed));
   QK_TRY(check_zero_point_count(name, quantization.zero_point.size(), channels));
   for (size_t i = 0; i < quantization.zero_point.size(); ++i) {
     QK_TRY(check_zero_point(name, quantization.zero_point[i], type));

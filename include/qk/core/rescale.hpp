@@ -22,7 +22,7 @@ struct Rescale {
     addend_high,
     negative_addend_low,
     negative_addend_high,
-    lift,   // A power of two, and 1 for multipliers below a half.
+    lift,   // A power of two, and 1 for multipliers below a half. It has the scale's sign.
     limit,  // Keeps x * lift inside int32. What it changes saturates anyway.
     fields
   };
@@ -33,7 +33,8 @@ struct Rescale {
 struct RescaleNeeds {
   bool lift;
   bool sign;
-  bool doubles;  // Only the addend is used. It holds twice the multiplier, as a double.
+  bool doubles;  // Only the lift and the addend are used. That holds twice the multiplier, as a
+                 // double.
 };
 
 // Field f of channel c is at data[f * stride + c].
@@ -53,8 +54,9 @@ QK_INLINE bool is_tflite(Rounding rounding) {
 
 QK_INLINE double wide_ratio(double a, double b) { return exact_divide(a, b); }
 
-// a * b / y. TFLite keeps the product exact, and TVM rounds it to float32.
+// a * |b| / y. TFLite keeps the product exact, and TVM rounds it to float32.
 QK_INLINE double ratio_of_product(float a, float b, float y, Rounding rounding) {
+  b = bits_as<float>(magnitude_bits(b));
   return wide_ratio(
       is_tflite(rounding) ? exact_multiply<double>(a, b) : limit_magnitude(exact_multiply(a, b)),
       y);
@@ -102,9 +104,17 @@ QK_NOINLINE Rescale rescale_by(FixedPoint fixed, Rounding rounding, RescaleNeeds
 
 // The product as a double, with ties away from zero.
 QK_INLINE Rescale rescale_in_double(double multiplier, RescaleNeeds& needs) {
-  Rescale rescale{};
+  Rescale rescale{{0, 0, 0, 0, 0, 0, 1, INT32_MAX}};
   set_addend(rescale, Rescale::addend_low, bits_as<std::uint64_t>(exact_multiply(multiplier, 2.0)));
   needs.doubles = true;
+  return rescale;
+}
+
+// The conventions have no negative multiplier, so a negative weight scale negates the sum instead.
+QK_INLINE Rescale with_sign_of(float scale, Rescale rescale, RescaleNeeds& needs) {
+  if (!is_negative(scale)) return rescale;
+  rescale.of[Rescale::lift] = -rescale.of[Rescale::lift];
+  needs.lift = true;
   return rescale;
 }
 

@@ -37,7 +37,7 @@ inline Fault check_conversion(ConvertRequest& request, int axis, Rounding roundi
   QK_TRY(check_multipliers(multipliers, channels, rounding, request.y.type));
   const bool to_float = request.y.type == Type::float32;
   QK_TRY(check_channels("x", request.from, request.x.type, channels,
-                        to_float ? ZeroScale::allowed : ZeroScale::refused));
+                        to_float ? AllowedScales::finite : AllowedScales::positive));
   return check_channels("y", request.to, request.y.type, channels);
 }
 

@@ -188,8 +188,8 @@ inline Fault pack_layer(const WeightSource& source, const ChannelQuantization& q
   const size_t count = shape.outputs * shape.depth;
   QK_TRY(check_8_bit("weights", source.data.type));
   if (source.data.address == nullptr && count != 0) return invalid("weights", "data is null");
-  QK_TRY(
-      check_channels("weights", quantization, source.data.type, shape.outputs, ZeroScale::allowed));
+  QK_TRY(check_channels("weights", quantization, source.data.type, shape.outputs,
+                        AllowedScales::finite));
   if (memory.data != nullptr) {
     if (memory.size < packed_size(choice)) {
       return invalid("memory", "is smaller than its size query says");

@@ -171,6 +171,8 @@ struct MatmulRun {
                                                   weight_scale(b_quantization->scale[column]),
                                                   rule.output_scale, rounding)),
             rounding, own.fixed.needs);
+        if (given_multipliers == nullptr)
+          rescale = with_sign_of(b_quantization->scale[column], rescale, own.fixed.needs);
       }
       put_rescale(rescale, planes + i, panel_width);
     }

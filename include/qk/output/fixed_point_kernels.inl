@@ -6,8 +6,9 @@ QK_INLINE void rescale_sums(const FixedRule& rule, const Rescaler& by, Ints corr
     for (; sums != end; sums += step) {
       Ints sum = add32(load(sums), correction);
       sum = rule.bias_can_overflow ? add32_saturating(sum, bias) : add32(sum, bias);
+      if (rule.needs.lift) sum = lifted(sum, by);
       store(sums, rule.needs.doubles ? rescaled_in_double(sum, by.addend)
-                                     : rescaled(sum, by, true, true));
+                                     : rescaled(sum, by, false, true));
     }
     return;
   }

@@ -29,8 +29,11 @@ inline Rescale rescale_of_channel(const FixedRequest& request, size_t channel, O
   const float input = request.input.scale[channel / shape.group_outputs];
   const float weight = request.layer.scales[channel];
   const double ratio = ratio_of_product(input, weight, rule.output_scale, rounding);
-  if (tflite && shape.op == Operator::dense) return rescale_in_double(ratio, needs);
-  return rescale_by(fixed_point_of(ratio), rounding, needs);
+  return with_sign_of(weight,
+                      tflite && shape.op == Operator::dense
+                          ? rescale_in_double(ratio, needs)
+                          : rescale_by(fixed_point_of(ratio), rounding, needs),
+                      needs);
 }
 
 // A bias of zeros, and then the planes.

@@ -24,7 +24,7 @@ inline float limited(float value, float bound = largest_float) {
 }
 
 inline float weight_scale(float scale) {
-  return scale < (std::numeric_limits<float>::min)() ? 0.0F : scale;
+  return std::abs(scale) < (std::numeric_limits<float>::min)() ? 0.0F : scale;
 }
 
 struct CodeRange {

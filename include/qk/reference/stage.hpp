@@ -68,8 +68,9 @@ class ChannelStage {
 
     std::int32_t code = round_to_code(value, stage_->output.zero_point, range_);
     if (rounding_ != Rounding::ort) {
+      const std::int32_t signed_acc = negates_ ? -(std::max)(acc, -(Limits::max)()) : acc;
       const std::int64_t steps =
-          in_double_ ? times_in_double(acc, ratio_) : times(acc, fixed_, rounding_);
+          in_double_ ? times_in_double(signed_acc, ratio_) : times(signed_acc, fixed_, rounding_);
       code = saturated(steps + stage_->output.zero_point, range_);
     }
     Quantization meaning = stage_->output;
@@ -96,7 +97,8 @@ class ChannelStage {
                           float scale) {
     const ChannelFixedPoint* given = stage_->options.multipliers;
     const bool tflite = of_tflite(rounding_);
-    ratio_ = product_ratio(input_scale, scale, stage_->output.scale, rounding_);
+    negates_ = scale < 0.0F && given == nullptr;
+    ratio_ = product_ratio(input_scale, std::abs(scale), stage_->output.scale, rounding_);
     fixed_ = given_or(given, channel, ratio_);
     in_double_ = tflite && kind == LayerKind::dense && given == nullptr;
     if (tflite && kind == LayerKind::depthwise && type == Type::uint8) rounding_ = Rounding::tflite;
@@ -112,6 +114,7 @@ class ChannelStage {
   float slope_;
   Rounding rounding_;
   bool in_double_ = false;
+  bool negates_ = false;
   double ratio_ = 0.0;
   FixedPoint fixed_{};
   float multiplier_ = 0.0F;

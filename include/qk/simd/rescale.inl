@@ -31,9 +31,14 @@ QK_INLINE Rescaler rescaler_for(const Rescale& rescale) {
   return rescaler_at<false>({rescale.of, 1});
 }
 
+QK_INLINE Ints lifted(Ints x, const Rescaler& by) {
+  const Ints lowest = sub32(bit_xor(by.limit, splat32(-1)), shift_right32(by.lift, 31));
+  return mul32(min32(max32(x, lowest), by.limit), by.lift);
+}
+
 // Results are within +-2^30.
 QK_INLINE Ints rescaled(Ints x, const Rescaler& by, bool lift, bool sign) {
-  if (lift) x = mul32(min32(max32(x, bit_xor(by.limit, splat32(-1))), by.limit), by.lift);
+  if (lift) x = lifted(x, by);
   return shift_right_by(sign ? multiply_high(x, by.multiplier, by.addend, by.negative_addend)
                              : multiply_high(x, by.multiplier, by.addend),
                         by.right);

@@ -166,6 +166,7 @@ void add_stage(Trial& trial, Layer& layer, Type y_type, unsigned features, Scale
     add_integer_bias(trial, layer, has(with_saturating_bias));
   add_input(trial, layer, features, scales);
   layer.weight_quantization.scales = trial.channels(s8, scales, channels).scales;
+  trial.mix_signs(layer.weight_quantization.scales);
   if (y_type == s32) return;
 
   if (has(with_gain_and_shift)) layer.gain = draw_factors(trial, channels, scales);

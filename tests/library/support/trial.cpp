@@ -63,6 +63,11 @@ Channels Trial::channels(Type type, Scales kind, std::size_t count) {
   return all;
 }
 
+void Trial::mix_signs(std::vector<float>& scales) {
+  if (!one_in(3)) return;
+  for (float& value : scales) value = one_in(2) ? -value : value;
+}
+
 FixedPoint Trial::multiplier(double ratio) {
   constexpr std::int32_t half = 1 << 30;
   FixedPoint drawn{pick({half, half + half / 2, INT32_MAX, half + integer(0, half - 1)}),

@@ -72,6 +72,8 @@ class Trial {
   Quantization quantization(Type type, Scales kind) { return {scale(kind), zero_point(type)}; }
   // Each of the two arrays has either `count` values or one.
   Channels channels(Type type, Scales kind, std::size_t count);
+  // At times, makes some of the scales negative, as only those of weights may be.
+  void mix_signs(std::vector<float>& scales);
   // Mostly within a factor of four of `ratio`, and at times zero, tiny or huge.
   FixedPoint multiplier(double ratio);
   Multipliers multipliers(std::size_t count, double ratio);
