@@ -12,12 +12,13 @@ namespace runner::fuzz {
 namespace {
 
 Graph resolved_graph(const std::string& path) {
-  Graph graph = load_model(path);
+  LoadLog log;
+  Graph graph = load_model(path, log);
   for (Input& input : graph.inputs) {
     if (!input.dimensions) input.dimensions.emplace();
     for (Dimension& each : *input.dimensions) each.length = each.length < 0 ? 2 : each.length;
   }
-  bind_inputs(graph, {});
+  bind_inputs(graph, {}, log);
   resolve(graph);
   return graph;
 }
@@ -39,6 +40,7 @@ bool plan_and_run(Graph graph, const std::string& expected, bool compact) {
   for (const Tensor& output : plan.outputs) append(planned, join(output.type, output.shape));
   if (planned != expected) report_finding("the outputs are " + planned + ", not " + expected);
   json_report(plan, "");
+  reason_counts(plan);
   if (plan.arena_size > largest_arena) return false;
   execute(plan);
   for (const Tensor& output : plan.outputs) encode_npy(output);

@@ -15,7 +15,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     Graph graph;
     const std::vector<Dimension> image{{-1, "n"}, {3, ""}, {-1, ""}, {-1, ""}};
     graph.inputs.push_back({graph.add_value("x"), type, image, {}});
-    fuzz::refusal_of([&] { bind_inputs(graph, options); });
+    LoadLog log;
+    fuzz::refusal_of([&] {
+      bind_inputs(graph, options, log);
+      loaded(graph.inputs[0].data);
+    });
   }
 
   const std::string saved = encode_npy(tensor);

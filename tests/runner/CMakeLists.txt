@@ -14,3 +14,14 @@ if(NOT MSVC)
   target_compile_options(runner_tests PRIVATE -O0)
 endif()
 gtest_discover_tests(runner_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS runner)
+
+find_package(Python3 3.9 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_test(NAME Command.AsAProcess COMMAND_EXPAND_LISTS
+           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/process_test.py
+                   $<TARGET_FILE:qk-run> ${PROJECT_SOURCE_DIR}/examples/digits
+                   $<$<BOOL:${qk_sanitized}>:--sanitized>)
+  set_tests_properties(Command.AsAProcess PROPERTIES LABELS runner)
+else()
+  qk_leave_out("the tests of qk-run as a process, which need Linux and Python")
+endif()

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 #include <optional>
 #include <regex>
 #include <sstream>
@@ -284,7 +285,173 @@ TEST_F(Command, ExternalDataComesOnlyFromTheModelsFolder) {
   expect_doubled(encode_npy(data_));
 }
 
-TEST_F(Command, ALateFailureLeavesNoFiles) {
+TEST_F(Command, ExternalDataIsNeverReplaced) {
+  model_.constants[0].external = {{"location", "data"}};
+  const std::string data = folder_.write("data", scalar(1).buffer->storage);
+  expect_refusal({"--report", data}, {"it is the input"});
+  EXPECT_EQ(fs::file_size(data), 4U);
+}
+
+TEST_F(Command, ExternalDataMayLieBesideTheFileThatTheModelLinksTo) {
+  for (const char* name : {"blobs", "snapshots/main", "other"})
+    fs::create_directories(folder_ / name);
+  model_.constants[0].external = {{"location", "weights"}};
+  const std::string model = folder_ / "snapshots/main/model.onnx";
+  const std::string weights = folder_ / "snapshots/main/weights";
+  folder_.write("blobs/1f", model_.bytes());
+  fs::create_symlink("../../blobs/1f", model);
+  const Names arguments{model, save(data_), "--out", folder_ / "new/out"};
+
+  for (const std::string name : {"other/2e", "blobs-2e", "blobs/2e"}) {
+    folder_.write(name, scalar(1).buffer->storage);
+    fs::create_symlink("../../" + name, weights);
+    const bool in_blobs = name == "blobs/2e";
+    EXPECT_EQ(call(arguments), in_blobs ? 0 : 1) << errors_;
+    EXPECT_EQ(errors_.find("outside the model's folder") == std::string::npos, in_blobs);
+    fs::remove(weights);
+  }
+  EXPECT_EQ(output(), (Numbers{2, 4, 6, 8, 10, 12}));
+  fs::rename(folder_ / "blobs/2e", folder_ / "blobs/weights");
+  EXPECT_EQ(call(arguments), 0) << errors_;
+  fs::rename(folder_ / "blobs/weights", weights);
+  EXPECT_EQ(call(arguments), 0) << errors_;
+}
+
+TEST_F(Command, NotesANewerOpsetOrIrVersion) {
+  const auto notes_for = [&](int opset, char ir_version) {
+    model_.opset = opset;
+    bytes_ = model_.bytes() + '\x08' + ir_version;  // Field 1 of the model.
+    expect_doubled(encode_npy(data_));
+    return errors_;
+  };
+  EXPECT_EQ(notes_for(29, 14), "");
+  const std::string opset = notes_for(99, 14);
+  EXPECT_HAS(opset, "note: the model has opset 99, newer than");
+  const std::string ir_version = notes_for(17, 77);
+  EXPECT_HAS(ir_version, "note: the model has IR version 77, newer than");
+
+  model_.opset = 99;
+  model_.outputs = {model_.op("Novelty", model_.outputs)};
+  bytes_.reset();
+  EXPECT_EQ(run_model({}), 1);
+  EXPECT_HAS(errors_, "opset 99");
+}
+
+TEST_F(Command, AnInputMayOverrideItsInitializer) {
+  model_ = {};
+  const Name first = model_.input(scalar(100));
+  const Name difference = model_.op("Sub", {first, model_.input(scalar(0))});
+  model_.outputs = {model_.op("Div", {difference, model_.input(scalar(2))})};
+  model_.constants = {model_.inputs[0], model_.inputs[2]};
+  const std::string four = save(scalar(4), "4.npy");
+  const std::string twenty = save(scalar(20), "20.npy");
+  expect_refusal({four, four, four, four}, {"too many"});
+  expect_refusal({four, "input0=" + save(scalar(1, u8))}, {"for input 'input0'", "uint8"});
+  for (const auto& [arguments, result] :
+       std::map<Names, double>{{{four}, 48},
+                               {{twenty, four}, 8},
+                               {{twenty, four, four}, 4},
+                               {{"input2=" + four, twenty}, 20},
+                               {{four, twenty, "input2=" + four}, -4}}) {
+    ASSERT_EQ(run_model(arguments), 0) << errors_;
+    EXPECT_EQ(output(), Numbers{result});
+    EXPECT_EQ(out_.find("overrides its initializer") != std::string::npos, arguments.size() > 1);
+  }
+}
+
+TEST_F(Command, OverriddenWeightsAndScalesStayOnTheIntegerKernels) {
+  const auto weights =
+      std::find_if(model_.constants.begin(), model_.constants.end(),
+                   [](const Model::Stored& each) { return each.data.size() == 9; });
+  model_.inputs.insert(model_.inputs.end(), {*weights, model_.constants[0]});
+  const Tensor swap = tensor({0, 1, 0, 1, 0, 0, 0, 0, 1}, {3, 3}, s8);
+  ASSERT_EQ(run_model({save(data_), weights->name + "=" + save(swap, "w.npy"),
+                       model_.constants[0].name + "=" + save(scalar(0.5), "scale.npy")}),
+            0)
+      << errors_;
+  EXPECT_EQ(output(), (Numbers{4, 2, 6, 10, 8, 12}));
+  EXPECT_HAS(out_, " 0 float");
+}
+
+TEST_F(Command, SuggestsShapeWhereThatIsTheCure) {
+  model_.inputs[0].declared = {-2, 2, 3};
+  expect_refusal({"input0=4x2x3"}, {"give --shape input0=4x2x3"});
+  model_.outputs = {model_.op("Reshape", {model_.outputs[0], model_.ints({4, 6})})};
+  expect_refusal({}, {"(Reshape)", "[n, 2, 3]", "--shape input0="});
+  EXPECT_EQ(run_model({save(data_)}), 1);
+  EXPECT_EQ(errors_.find("--shape"), std::string::npos);
+  EXPECT_EQ(run_model({"--shape", "input0=4,2,3"}), 0) << errors_;
+  model_.constants[0].data = scalar(1, s32);
+  EXPECT_EQ(run_model({}), 1);
+  EXPECT_EQ(errors_.find("--shape"), std::string::npos) << errors_;
+}
+
+TEST_F(Command, NotesWhenMostMultipliesRunInFloat) {
+  const Model doubling = model_;  // 18 multiplies in integers.
+  const auto weights = [&](const Shape& shape) {
+    return model_.constant(zeros(DType::f32, shape));
+  };
+  const auto note_with = [&](const char* op, const Shape& shape,
+                             const Attributes& attributes = {}) {
+    const Name x = model_.outputs[0];
+    model_.outputs = {model_.op(
+        op, {shape.size() == 2 ? model_.op("Flatten", {x}) : x, weights(shape)}, attributes)};
+    EXPECT_EQ(run_model({}), 0) << errors_;
+    model_ = doubling;
+    std::smatch found;
+    std::regex_search(out_, found, std::regex(R"(note: (\d+)% of the multiplies run in float)"));
+    return found.str(1);
+  };
+  EXPECT_EQ(note_with("MatMul", {6, 3}), "");
+  EXPECT_EQ(note_with("MatMul", {6, 9}), "75");
+  EXPECT_EQ(note_with("Gemm", {1, 12}, {{"transA", 1}}), "80");
+  EXPECT_EQ(note_with("Conv", {9, 2, 2}), "80");
+  EXPECT_EQ(note_with("ConvTranspose", {2, 3, 3}), "75");
+}
+
+TEST_F(Command, ProfileAndExplainEndWithTotals) {
+  const Name root = model_.op("Sqrt", {model_.op("Sqrt", {model_.inputs[0].name})});
+  model_.outputs.push_back(model_.op("MatMul", {root, model_.constant(zeros(DType::f32, {3, 1}))}));
+  ASSERT_EQ(run_model({"--explain", "--profile"}), 0) << errors_;
+  EXPECT_HAS(out_,
+             "\nreason: 2 steps in float, as its input is not quantized\n"
+             "reason: 1 step in float, as its weights are float, with no Q and DQ\nsteps: ");
+  const std::regex total(R"(total: (\w+) +[\d.]+ ms +([\d.]+)% +(\d+) steps?\n)");
+  std::map<std::string, int> steps;
+  Numbers shares;
+  for (std::sregex_iterator line(out_.begin(), out_.end(), total), end; line != end; ++line) {
+    steps[line->str(1)] = std::stoi(line->str(3));
+    shares.push_back(std::stod(line->str(2)));
+  }
+  const std::map<std::string, int> expected{
+      {"quantize", 1}, {"qdense", 1}, {"dequantize", 1}, {"Sqrt", 2}, {"MatMul", 1}};
+  EXPECT_EQ(steps, expected);
+  EXPECT_TRUE(std::is_sorted(shares.rbegin(), shares.rend()));
+  EXPECT_NEAR(std::accumulate(shares.begin(), shares.end(), 0.0), 100, 0.3);
+}
+
+TEST_F(Command, InputsCountTowardsALimitBeforeTheyAreMade) {
+  model_ = {};
+  for (int i = 0; i < 5; ++i) {
+    model_.outputs.push_back(model_.op("Gather", {model_.input(data_), model_.number(0, s32)}));
+    model_.inputs.back().declared = {max_elements};
+  }
+  expect_refusal({}, {"its inputs need 21474836480 bytes"});
+}
+
+TEST_F(Command, LabelsAreWholeNumbersOfAnyType) {
+  const auto arguments = [&](const Tensor& labels) {
+    return Names{save(data_), "--labels", save(labels, "labels.npy")};
+  };
+  for (const double bad : {-1.0, 3.0, 1.5, std::nan("")})
+    expect_refusal(arguments(tensor({2, bad}, {2})), {"labels.npy", "not one of 3 classes"});
+  for (const DType type : {DType::f64, DType::f32, DType::s64, u8}) {
+    ASSERT_EQ(run_model(arguments(tensor({2, 1}, {2, 1}, type))), 0) << errors_;
+    EXPECT_HAS(out_, "accuracy: 50.00% (1 of 2)");
+  }
+}
+
+TEST_F(Command, AFailureLeavesNoFiles) {
   expect_refusal({"--dump", folder_ / "new/dump", "--report", folder_ / "model.onnx/report.json"},
                  {"cannot make this folder"});
   expect_refusal({"--expect", save(scalar(1))}, {"in.npy", "shape"});

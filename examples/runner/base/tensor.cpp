@@ -41,6 +41,20 @@ Tensor from_bytes(DType type, const Shape& shape, std::string bytes) {
   return tensor;
 }
 
+Tensor deferred(DType type, const Shape& shape, std::function<std::string()> source) {
+  Tensor tensor = placeholder(type, shape);
+  tensor.buffer->source = std::move(source);
+  return tensor;
+}
+
+Tensor loaded(const Tensor& tensor) {
+  if (Buffer& buffer = *tensor.buffer; buffer.source) {
+    buffer.own(std::move(from_bytes(tensor.type, tensor.shape, buffer.source()).buffer->storage));
+    buffer.source = nullptr;
+  }
+  return is_packed(tensor) ? tensor : converted(tensor, tensor.type);
+}
+
 Shape memory_order(const Tensor& tensor) {
   Shape order = iota(tensor.rank());
   std::stable_sort(order.begin(), order.end(),

@@ -2,6 +2,7 @@
 // NHWC is only a choice of strides, so a Transpose costs nothing and cancels against it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct Buffer {
   char* data = nullptr;  // Null until the buffer gets storage or a place in the arena.
   Index size = 0;
   std::string storage;  // A string, so that protobuf's bytes move here without a copy.
+  std::function<std::string()> source;  // Makes the bytes of a deferred tensor.
 
   void own(std::string bytes);
 };
@@ -39,6 +41,9 @@ struct Tensor {
 Tensor placeholder(DType type, const Shape& shape, const Shape& order = {});
 Tensor zeros(DType type, const Shape& shape, const Shape& order = {});
 Tensor from_bytes(DType type, const Shape& shape, std::string bytes);
+// A deferred tensor has no data until `loaded` is called, so that its shape can be refused first.
+Tensor deferred(DType type, const Shape& shape, std::function<std::string()> source);
+Tensor loaded(const Tensor& tensor);  // Packed. Takes any tensor that has data, too.
 Shape memory_order(const Tensor& tensor);
 bool is_packed(const Tensor& tensor, const Shape& order = {});
 

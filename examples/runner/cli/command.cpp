@@ -1,8 +1,11 @@
 // load -> rewrite -> plan -> execute, and then the results.
 #include "cli/command.hpp"
 
+#include <cerrno>
 #include <chrono>
+#include <cstring>
 #include <ostream>
+#include <set>
 #include <utility>
 
 #include "base/text.hpp"
@@ -29,18 +32,28 @@ class Stopwatch {
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
+void check_written(const std::ostream& out) {
+  if (!out) fail("cannot write to standard output: ", std::strerror(errno));
+}
+
 class Command {
  public:
-  Command(const Options& options, std::ostream& out)
-      : options_(options), out_(out), pool_(options.threads) {}
+  Command(const Options& options, std::ostream& out, std::ostream& errors)
+      : options_(options), out_(out), log_{{}, &errors, {}} {}
 
   void run() {
     if (!options_.isa.empty()) {
       const qk::Status status = qk::set_max_isa(*qk::parse_isa(options_.isa.c_str()));
       require(status.ok(), "--isa: ", status.message());
     }
+    try {
+      pool_.emplace(options_.threads);
+    } catch (const std::exception& error) {
+      fail("--threads ", options_.threads, ": the system cannot start so many: ", error.what());
+    }
+    if (!options_.dump.empty()) check_folder(options_.dump);  // Its names come only with the plan.
     prepare();
-    within(options_.model, [&] { time_runs(); });
+    time_runs();
     if (options_.profile) profile_steps();
     judge();
     write_files();
@@ -49,37 +62,81 @@ class Command {
  private:
   template <class... Parts>
   void say(const Parts&... parts) {
-    out_ << printable(join(parts...)) << '\n';
+    check_written(out_ << printable(join(parts...)) << '\n');
   }
 
-  void prepare() {
-    Stopwatch stopwatch;
-    Graph graph = load_model(options_.model);
-    double load_time = stopwatch.lap();
-    for (const std::string& note : bind_inputs(graph, options_)) say("note: ", note);
+  void infer_shapes(Graph& graph) {
+    Binding binding = bind_inputs(graph, options_, log_);
+    for (const std::string& note : binding.notes) say("note: ", note);
     for (const Input& input : graph.inputs)
       say("input: ", input.value->name, " ", input.data.type, input.data.shape);
-    require(options_.expected.size() <= graph.outputs.size(), "--expect is given ",
-            options_.expected.size(), " times, but the model has ", graph.outputs.size(),
-            " outputs");
+    try {
+      binding.notes = resolve(graph);
+    } catch (const Error& error) {
+      const auto has = [&](const char* word) {
+        return error.message.find(word) != std::string::npos;
+      };
+      fail(options_.model, ": ", error.message, has("[") || has("dimension") ? binding.advice : "");
+    }
+    for (const std::string& note : binding.notes) say("note: ", note);
+  }
+
+  void read_references(const std::vector<Output>& outputs) {
+    require(options_.expected.size() <= outputs.size(), "--expect is given ",
+            options_.expected.size(), " times, but the model has ", outputs.size(), " outputs");
+    const auto read = [&](const std::string& path, Index output, const auto& checked) {
+      const Tensor tensor = open_tensor(path, log_);
+      return within(path, [&] { return checked(outputs[output].value->shape, tensor); });
+    };
+    for (const std::string& path : options_.expected)
+      expected_.push_back(read(path, count(expected_), checked_expectation));
+    if (!options_.labels.empty()) labels_ = read(options_.labels, 0, checked_labels);
+  }
+
+  // Each check comes as soon as its facts are known. Only planning gives the inputs their data.
+  void prepare() {
+    Stopwatch stopwatch;
+    Graph graph = load_model(options_.model, log_);
+    infer_shapes(graph);
+    double load_time = stopwatch.lap();
+    read_references(graph.outputs);
+    for (Index i = 0; !options_.out.empty() && i < count(graph.outputs); ++i)
+      files_.reserve(output_path(i));
+    if (!options_.report.empty()) files_.reserve(options_.report);
+
     stopwatch.lap();
+    graph.rounding = options_.rounding;
+    within(options_.model, [&] { rewrite(graph); });
+    const auto kept = std::count_if(graph.order.begin(), graph.order.end(), [](const Node* node) {
+      return node->rounding_note.rfind("ort", 0) == 0;
+    });
+    if (kept != 0) say("note: ort's rounding stays in ", kept, " of the steps; see --explain");
+    for (const auto& [name, value] : graph.outputs) {
+      say("output: ", name, " ", value->type, value->shape);
+      output_steps_.push_back(quantization_step(*value));
+    }
+    const KernelOptions kernels{static_cast<std::size_t>(options_.threads), options_.compact};
     within(options_.model, [&] {
-      for (const std::string& note : resolve(graph)) say("note: ", note);
-      graph.rounding = options_.rounding;
-      rewrite(graph);
-      const auto kept = std::count_if(graph.order.begin(), graph.order.end(), [](const Node* node) {
-        return node->rounding_note.rfind("ort", 0) == 0;
-      });
-      if (kept != 0) say("note: ort's rounding stays in ", kept, " of the steps; see --explain");
-      for (const auto& [name, value] : graph.outputs) {
-        say("output: ", name, " ", value->type, value->shape);
-        output_steps_.push_back(quantization_step(*value));
-      }
-      const KernelOptions kernels{static_cast<std::size_t>(options_.threads), options_.compact};
       plan_ = make_plan(std::move(graph), {kernels, options_.explain});
     });
     load_time += stopwatch.lap();
+
+    for (Index i = 0; !options_.dump.empty() && i < count(plan_.steps); ++i)
+      files_.reserve(dump_path(i));
+    for (const std::string& folder : std::set{options_.out, options_.dump}) {
+      const std::string stale = files_.stale_results(folder);
+      if (!stale.empty()) say("note: ", folder, " keeps results of an earlier run: ", stale);
+    }
+    describe_plan(load_time);
+  }
+
+  void describe_plan(double load_time) {
     for (const std::string& line : plan_.explanation) say("  ", line);
+    for (const std::string& line : reason_counts(plan_)) say(line);
+    if (plan_.float_multiplies > plan_.multiplies / 2) {
+      say("note: ", fixed(100 * plan_.float_multiplies / plan_.multiplies, 0),
+          "% of the multiplies run in float, which is slow; see --explain");
+    }
     say("steps: ", step_counts(plan_));
     say("memory: arena ", plan_.arena_size, " bytes, workspace ", plan_.workspace.size, " bytes");
     say("isa: ", qk::isa_name(qk::active_isa()));
@@ -87,14 +144,14 @@ class Command {
   }
 
   void execute_plan(const std::function<void(Index)>& after_step = {}) {
-    execute(plan_, options_.threads > 1 ? pool_.parallel_for() : qk::ParallelFor{}, after_step);
+    execute(plan_, options_.threads > 1 ? pool_->parallel_for() : qk::ParallelFor{}, after_step);
   }
 
   void time_runs() {
     std::vector<double> times(options_.repeat);
     Stopwatch stopwatch;
     for (double& time : times) {
-      execute_plan();
+      within(options_.model, [&] { execute_plan(); });
       time = stopwatch.lap();
     }
     say("time: ", timing(times));
@@ -106,44 +163,43 @@ class Command {
     for (Index run = 0; run < options_.repeat; ++run) {
       execute_plan([&](Index step) { best[step] = std::min(best[step], stopwatch.lap()); });
     }
-    for (const std::string& line : profile(plan_, best)) say("  ", line);
+    for (const std::string& line : profile(plan_, best)) say(line);
   }
 
   void judge() {
-    for (Index i = 0; i < count(options_.expected); ++i) {
-      const Tensor expected = load_tensor(options_.expected[i]);
-      within(options_.expected[i], [&] {
-        say("expect ", i, ": ", comparison(plan_.outputs[i], expected, output_steps_[i]));
-      });
-    }
-    if (options_.labels.empty()) return;
-    const Tensor labels = load_tensor(options_.labels);
-    within(options_.labels, [&] { say("accuracy: ", accuracy(plan_.outputs[0], labels)); });
+    for (Index i = 0; i < count(expected_); ++i)
+      say("expect ", i, ": ", comparison(plan_.outputs[i], expected_[i], output_steps_[i]));
+    if (labels_) say("accuracy: ", accuracy(plan_.outputs[0], labels_));
+  }
+
+  [[nodiscard]] std::string output_path(Index i) const {
+    return join(options_.out, "/output_", i, ".npy");
+  }
+
+  // File names hold nothing from the model. The report gives each index its node's name.
+  [[nodiscard]] std::string dump_path(Index i) const {
+    const std::string padding(4 - std::min<std::size_t>(text(i).size(), 4), '0');
+    return join(options_.dump, "/", padding, i, "_", plan_.steps[i].op, ".npy");
   }
 
   void write_files() {
-    OutputFiles files;
-    if (!options_.dump.empty()) {
-      // File names hold nothing from the model. The report gives each index its node's name.
-      execute_plan([&](Index i) {
-        const std::string number =
-            std::string(4 - std::min<std::size_t>(text(i).size(), 4), '0') + text(i);
-        files.stage(join(options_.dump, "/", number, "_", plan_.steps[i].op, ".npy"),
-                    encode_npy(plan_.steps[i].result));
-      });
-    }
-    for (Index i = 0; !options_.out.empty() && i < count(plan_.outputs); ++i) {
-      files.stage(join(options_.out, "/output_", i, ".npy"), encode_npy(plan_.outputs[i]));
-    }
+    if (!options_.dump.empty())
+      execute_plan([&](Index i) { files_.stage(dump_path(i), encode_npy(plan_.steps[i].result)); });
+    for (Index i = 0; !options_.out.empty() && i < count(plan_.outputs); ++i)
+      files_.stage(output_path(i), encode_npy(plan_.outputs[i]));
     if (!options_.report.empty())
-      files.stage(options_.report, json_report(plan_, qk::isa_name(qk::active_isa())));
-    out_.flush();
-    files.commit();
+      files_.stage(options_.report, json_report(plan_, qk::isa_name(qk::active_isa())));
+    check_written(out_.flush());
+    files_.commit();
   }
 
   const Options& options_;
   std::ostream& out_;
-  qk::ThreadPool pool_;
+  std::optional<qk::ThreadPool> pool_;
+  LoadLog log_;
+  OutputFiles files_{log_};
+  std::vector<Tensor> expected_;
+  Tensor labels_;
   Plan plan_;
   std::vector<double> output_steps_;
 };
@@ -162,9 +218,9 @@ int run_command(const std::vector<std::string>& arguments, std::ostream& out,
   std::string message;
   try {
     if (options.help) {
-      out << usage;
+      check_written(out << usage << std::flush);
     } else {
-      Command(options, out).run();
+      Command(options, out, errors).run();
     }
     return 0;
   } catch (const Error& error) {

@@ -2,8 +2,7 @@
 
 #include <fstream>
 #include <random>
-
-#include "load/load.hpp"
+#include <utility>
 
 namespace runner {
 namespace {
@@ -37,7 +36,7 @@ Tensor fit_type(const Tensor& data, DType type, const std::string& name, Notes& 
   const bool wide_integers = data.type == DType::s64 || data.type == DType::s32;
   require(wide_integers || (is_float(data.type) && is_float(type)), "it has the type ", data.type,
           ", but the model wants ", type);
-  Tensor result = converted(data, type);
+  Tensor result = converted(loaded(data), type);
   require(is_float(type) || to_vector<Index>(result) == to_vector<Index>(data), "its ", data.type,
           " values do not fit the type ", type);
   notes.push_back(join("input '", name, "' was converted from ", data.type, " to ", type));
@@ -64,24 +63,50 @@ Tensor fit_shape(const Tensor& data, const Dimensions& wanted, const std::string
            : "");
 }
 
-void bind_file(Input& input, const std::string& path, Notes& notes) {
+void bind_file(Input& input, const std::string& path, Notes& notes, LoadLog& log) {
   const std::string& name = input.value->name;
   require(!input.data, "input '", name, "' is given twice");
-  input.data = load_tensor(path);
+  input.data = open_tensor(path, log);
   within(path + ", for input '" + name + "'", [&] {
-    if (input.type) input.data = fit_type(input.data, *input.type, name, notes);
     if (input.dimensions) input.data = fit_shape(input.data, *input.dimensions, name, notes);
+    if (input.type) input.data = fit_type(input.data, *input.type, name, notes);
   });
 }
 
-void bind_files(Graph& graph, const std::vector<std::string>& arguments, Notes& notes) {
+bool names(const std::string& argument, const Input& input) {
+  return argument.rfind(input.value->name + "=", 0) == 0;
+}
+
+// An initializer gives way if its input is named, or if there are files to spare for it.
+void override_initializers(Graph& graph, const Options& options, const LoadLog& log, Notes& notes) {
+  const auto is_named = [&](const Input& input) {
+    return options.shapes.count(input.value->name) != 0 ||
+           !all_of(options.inputs, [&](const std::string& each) { return !names(each, input); });
+  };
+  Index spare = count(options.inputs) - count(graph.inputs);
+  for (const auto& optional : log.optional_inputs) spare -= is_named(optional.second) ? 1 : 0;
+  Index added = 0;
+  for (const auto& [position, input] : log.optional_inputs) {
+    if (!is_named(input) && spare-- <= 0) continue;
+    input.value->constant = {};
+    graph.inputs.insert(graph.inputs.begin() + position + added++, input);
+    notes.push_back("input '" + input.value->name + "' overrides its initializer");
+  }
+}
+
+void bind_files(Graph& graph, const std::vector<std::string>& arguments, Notes& notes,
+                LoadLog& log) {
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
-    const auto named = std::find_if(
-        graph.inputs.begin(), graph.inputs.end(),
-        [&](const Input& input) { return argument.rfind(input.value->name + "=", 0) == 0; });
+    const auto named = std::find_if(graph.inputs.begin(), graph.inputs.end(),
+                                    [&](const Input& input) { return names(argument, input); });
     if (named != graph.inputs.end()) {
-      bind_file(*named, argument.substr(named->value->name.size() + 1), notes);
+      const std::string path = argument.substr(named->value->name.size() + 1);
+      require(!path.empty(), "'", argument, "' names no file");
+      require(
+          path.find_first_not_of("0123456789x,") != std::string::npos || std::ifstream(path).good(),
+          "'", path, "' is not a file: for random data, give --shape ", argument);
+      bind_file(*named, path, notes, log);
     } else {
       require(argument.find('=') == std::string::npos || std::ifstream(argument).good(), "'",
               argument, "' is neither a file nor NAME=FILE: ", input_names(graph));
@@ -92,14 +117,15 @@ void bind_files(Graph& graph, const std::vector<std::string>& arguments, Notes& 
   for (Input& input : graph.inputs) {
     if (input.data) continue;
     require(next != unnamed.end(), "no file was given for input '", input.value->name, "'");
-    bind_file(input, *next++, notes);
+    bind_file(input, *next++, notes, log);
   }
   if (next != unnamed.end()) fail(*next, ": one input file too many: ", input_names(graph));
 }
 
 // An open batch axis is 1. Other open dimensions need --shape, for this input or one that shares
 // them.
-Shape random_shape(const Input& input, const std::map<std::string, Index>& symbols) {
+Shape random_shape(const Input& input, const std::map<std::string, Index>& symbols,
+                   std::string& advice_if_wrong) {
   const std::string advice = "give it with --shape " + input.value->name + "=...";
   if (!input.dimensions) fail("it declares no shape: ", advice);
   Shape shape;
@@ -107,32 +133,42 @@ Shape random_shape(const Input& input, const std::map<std::string, Index>& symbo
     const auto known = symbols.find(symbol);
     require(length >= 0 || known != symbols.end() || shape.empty(), "its shape ",
             describe(*input.dimensions), " is open: ", advice);
+    if (length < 0 && known == symbols.end())
+      advice_if_wrong =
+          join("; input '", input.value->name, "' has the shape ", describe(*input.dimensions),
+               ", whose first axis was taken as 1: if that is wrong, ", advice);
     shape.push_back(length >= 0 ? length : known != symbols.end() ? known->second : 1);
   }
   return shape;
 }
 
 // Floats lie in [-1, 1). Wide integers are 0 or 1, which serves for indices and masks alike.
-Tensor random_tensor(DType type, const Shape& shape, std::mt19937& generator) {
-  std::vector<float> values(checked_size(shape));
-  for (float& value : values) {
-    const auto bits = static_cast<float>(generator() >> (is_float(type)  ? 8U
-                                                         : is_8bit(type) ? 24U
-                                                                         : 31U));
-    value = is_float(type) ? bits / (1 << 23) - 1 : bits;
-  }
-  return converted(from_vector(values, shape), type);
+// All inputs draw from one sequence, of which `drawn` numbers are taken.
+Tensor random_tensor(DType type, const Shape& shape, Index& drawn) {
+  return deferred(type, shape,
+                  [type, shape, start = std::exchange(drawn, drawn + checked_size(shape))] {
+                    std::mt19937 generator;
+                    generator.discard(start);
+                    const unsigned shift = is_float(type) ? 8 : is_8bit(type) ? 24 : 31;
+                    const Tensor values = zeros(DType::f32, shape);
+                    std::generate_n(values.data<float>(), values.size(), [&] {
+                      const auto bits = static_cast<float>(generator() >> shift);
+                      return is_float(type) ? bits / (1 << 23) - 1 : bits;
+                    });
+                    return std::move(converted(values, type).buffer->storage);
+                  });
 }
 
-void bind_random(Graph& graph, std::map<std::string, Shape> shapes, Notes& notes) {
-  std::mt19937 generator;
+void bind_random(Graph& graph, std::map<std::string, Shape> shapes, Notes& notes,
+                 std::string& advice) {
+  Index drawn = 0;
   std::map<std::string, Index> symbols;
   for (Input& input : graph.inputs) {
     const auto given = shapes.extract(input.value->name);
     if (!given) continue;
     const Shape& shape = given.mapped();
     within("--shape " + given.key(), [&] {
-      input.data = random_tensor(input.type.value_or(DType::f32), shape, generator);
+      input.data = random_tensor(input.type.value_or(DType::f32), shape, drawn);
       if (input.dimensions)
         input.data = fit_shape(input.data, *input.dimensions, given.key(), notes);
     });
@@ -146,8 +182,8 @@ void bind_random(Graph& graph, std::map<std::string, Shape> shapes, Notes& notes
   for (Input& input : graph.inputs) {
     if (input.data) continue;
     within("input '" + input.value->name + "'", [&] {
-      input.data =
-          random_tensor(input.type.value_or(DType::f32), random_shape(input, symbols), generator);
+      input.data = random_tensor(input.type.value_or(DType::f32),
+                                 random_shape(input, symbols, advice), drawn);
     });
   }
   if (!graph.inputs.empty())
@@ -156,14 +192,15 @@ void bind_random(Graph& graph, std::map<std::string, Shape> shapes, Notes& notes
 
 }  // namespace
 
-std::vector<std::string> bind_inputs(Graph& graph, const Options& options) {
-  Notes notes;
+Binding bind_inputs(Graph& graph, const Options& options, LoadLog& log) {
+  Binding binding;
+  override_initializers(graph, options, log, binding.notes);
   if (options.inputs.empty()) {
-    bind_random(graph, options.shapes, notes);
+    bind_random(graph, options.shapes, binding.notes, binding.advice);
   } else {
-    bind_files(graph, options.inputs, notes);
+    bind_files(graph, options.inputs, binding.notes, log);
   }
-  return notes;
+  return binding;
 }
 
 }  // namespace runner

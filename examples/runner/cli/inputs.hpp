@@ -4,11 +4,16 @@
 #include <vector>
 
 #include "cli/options.hpp"
-#include "graph/graph.hpp"
+#include "load/load.hpp"
 
 namespace runner {
 
-// Gives each of the graph's inputs its data, from files or at random. Returns notes for the user.
-std::vector<std::string> bind_inputs(Graph& graph, const Options& options);
+struct Binding {
+  std::vector<std::string> notes;
+  std::string advice;  // For an error about shapes, if an input's shape was a guess.
+};
+
+// Gives each of the graph's inputs its data, from files or at random. The data may be deferred.
+Binding bind_inputs(Graph& graph, const Options& options, LoadLog& log);
 
 }  // namespace runner

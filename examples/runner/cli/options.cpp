@@ -44,7 +44,7 @@ void add_shape(Options& options, const std::string& value) {
   require(equals != std::string::npos, "'", value, "' is not like NAME=1x3x224x224");
   Shape shape;
   for (std::size_t at = equals + 1; equals + 1 < value.size() && at <= value.size();) {
-    const std::size_t end = std::min(value.find('x', at), value.size());
+    const std::size_t end = std::min(value.find_first_of("x,", at), value.size());
     shape.push_back(parse_number(value.substr(at, end - at), 0, max_elements));
     at = end + 1;
   }

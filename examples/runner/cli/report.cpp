@@ -6,6 +6,20 @@
 #include "base/text.hpp"
 
 namespace runner {
+namespace {
+
+template <class Amount>
+std::vector<std::pair<std::string, Amount>> largest_first(
+    const std::map<std::string, Amount>& all) {
+  std::vector<std::pair<std::string, Amount>> list(all.begin(), all.end());
+  std::stable_sort(list.begin(), list.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  return list;
+}
+
+std::string steps(Index number) { return join(number, number == 1 ? " step" : " steps"); }
+
+}  // namespace
 
 std::string json_report(const Plan& plan, const std::string& isa) {
   std::string json = "{\"isa\": " + json_string(isa) + ", \"steps\": [";
@@ -39,14 +53,27 @@ std::string timing(std::vector<double> milliseconds) {
 std::vector<std::string> profile(const Plan& plan, const std::vector<double>& milliseconds) {
   const double total =
       std::max(std::accumulate(milliseconds.begin(), milliseconds.end(), 0.0), 1e-9);
+  const auto share = [&](double time) {
+    return padded(fixed(time, 3) + " ms", 12) + padded(fixed(100 * time / total, 1) + "%", 7);
+  };
   std::vector<std::string> lines;
+  std::map<std::string, std::pair<double, Index>> totals;  // Time and steps.
   for (Index i = 0; i < count(plan.steps); ++i) {
     const Step& step = plan.steps[i];
-    lines.push_back(padded(fixed(milliseconds[i], 3) + " ms", 12) +
-                    padded(fixed(100 * milliseconds[i] / total, 1) + "%", 7) +
-                    padded(text(step.kind), 9) + padded(step.op, 22) +
-                    padded(text(step.result.shape), 20) + step.name);
+    lines.push_back("  " + share(milliseconds[i]) + padded(text(step.kind), 9) +
+                    padded(step.op, 22) + padded(text(step.result.shape), 20) + step.name);
+    totals[step.op].first += milliseconds[i];
+    ++totals[step.op].second;
   }
+  for (const auto& [op, sum] : largest_first(totals))
+    lines.push_back("total: " + padded(op, 22) + share(sum.first) + steps(sum.second));
+  return lines;
+}
+
+std::vector<std::string> reason_counts(const Plan& plan) {
+  std::vector<std::string> lines;
+  for (const auto& [reason, number] : largest_first(plan.reasons))
+    lines.push_back("reason: " + steps(number) + " in " + reason);
   return lines;
 }
 
@@ -57,10 +84,26 @@ double quantization_step(const Value& value) {
   return *std::max_element(scales.begin(), scales.end());
 }
 
+Tensor checked_expectation(const Shape& output, const Tensor& expected) {
+  require(output == expected.shape || with_rank(expected, expected.rank() + 1).shape == output,
+          "it has the shape ", expected.shape, ", but the output has ", output);
+  return loaded(expected);
+}
+
+Tensor checked_labels(const Shape& output, const Tensor& labels) {
+  const Index rows = labels.size();
+  const Index classes = output.empty() ? 0 : output.back();
+  require(rows > 0 && classes > 0 && rows * classes == product(output), rows,
+          " labels do not fit the output's shape ", output);
+  // Floats are welcome, since that is what NumPy reads from a text file.
+  for (const double label : to_vector<double>(loaded(labels))) {
+    require(label >= 0 && label < static_cast<double>(classes) && label == std::floor(label),
+            "the label ", label, " is not one of ", classes, " classes");
+  }
+  return loaded(labels);
+}
+
 std::string comparison(const Tensor& actual, const Tensor& expected, double step) {
-  require(actual.shape == expected.shape ||
-              with_rank(expected, expected.rank() + 1).shape == actual.shape,
-          "it has the shape ", expected.shape, ", but the output has ", actual.shape);
   const std::vector<double> a = to_vector<double>(actual);
   const std::vector<double> b = to_vector<double>(expected);
   double worst = 0;
@@ -81,18 +124,12 @@ std::string comparison(const Tensor& actual, const Tensor& expected, double step
 }
 
 std::string accuracy(const Tensor& scores, const Tensor& labels) {
-  require(!is_float(labels.type), "the labels have the type ", labels.type,
-          ", but must be integers");
   const Index rows = labels.size();
-  const Index classes = scores.rank() > 0 ? scores.shape.back() : 0;
-  require(rows > 0 && classes > 0 && rows * classes == scores.size(), rows,
-          " labels do not fit the output's shape ", scores.shape);
+  const Index classes = scores.shape.back();
   const std::vector<double> values = to_vector<double>(scores);
   Index right = 0;
   auto row = values.begin();
   for (const Index label : to_vector<Index>(labels)) {
-    require(label >= 0 && label < classes, "the label ", label, " is not one of ", classes,
-            " classes");
     if (std::max_element(row, row + classes) - row == label) ++right;
     row += classes;
   }

@@ -3,19 +3,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
 
 #include "base/error.hpp"
 
 namespace runner {
 
-File::File(const std::string& path) {
+File::File(const std::string& path, LoadLog& log) {
   std::error_code error;
   const bool regular = std::filesystem::is_regular_file(path, error);
   require(regular, "cannot read it: ", error ? error.message() : "not a regular file");
   stream.open(path, std::ios::binary | std::ios::ate);
   if (!stream) fail("cannot read it: ", std::strerror(errno));
-  size = stream.tellg();
+  log.files[path] = size = stream.tellg();
   require(size > 0, "the file is empty");
   require(!starts_with("version https://git-lfs"),
           "this is a Git LFS pointer, not the data: fetch it with `git lfs pull`");
@@ -25,13 +24,22 @@ bool File::starts_with(const std::string& magic) {
   return size >= count(magic) && read(0, count(magic)) == magic;
 }
 
-std::string File::read(Index offset, Index length) {
+void File::check_range(Index offset, Index length) const {
   require(offset <= size && length <= size - offset, "the file is truncated: its size is ", size,
           " bytes, but ", length, " are needed at offset ", offset);
+}
+
+std::string File::read(Index offset, Index length) {
+  check_range(offset, length);
   std::string bytes(length, '\0');
   stream.seekg(offset).read(bytes.data(), length);
   require(stream.good(), "reading failed");
   return bytes;
+}
+
+bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+         folder.end();
 }
 
 void to_native_order(std::string& bytes, Index width, bool big_endian) {

@@ -1,28 +1,33 @@
 // What the readers share.
 #pragma once
 
+#include <filesystem>
 #include <fstream>
 #include <string>
 
-#include "base/tensor.hpp"
+#include "load/load.hpp"
 
 namespace runner {
 
 class File {
  public:
   // Refuses anything but a regular file, an empty one, and a Git LFS pointer.
-  explicit File(const std::string& path);
+  File(const std::string& path, LoadLog& log);
 
   std::ifstream stream;
   Index size = 0;
 
   bool starts_with(const std::string& magic);
+  void check_range(Index offset, Index length) const;
   std::string read(Index offset, Index length);  // Checks the range before it allocates.
 };
+
+// Whether `path` is `folder` or lies below it, by their names alone.
+bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 // Puts elements of `width` bytes in this machine's byte order.
 void to_native_order(std::string& bytes, Index width, bool big_endian);
 
-Tensor read_npy(File& file);
+Tensor open_npy(File& file, const std::string& path);
 
 }  // namespace runner

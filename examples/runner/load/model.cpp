@@ -11,6 +11,10 @@
 namespace runner {
 namespace {
 
+// Those of ONNX 1.24.
+constexpr Index newest_opset = 29;
+constexpr Index newest_ir_version = 14;
+
 bool is_default(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 std::string op_name(const onnx::NodeProto& node) {
@@ -37,20 +41,38 @@ void refuse_unsupported_operators(const onnx::GraphProto& graph) {
   require(list.empty(), "unsupported operators: ", list);
 }
 
+std::optional<std::vector<Dimension>> dimensions_of(const onnx::ValueInfoProto& proto) {
+  if (!proto.type().tensor_type().has_shape()) return {};
+  std::vector<Dimension> dimensions;
+  for (const auto& dim : proto.type().tensor_type().shape().dim())
+    dimensions.push_back({dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param()});
+  return dimensions;
+}
+
+void note_if_newer(const LoadLog& log, const char* what, Index version, Index newest) {
+  if (version <= newest || log.notes == nullptr) return;
+  *log.notes << join("note: the model has ", what, " ", version, ", newer than the ", newest,
+                     " that qk-run knows, so its meaning may have changed\n");
+}
+
 class Importer {
  public:
-  Importer(std::string path, Index opset) : path_(std::move(path)), opset_(opset) {}
+  Importer(std::string path, Index opset, LoadLog& log)
+      : path_(std::move(path)), opset_(opset), log_(log) {}
 
   Graph import(onnx::GraphProto& proto) {
     require(proto.sparse_initializer().empty(), "sparse initializers are not supported");
     for (onnx::TensorProto& tensor : *proto.mutable_initializer()) {
       within("tensor '" + tensor.name() + "'",
-             [&] { define(graph_.add_constant(tensor.name(), take_tensor(tensor, path_))); });
+             [&] { define(graph_.add_constant(tensor.name(), take_tensor(tensor, path_, log_))); });
     }
     for (const onnx::ValueInfoProto& input : proto.input()) {
-      // Older models list their initializers as inputs too.
-      if (values_.count(input.name()) != 0) continue;
-      within("input '" + input.name() + "'", [&] { add_input(input); });
+      if (values_.count(input.name()) == 0) {
+        within("input '" + input.name() + "'", [&] { add_input(input); });
+      } else if (Value* value = find(input.name()); value->constant) {
+        log_.optional_inputs.emplace_back(count(graph_.inputs),
+                                          Input{value, value->type, dimensions_of(input), {}});
+      }
     }
     // All outputs come first, so that the nodes may be in any order.
     for (const onnx::NodeProto& node : proto.node()) {
@@ -82,12 +104,8 @@ class Importer {
   void add_input(const onnx::ValueInfoProto& proto) {
     require(proto.type().has_tensor_type() || proto.type().value_case() == 0, "it is not a tensor");
     const auto& declared = proto.type().tensor_type();
-    Input input{define(graph_.add_value(proto.name())), {}, {}, {}};
+    Input input{define(graph_.add_value(proto.name())), {}, dimensions_of(proto), {}};
     if (declared.elem_type() != 0) input.type = dtype_from_onnx(declared.elem_type());
-    if (declared.has_shape()) input.dimensions.emplace();
-    for (const auto& dim : declared.shape().dim()) {
-      input.dimensions->push_back({dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param()});
-    }
     graph_.inputs.push_back(std::move(input));
   }
 
@@ -95,7 +113,7 @@ class Importer {
     Attribute attribute{{proto.ints().begin(), proto.ints().end()},
                         {proto.floats().begin(), proto.floats().end()},
                         proto.s(),
-                        proto.has_t() ? take_tensor(*proto.mutable_t(), path_) : Tensor{}};
+                        proto.has_t() ? take_tensor(*proto.mutable_t(), path_, log_) : Tensor{}};
     // Some writers leave out a value of zero.
     if (proto.has_i() || proto.type() == onnx::AttributeProto::INT) attribute.ints = {proto.i()};
     if (proto.has_f() || proto.type() == onnx::AttributeProto::FLOAT)
@@ -125,29 +143,37 @@ class Importer {
 
   std::string path_;
   Index opset_;
+  LoadLog& log_;
   Graph graph_;
   std::unordered_map<std::string, Value*> values_;
 };
 
 }  // namespace
 
-Graph load_model(const std::string& path) {
+Graph load_model(const std::string& path, LoadLog& log) {
   return within(path, [&] {
-    File file(path);
+    File file(path, log);
     require(file.size < INT_MAX, "the size limit of a model file is 2 GiB: use external data");
     require(!file.starts_with("\x93NUMPY"), "this is a .npy file: the model comes first");
     onnx::ModelProto model;
     require(model.ParseFromIstream(&file.stream.seekg(0)),
             "cannot parse it: it is not ONNX, is truncated, or nests more than 100 levels deep");
     require(model.has_graph(), "there is no graph in it: it is not an ONNX model, or is truncated");
-    refuse_unsupported_operators(model.graph());
     Index opset = model.opset_import().empty() ? 0 : 13;  // A model may import only other domains.
     for (const auto& import : model.opset_import()) {
       if (is_default(import.domain())) opset = import.version();
     }
+    note_if_newer(log, "opset", opset, newest_opset);
+    note_if_newer(log, "IR version", model.ir_version(), newest_ir_version);
+    refuse_unsupported_operators(model.graph());
     require(opset > 0, "it imports no opset: it is malformed or truncated");
-    return Importer(path, opset).import(*model.mutable_graph());
+    return Importer(path, opset, log).import(*model.mutable_graph());
   });
+}
+
+Graph load_model(const std::string& path) {
+  LoadLog log;
+  return load_model(path, log);
 }
 
 }  // namespace runner

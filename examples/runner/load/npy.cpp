@@ -46,7 +46,7 @@ Shape parse_shape(const std::string& tuple) {
 
 }  // namespace
 
-Tensor read_npy(File& file) {
+Tensor open_npy(File& file, const std::string& path) {
   const int version = static_cast<unsigned char>(file.read(6, 1)[0]);
   require(version >= 1 && version <= 3, ".npy version ", version, " is not supported");
   const std::string length_bytes = file.read(8, version == 1 ? 2 : 4);
@@ -62,14 +62,20 @@ Tensor read_npy(File& file) {
   const std::string description = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
   const DType type = parse_type(description);
   Shape shape = parse_shape(value_of(header, "shape"));
-  std::string bytes = file.read(start + length, checked_size(shape) * size_of(type));
-  if (description[0] != '=') to_native_order(bytes, size_of(type), description[0] == '>');
-  if (value_of(header, "fortran_order")[0] != 'T') return from_bytes(type, shape, std::move(bytes));
+  const Index size = checked_size(shape) * size_of(type);
+  file.check_range(start + length, size);
+  const auto read = [=] {
+    LoadLog again;
+    std::string bytes = within(path, [&] { return File(path, again).read(start + length, size); });
+    if (description[0] != '=') to_native_order(bytes, size_of(type), description[0] == '>');
+    return bytes;
+  };
+  if (value_of(header, "fortran_order")[0] != 'T') return deferred(type, shape, read);
 
   Shape reversed = iota(count(shape));
   std::reverse(reversed.begin(), reversed.end());
   std::reverse(shape.begin(), shape.end());
-  return converted(permuted(from_bytes(type, shape, std::move(bytes)), reversed), type);
+  return permuted(deferred(type, shape, read), reversed);
 }
 
 std::string encode_npy(const Tensor& tensor) {

@@ -22,17 +22,20 @@ Index parse_size(const onnx::StringStringEntryProto& entry) {
 
 fs::path file_beside(const std::string& path, const std::string& location) {
   require(!location.empty() && location.find('\0') == std::string::npos, "not a file name");
-  // Links are resolved first, so that they cannot lead outside either.
-  const fs::path folder = fs::canonical(fs::absolute(path).parent_path());
+  // The model may be a link itself. In Hugging Face's cache, it and its data both lead to blobs/.
+  const fs::path given = fs::canonical(fs::absolute(path).parent_path());
+  const fs::path resolved = fs::canonical(path).parent_path();
   std::error_code error;
+  const fs::path& folder = fs::exists(given / location, error) ? given : resolved;
+  // Links are resolved first, so that they cannot lead outside either.
   fs::path file = fs::weakly_canonical(folder / location, error);
   require(!error, "cannot read it: ", error.message());
-  const fs::path relative = file.lexically_relative(folder);
-  require(!relative.empty() && *relative.begin() != "..", "it lies outside the model's folder");
+  require(is_under(file, given) || is_under(file, resolved), "it lies outside the model's folder");
   return file;
 }
 
-std::string read_external(const onnx::TensorProto& proto, const std::string& path, Index size) {
+std::string read_external(const onnx::TensorProto& proto, const std::string& path, Index size,
+                          LoadLog& log) {
   std::string location;
   Index offset = 0;
   for (const auto& entry : proto.external_data()) {
@@ -43,7 +46,7 @@ std::string read_external(const onnx::TensorProto& proto, const std::string& pat
   }
   return within("external data '" + location + "'", [&] {
     const fs::path file = file_beside(path, location);
-    return size == 0 ? std::string() : File(file.string()).read(offset, size);
+    return size == 0 ? std::string() : File(file.string(), log).read(offset, size);
   });
 }
 
@@ -56,14 +59,14 @@ Tensor from_field(const Field& field, const Shape& shape) {
 
 }  // namespace
 
-Tensor take_tensor(onnx::TensorProto& proto, const std::string& path) {
+Tensor take_tensor(onnx::TensorProto& proto, const std::string& path, LoadLog& log) {
   const DType type = dtype_from_onnx(proto.data_type());
   const Shape shape(proto.dims().begin(), proto.dims().end());
   const Index size = checked_size(shape) * size_of(type);
   const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
   if (external || proto.has_raw_data()) {
     std::string bytes =
-        external ? read_external(proto, path, size) : std::move(*proto.mutable_raw_data());
+        external ? read_external(proto, path, size, log) : std::move(*proto.mutable_raw_data());
     to_native_order(bytes, size_of(type), false);
     return from_bytes(type, shape, std::move(bytes));
   }
@@ -73,16 +76,21 @@ Tensor take_tensor(onnx::TensorProto& proto, const std::string& path) {
   return converted(from_field<std::int32_t>(proto.int32_data(), shape), type);
 }
 
-Tensor load_tensor(const std::string& path) {
+Tensor open_tensor(const std::string& path, LoadLog& log) {
   return within(path, [&] {
-    File file(path);
-    if (file.starts_with("\x93NUMPY")) return read_npy(file);
+    File file(path, log);
+    if (file.starts_with("\x93NUMPY")) return open_npy(file, path);
     require(!file.starts_with("PK\3\4"), "this is a .npz or zip archive: save one array as .npy");
     onnx::TensorProto proto;
     require(proto.ParseFromIstream(&file.stream.seekg(0)) && proto.data_type() != 0,
             "this is neither a .npy file nor an ONNX tensor, or it is corrupt");
-    return take_tensor(proto, path);
+    return take_tensor(proto, path, log);
   });
+}
+
+Tensor load_tensor(const std::string& path) {
+  LoadLog log;
+  return loaded(open_tensor(path, log));
 }
 
 }  // namespace runner

@@ -3,7 +3,8 @@
 
 namespace runner {
 
-void explain(const Site& site, std::vector<std::string>& lines) {
+void explain(const Site& site, Plan& plan) {
+  std::vector<std::string>& lines = plan.explanation;
   const Node& node = site.node;
   std::string operands;
   for (const Value* input : node.inputs) {
@@ -22,8 +23,15 @@ void explain(const Site& site, std::vector<std::string>& lines) {
   if (!node.rounding_note.empty()) line += "; " + node.rounding_note;
   if (!node.absorbed.empty()) line += "; with " + node.absorbed;
 
-  if (own != nullptr && own->kind == StepKind::floating)
+  if (own != nullptr && own->kind == StepKind::floating) {
     line += "; float because " + node.why_float;
+    // Reasons that differ only in the name of a tensor count as one.
+    std::string reason = node.why_float;
+    const std::size_t name = reason.find(" '");
+    if (name != std::string::npos) reason.erase(name, reason.rfind('\'') + 1 - name);
+    ++plan.reasons["float, as " + reason];
+  }
+  if (node.rounding_note.rfind("ort", 0) == 0) ++plan.reasons[node.rounding_note];
   lines.insert(lines.end(), site.steps.size() - (own != nullptr ? 1 : 0),
                "layout   Copy, to reorder memory for the next line");
   lines.push_back(padded(own != nullptr ? text(own->kind) : "view", 9) + line);

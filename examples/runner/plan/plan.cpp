@@ -27,6 +27,19 @@ void mark_wanted_layouts(const Graph& graph) {
   }
 }
 
+// Those of a convolution or a matrix product, on a kernel or not. Other nodes have few.
+double multiplies_of(const Node& node) {
+  const bool transposed = node.op == "ConvTranspose";
+  Index depth = 0;
+  if (transposed || node.op == "Conv" || node.op == "ConvInteger") {
+    depth = product(node.input(1)->shape, 1);
+  } else if (node.op == "Gemm" || node.op == "MatMul" || node.op == "MatMulInteger") {
+    depth = node.input(0)
+                ->shape.rbegin()[node.input(0)->rank() > 1 && node.get_int("transA") != 0 ? 1 : 0];
+  }
+  return static_cast<double>(depth * (transposed ? node.input(0) : node.output())->size());
+}
+
 class Planner {
  public:
   explicit Planner(const PlanOptions& options) : options_(options) {}
@@ -34,12 +47,18 @@ class Planner {
   Plan plan(Graph& graph) {
     mark_wanted_layouts(graph);
     // The inputs get their data last: to the operators, a tensor with data is a constant.
-    for (const Input& input : graph.inputs)
+    Index input_bytes = 0;
+    for (const Input& input : graph.inputs) {
       tensors_[input.value] = placeholder(input.data.type, input.data.shape);
+      input_bytes += tensors_[input.value].buffer->size;
+    }
+    require(input_bytes <= max_memory, "its inputs need ", input_bytes,
+            " bytes, above the size limit of ", max_memory);
     for (const Node* node : graph.order) within(node->label(), [&] { add(*node); });
     for (const Output& output : graph.outputs) add(output);
     allocate();
-    for (const Input& input : graph.inputs) tensors_[input.value].buffer->own(to_bytes(input.data));
+    for (const Input& input : graph.inputs)
+      tensors_[input.value].buffer->own(to_bytes(loaded(input.data)));
     return std::move(plan_);
   }
 
@@ -71,7 +90,10 @@ class Planner {
     std::vector<Tensor> operands;
     for (const Value* input : node.inputs) operands.push_back(tensor_of(input));
     Site site(node, operands, options_.kernels);
-    if (options_.explain) explain(site, plan_.explanation);
+    if (options_.explain) explain(site, plan_);
+    plan_.multiplies += multiplies_of(node);
+    if (!site.steps.empty() && site.steps.back().kind == StepKind::floating)
+      plan_.float_multiplies += multiplies_of(node);
     std::move(site.steps.begin(), site.steps.end(), std::back_inserter(plan_.steps));
     plan_.workspace.size = std::max(plan_.workspace.size, site.workspace);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,8 +19,10 @@ struct PlanOptions {
 
 struct Plan {
   std::vector<Step> steps;
-  std::vector<Tensor> outputs;           // In the graph's order, and valid after a run.
-  std::vector<std::string> explanation;  // A line for each step and each view.
+  std::vector<Tensor> outputs;                  // In the graph's order, and valid after a run.
+  std::vector<std::string> explanation;         // A line for each step and each view.
+  std::map<std::string, Index> reasons;         // How many steps the explanation gives each for.
+  double multiplies = 0, float_multiplies = 0;  // Of convolutions and matrix products.
   Index arena_size = 0;
   qk::Memory workspace;
   std::unique_ptr<char[]> memory;  // The arena, then the workspace.
@@ -28,8 +31,8 @@ struct Plan {
 // Takes a resolved graph, and frees each weight as soon as it is packed.
 Plan make_plan(Graph graph, const PlanOptions& options = {});
 
-// Appends the lines that --explain prints for a prepared node.
-void explain(const Site& site, std::vector<std::string>& lines);
+// Adds what --explain prints for a prepared node.
+void explain(const Site& site, Plan& plan);
 
 // `after_step` gets each step's index, while the step's result is still intact.
 void execute(const Plan& plan, const qk::ParallelFor& parallel = {},

@@ -96,7 +96,7 @@ std::vector<std::string> resolve(Graph& graph) {
     input.value->type = input.data.type;
     input.value->shape = input.data.shape;
     if (needed.count(input.value) == 0 && parameters.count(input.value) == 0) continue;
-    input.value->constant = input.data;
+    input.value->constant = loaded(input.data);
     notes.push_back("input '" + input.value->name +
                     "' sets a shape or a parameter, so it is taken as a constant");
   }

@@ -1,0 +1,34 @@
+// Files that appear all together or not at all, also if a signal ends the program.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace runner {
+
+// Only one may exist at a time. Its signal handlers stay, and then end the program as usual.
+class Drafts {
+ public:
+  Drafts();
+  Drafts(const Drafts&) = delete;
+  Drafts& operator=(const Drafts&) = delete;
+  ~Drafts();  // Removes all that was not committed, new folders too.
+
+  void make_folder(const std::filesystem::path& folder);
+  // Writes a hidden file beside `target`. `commit` gives it that name.
+  void write(const std::filesystem::path& target, const std::string& bytes);
+  void commit();
+
+ private:
+  static void on_signal(int number);
+  void discard() const;
+
+  std::vector<std::pair<std::string, std::filesystem::path>> files_;  // Draft and target.
+  std::vector<std::string> new_folders_;
+};
+
+// Throws the system's reason if that fails.
+void append_to_file(const std::filesystem::path& path, const std::string& bytes);
+
+}  // namespace runner
