@@ -1,7 +1,8 @@
 qk_require_benchmark()
 
-add_executable(qk-bench ceiling.cpp cores.cpp exact_output.cpp main.cpp measure.cpp problem.cpp
-                        qk_contender.cpp race.cpp views.cpp workload.cpp peers/python_peer.cpp)
+add_executable(qk-bench arguments.cpp ceiling.cpp cores.cpp exact_output.cpp main.cpp measure.cpp
+                        problem.cpp qk_contender.cpp race.cpp replay.cpp workload.cpp
+                        peers/python_peer.cpp)
 if(CMAKE_EXPORT_COMPILE_COMMANDS)
   # Only for the linter: one large file would change what the compiler inlines.
   qk_compile_by_folder(qk-bench)
@@ -27,14 +28,15 @@ endif()
 # Later releases changed the operator interface. LiteRT stands for those.
 find_path(QK_XNNPACK_INCLUDE_DIR xnnpack.h)
 find_library(QK_XNNPACK_LIBRARY XNNPACK)
-if(QK_XNNPACK_INCLUDE_DIR AND QK_XNNPACK_LIBRARY)
+find_library(QK_XNNPACK_CPUINFO_LIBRARY cpuinfo)
+if(QK_XNNPACK_INCLUDE_DIR AND QK_XNNPACK_LIBRARY AND QK_XNNPACK_CPUINFO_LIBRARY)
   file(STRINGS ${QK_XNNPACK_INCLUDE_DIR}/xnnpack.h old_interface
        REGEX xnn_create_convolution2d_nhwc_qc8)
   file(STRINGS ${QK_XNNPACK_INCLUDE_DIR}/xnnpack.h new_interface REGEX xnn_caches_t)
   if(old_interface AND NOT new_interface)
     target_sources(qk-bench PRIVATE peers/xnnpack.cpp)
     target_include_directories(qk-bench SYSTEM PRIVATE ${QK_XNNPACK_INCLUDE_DIR})
-    target_link_libraries(qk-bench PRIVATE ${QK_XNNPACK_LIBRARY})
+    target_link_libraries(qk-bench PRIVATE ${QK_XNNPACK_LIBRARY} ${QK_XNNPACK_CPUINFO_LIBRARY})
     set_property(SOURCE main.cpp APPEND PROPERTY COMPILE_DEFINITIONS QK_BENCH_XNNPACK)
     list(APPEND peers xnnpack)
   endif()

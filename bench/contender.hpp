@@ -25,6 +25,17 @@ Timer timer_of(Call call) {
   };
 }
 
+// Which of a problem's copies of the weights a call uses.
+class Turn {
+ public:
+  explicit Turn(std::size_t copies) : copies_(copies) {}
+  std::size_t next() const { return last_ = last_ + 1 == copies_ ? 0 : last_ + 1; }
+
+ private:
+  std::size_t copies_;
+  mutable std::size_t last_ = 0;
+};
+
 // It may refer to its Problem, which must outlive it.
 struct Contender {
   std::string setup;  // The algorithm or configuration.

@@ -1,49 +1,65 @@
+#include "arguments.hpp"
 #include "problem.hpp"
-#include "qk/reference/binary.hpp"
-#include "qk/reference/conv.hpp"
-#include "qk/reference/convert.hpp"
-#include "qk/reference/dense.hpp"
-#include "qk/reference/pool.hpp"
-#include "views.hpp"
+#include "qk/reference/reference.hpp"
 
 namespace bench {
 
 Bytes exact_output(const Problem& p) {
   namespace reference = qk::detail::reference;
-  Bytes y(p.output_count());
-  const Views v(p, y);
+  Bytes y(p.output_bytes());
+  const Arguments a(p, y);
   const auto* weights = p.weights.data<std::int8_t>();
-  const qk::ChannelQuantization scales{p.channel_scales};
-  const reference::Stage stage{p.x_q, p.y_q, p.bias};
+  const reference::Stage stage{p.x_q, p.y_q, p.bias, {}, a.stage};
   switch (p.op) {
     case Op::dense:
-      reference::qdense(v.x_matrix, weights, {p.output_channels, p.input_channels, scales}, stage,
-                        v.y_matrix);
+      reference::qdense(a.x_matrix, weights, a.dense, stage, a.y_matrix, a.dense_extras);
       break;
     case Op::conv:
-      reference::qconv(
-          v.x_image, weights,
-          {p.output_channels, p.input_channels, p.window, scales, p.groups, qk::ConvLayout::ohwi},
-          stage, v.y_image);
+      reference::qconv(a.x_image, weights, a.conv, stage, a.y_image, a.conv_extras);
+      break;
+    case Op::conv_transpose:
+      reference::qconv_transpose(a.x_image, weights, {a.conv}, stage, a.y_image, a.conv_extras);
+      break;
+    case Op::matmul:
+      reference::qmatmul(a.x_tensor, a.operand, a.y_tensor, a.matmul);
       break;
     case Op::add:
-      reference::qadd(v.x_tensor, v.operand, v.y_tensor, {p.x_q, p.operand_q, p.y_q});
+      reference::qadd(a.x_tensor, a.operand, a.y_tensor, a.binary);
       break;
     case Op::mul:
-      reference::qmul(v.x_tensor, v.operand, v.y_tensor, {p.x_q, p.operand_q, p.y_q});
+      reference::qmul(a.x_tensor, a.operand, a.y_tensor, a.binary);
       break;
     case Op::requantize:
-      reference::requantize(v.x_tensor, v.y_tensor, {scales, p.y_q});
+      reference::requantize(a.x_tensor, a.y_tensor, {{p.channel_scales}, p.y_q});
       break;
     case Op::quantize:
-      reference::quantize(v.x_tensor, v.y_tensor, {p.y_q});
+      reference::quantize(a.x_tensor, a.y_tensor, a.convert);
+      break;
+    case Op::dequantize:
+      reference::dequantize(a.x_tensor, a.y_tensor, a.convert);
+      break;
+    case Op::quantize_rows:
+      reference::quantize_dynamic_rows(a.x_matrix, a.y_matrix, a.row_scales, a.row_zero_points);
+      break;
+    case Op::softmax:
+      reference::qsoftmax(a.x_tensor, a.y_tensor, a.softmax);
       break;
     case Op::global_average_pool:
-      reference::global_average_pool(v.x_image, v.y_image, {p.x_q, p.y_q});
+      reference::global_average_pool(a.x_image, a.y_image, {p.x_q, p.y_q});
+      break;
+    case Op::average_pool:
+      reference::average_pool(a.x_image, a.y_image, a.pool);
       break;
     case Op::max_pool:
-      reference::max_pool(v.x_image, v.y_image, {p.window, p.x_q, p.y_q});
+      reference::max_pool(a.x_image, a.y_image, a.pool);
       break;
+    case Op::read:
+      break;
+  }
+  if (p.apart && p.step == Step::residual) {
+    reference::qadd(a.y_tensor, a.operand, a.y_tensor, a.binary);
+  } else if (p.apart) {
+    reference::qlookup(a.y_tensor, a.table, a.y_tensor);
   }
   return y;
 }

@@ -1,13 +1,14 @@
-// qk as a contender. Only qk_contender.cpp sees the kernels, so tuning them rebuilds one file.
+// qk as a contender.
 #pragma once
 
 #include "contender.hpp"
+#include "qk/core/context.hpp"
 
 namespace bench {
 
-enum class QkMode { one_thread, two_threads, portable };
-
-Contender qk_contender(const Problem& problem, QkMode mode = QkMode::one_thread);
+Contender qk_contender(const Problem& problem, const qk::ParallelFor& parallel = {});
+Contender qk_on_two_threads(const Problem& problem);
+Contender qk_on_portable_path(const Problem& problem);
 const char* qk_isa_name();
 
 }  // namespace bench

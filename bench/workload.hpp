@@ -1,7 +1,8 @@
-// The shape of one layer, as the CSV files give it.
+// The shape of one layer, as the CSV files give it. README.md describes their columns.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,26 @@
 
 namespace bench {
 
-enum class Op { dense, conv, add, mul, requantize, quantize, global_average_pool, max_pool };
+enum class Op {
+  dense,
+  conv,
+  conv_transpose,
+  matmul,  // `batch` products, each of `input.width` rows.
+  add,
+  mul,
+  requantize,
+  quantize,
+  dequantize,
+  quantize_rows,
+  softmax,  // Over the channels.
+  global_average_pool,
+  average_pool,
+  max_pool,
+  read,  // Of as many bytes as a dense layer has weights: the bound on streaming them.
+};
+
+// What follows a layer's product.
+enum class Step { none, residual, table, slope };
 
 struct Workload {
   std::string family;
@@ -23,16 +43,38 @@ struct Workload {
   qk::Window window{};
   bool per_channel_operand = false;  // The second operand of add or mul is one value per channel.
 
-  [[nodiscard]] bool has_weights() const { return op == Op::dense || op == Op::conv; }
+  Step step = Step::none;
+  bool apart = false;         // The step is a call of its own.
+  bool float_output = false;  // Always, for dequantize.
+  bool tflite = false;        // qk's rounding. Peers keep their own.
+  bool zero_points = false;   // The weights have one.
+  bool cold = false;          // The weights are in no cache.
+  bool transposed = false;    // matmul's b is stored as [columns][depth].
+  bool nchw = false;          // The input is, and softmax's output too.
+  bool per_row = false;       // dequantize has a scale for each row.
+
+  // A case nearby that qk handles well, and whose speed this one should approach.
+  std::shared_ptr<const Workload> neighbour{};
+  std::string neighbour_changes{};
+  std::string key{};  // Equal for rows that differ in no more than their names.
+
+  // Whether it packs weights ahead of its calls.
+  [[nodiscard]] bool is_layer() const {
+    return op == Op::dense || op == Op::conv || op == Op::conv_transpose;
+  }
   [[nodiscard]] qk::Size2 output() const;
   [[nodiscard]] std::size_t input_pixels() const { return batch * input.height * input.width; }
   [[nodiscard]] std::size_t input_count() const { return input_pixels() * input_channels; }
   [[nodiscard]] std::size_t output_count() const;
-  // Multiply-adds per output.
+  [[nodiscard]] std::size_t output_bytes() const;
+  // Weights for each output channel.
   [[nodiscard]] std::size_t depth() const;
+  // Of the plain algorithm, padding included.
+  [[nodiscard]] std::size_t multiply_adds() const;
 };
 
 const char* op_name(Op op);
+const char* step_name(Step step);
 std::vector<Workload> read_workloads(const std::string& path);
 
 }  // namespace bench

@@ -1,4 +1,4 @@
-"""The current XNNPACK, reached through LiteRT's delegate with models of one int8 operator."""
+"""The current XNNPACK, reached through LiteRT's delegate with models of an operator or two."""
 
 from importlib.metadata import version
 from typing import Any
@@ -7,7 +7,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
-from problem import Contender, Problem, Quantization, flip_sign
+from problem import Contender, Problem, Quantization, flip_sign, in_turn
 
 VERSION = version("ai-edge-litert")
 TYPES = {
@@ -61,12 +61,13 @@ class Model:
         code = getattr(schema.BuiltinOperator, op)
         self.codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code))
         operator = table("Operator", opcodeIndex=len(self.operators), inputs=inputs, outputs=[y])
-        operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
-        operator.builtinOptions = table(options, **fields)
+        if options:
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
+            operator.builtinOptions = table(options, **fields)
         self.operators.append(operator)
         return y
 
-    def contender(self) -> Contender:
+    def contender(self, p: Problem) -> Contender:
         y = self.operators[-1].outputs[0]
         graph = table("SubGraph", tensors=self.tensors, operators=self.operators)
         graph.inputs, graph.outputs = list(self.feeds), [y]
@@ -74,18 +75,35 @@ class Model:
         model.buffers = self.buffers
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        interpreter = Interpreter(model_content=bytes(builder.Output()), num_threads=1)
-        interpreter.allocate_tensors()
-        for index, array in self.feeds.items():
-            interpreter.set_tensor(index, array)
-        return Contender(interpreter.invoke, lambda: flip_sign(interpreter.get_tensor(y)))
+        stored = bytes(builder.Output())
+        copies = [Interpreter(model_content=stored, num_threads=1) for _ in range(p.copies)]
+        for interpreter in copies:
+            interpreter.allocate_tensors()
+            for index, array in self.feeds.items():
+                interpreter.set_tensor(index, array)
+        recode = np.asarray if p.float_output else flip_sign
+        call = in_turn([interpreter.invoke for interpreter in copies])
+        return Contender(call, lambda: recode(copies[0].get_tensor(y)))
+
+
+def with_step(m: Model, p: Problem, y: int) -> Contender:
+    shape = m.tensors[y].shape
+    if p.step == "residual":
+        inputs = [y, m.input(p.operand.reshape(shape), p.operand_q)]
+        m.operator("ADD", inputs, m.activation(shape, p.step_q), "AddOptions")
+    elif p.step == "table":
+        m.operator("LOGISTIC", [y], m.activation(shape, p.step_q), "")
+    elif p.step == "slope":
+        result = m.activation(shape, p.step_q)
+        m.operator("LEAKY_RELU", [y], result, "LeakyReluOptions", alpha=p.slope)
+    return m.contender(p)
 
 
 def padded_input(m: Model, p: Problem) -> tuple[int, dict[str, int]]:
     """The input and the window's options. The padding is in the input, at no charge, where
     LiteRT's SAME would put it elsewhere."""
     options = {"strideH": p.stride[0], "strideW": p.stride[1], "padding": schema.Padding.SAME}
-    if p.stride == [1, 1] and all(size % 2 for size in p.kernel):
+    if set(p.stride) == {1} and all(size % 2 for size in p.kernel):
         return m.input(p.x, p.x_q), options
     pads = [(0, 0), *((pad, pad) for pad in p.padding), (0, 0)]
     x = np.pad(p.x, pads, constant_values=0 if p.op == "max_pool" else p.x_q.zero_point)
@@ -105,7 +123,7 @@ def convolution(p: Problem) -> Contender:
     else:
         weights = m.constant(p.weights, p.channel_scales)
         m.operator("CONV_2D", [x, weights, bias], y, "Conv2DOptions", **options)
-    return m.contender()
+    return with_step(m, p, y)
 
 
 def fully_connected(p: Problem) -> Contender:
@@ -115,30 +133,57 @@ def fully_connected(p: Problem) -> Contender:
     inputs.append(m.constant(p.bias, p.channel_scales * np.float32(p.x_q.scale)))
     y = m.activation([len(x), len(p.bias)], p.y_q)
     m.operator("FULLY_CONNECTED", inputs, y, "FullyConnectedOptions")
-    return m.contender()
+    return with_step(m, p, y)
 
 
 def weightless(p: Problem) -> Contender:
     m = Model()
-    y = m.activation(p.y_shape, p.y_q)
+    y = m.tensor(p.y_shape, "float32") if p.float_output else m.activation(p.y_shape, p.y_q)
+
+    def transpose(x: int, result: int, order: list[int]) -> int:
+        inputs = [x, m.constant(np.array(order, np.int32))]
+        return m.operator("TRANSPOSE", inputs, result, "TransposeOptions")
+
     if p.op in ("add", "mul"):
         inputs = [m.input(p.x, p.x_q), m.input(p.operand, p.operand_q)]
         m.operator(p.op.upper(), inputs, y, f"{p.op.title()}Options")
+    elif p.op == "matmul":
+        b = m.input(flip_sign(p.weights), Quantization(float(p.channel_scales[0]), 128))
+        inputs = [m.input(p.x, p.x_q), b]
+        m.operator("BATCH_MATMUL", inputs, y, "BatchMatMulOptions", adjY=p.transposed)
     elif p.op == "quantize":
-        m.operator("QUANTIZE", [m.input(p.x, p.x_q)], y, "QuantizeOptions")
+        codes = m.activation(p.x.shape, p.y_q) if p.nchw else y
+        m.operator("QUANTIZE", [m.input(p.x, p.x_q)], codes, "QuantizeOptions")
+        if p.nchw:
+            transpose(codes, y, [0, 2, 3, 1])
+    elif p.op == "dequantize":
+        x = m.input(p.x, Quantization(float(p.channel_scales[0]), p.x_q.zero_point))
+        m.operator("DEQUANTIZE", [x], y, "DequantizeOptions")
+    elif p.op == "softmax":  # It has this along the last axis only.
+        x = m.input(p.x, p.x_q)
+        if p.nchw:
+            x = transpose(x, m.activation(p.y_shape, p.x_q), [0, 2, 3, 1])
+        m.operator("SOFTMAX", [x], y, "SoftmaxOptions", beta=1.0)
+        if p.nchw:
+            transpose(y, m.activation(p.x.shape, p.y_q), [0, 3, 1, 2])
     elif p.op == "global_avg_pool":
         inputs = [m.input(p.x, p.x_q), m.constant(np.array([1, 2], np.int32))]
         m.operator("MEAN", inputs, y, "ReducerOptions", keepDims=True)
     else:
         x, options = padded_input(m, p)
         options |= {"filterHeight": p.kernel[0], "filterWidth": p.kernel[1]}
-        m.operator("MAX_POOL_2D", [x], y, "Pool2DOptions", **options)
-    return m.contender()
+        op = "MAX_POOL_2D" if p.op == "max_pool" else "AVERAGE_POOL_2D"
+        m.operator(op, [x], y, "Pool2DOptions", **options)
+    return m.contender(p)
 
 
 def configurations(p: Problem) -> dict[str, Contender]:
-    if p.is_matrix_product:
-        return {"convolution": convolution(p), "fully connected": fully_connected(p)}
-    if p.weights.size:
-        return {"convolution": convolution(p)}
-    return {} if p.op == "requantize" else {"int8": weightless(p)}
+    """Its layers have symmetric weights and 8-bit output, and its transposed one no groups."""
+    if p.op in ("dense", "conv"):
+        if p.weight_zero_point or p.float_output:
+            return {}
+        builders = {"convolution": convolution}
+        builders |= {"fully connected": fully_connected} if p.is_matrix_product else {}
+        return {name: build(p) for name, build in builders.items()}
+    lacking = p.op in ("quantize_rows", "conv_transpose") or p.channel_scales.size > 1
+    return {} if lacking else {"int8": weightless(p)}

@@ -1,13 +1,13 @@
-"""ONNX Runtime's channels-last operators, one to a model, with inputs and outputs bound."""
+"""ONNX Runtime's channels-last operators, one or two to a model, with inputs and outputs bound."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 from onnx import helper, numpy_helper
-from problem import Contender, Problem, Quantization, flip_sign
+from problem import Contender, Problem, Quantization, flip_sign, in_turn
 
 VERSION = ort.__version__
 CONTRIB = "com.microsoft"
@@ -50,37 +50,56 @@ class Model:
         self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
         return name
 
-    def contender(self, y_shape: list[int]) -> Contender:
+    def contender(self, p: Problem, y_shape: Sequence[int]) -> Contender:
         def declare(name: str, array: np.ndarray) -> Any:
             element = helper.np_dtype_to_tensor_dtype(array.dtype)
             return helper.make_tensor_value_info(name, element, array.shape)
 
-        y_name, y = self.nodes[-1].output[0], aligned(np.zeros(y_shape, self.type))
+        y_name = self.nodes[-1].output[0]
+        y = aligned(np.zeros(y_shape, np.float32 if p.float_output else self.type))
         inputs = [declare(*feed) for feed in self.feeds.items()]
         graph = helper.make_graph(self.nodes, "layer", inputs, [declare(y_name, y)], self.constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
         options = ort.SessionOptions()
         options.intra_op_num_threads = 1
-        session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        binding = session.io_binding()
-        for name, array in self.feeds.items():
-            binding.bind_ortvalue_input(name, ort.OrtValue.ortvalue_from_numpy(array))
-        binding.bind_output(y_name, "cpu", 0, y.dtype.type, y.shape, y.ctypes.data)
+        options.log_severity_level = 3
+        stored = model.SerializeToString()
+        calls: list[Any] = []
+        for _ in range(p.copies):
+            session = ort.InferenceSession(stored, options, ["CPUExecutionProvider"])
+            binding = session.io_binding()
+            for name, array in self.feeds.items():
+                binding.bind_ortvalue_input(name, ort.OrtValue.ortvalue_from_numpy(array))
+            binding.bind_output(y_name, "cpu", 0, y.dtype.type, y.shape, y.ctypes.data)
+            calls.append(partial(session.run_with_iobinding, binding))
         # The binding does not own the inputs. The lambda's reference to self keeps them alive.
         return Contender(
-            partial(session.run_with_iobinding, binding),
-            lambda: flip_sign(y) if self.type == np.int8 else y,
+            in_turn(calls),
+            lambda: flip_sign(y) if self.type == np.int8 and not p.float_output else y,
         )
 
 
 def window(p: Problem) -> dict[str, Any]:
-    return {"kernel_shape": p.kernel, "strides": p.stride, "pads": p.padding * 2}
+    return {"kernel_shape": p.kernel, "strides": p.stride, "pads": [*p.padding, *p.padding]}
 
 
 def weight_inputs(m: Model, p: Problem, weights: np.ndarray) -> list[str]:
-    zero_points = np.full(len(p.bias), 128 if weights.dtype == np.uint8 else 0, weights.dtype)
+    zero_point = p.weight_zero_point + (128 if weights.dtype == np.uint8 else 0)
+    zero_points = np.full(len(p.bias), zero_point, weights.dtype)
     return [m.constant(weights), m.constant(p.channel_scales), m.constant(zero_points)]
+
+
+def with_step(m: Model, p: Problem, y: str, y_shape: Sequence[int]) -> Contender:
+    """It fuses none of the steps into a quantized layer."""
+    if p.step != "none":
+        inputs = [y, *m.parameters(p.y_q)]
+        if p.step == "residual":
+            inputs += [m.input(p.operand.reshape(y_shape)), *m.parameters(p.operand_q)]
+        op = {"residual": "Add", "table": "Sigmoid", "slope": "LeakyRelu"}[p.step]
+        attributes = {"alpha": p.slope} if p.step == "slope" else {}
+        m.node(f"QLinear{op}", inputs + m.parameters(p.step_q), domain=CONTRIB, **attributes)
+    return m.contender(p, y_shape)
 
 
 def convolution(m: Model, p: Problem, weights: np.ndarray) -> Contender:
@@ -90,19 +109,19 @@ def convolution(m: Model, p: Problem, weights: np.ndarray) -> Contender:
     inputs = [m.input(x), *m.parameters(p.x_q), *weight_inputs(m, p, weights.transpose(0, 3, 1, 2))]
     inputs += [*m.parameters(p.y_q), m.constant(p.bias)]
     attributes = {"channels_last": 1, "group": p.groups, "dilations": p.dilation, **window(p)}
-    m.node("QLinearConv", inputs, domain=CONTRIB, **attributes)
-    return m.contender(y_shape)
+    return with_step(m, p, m.node("QLinearConv", inputs, domain=CONTRIB, **attributes), y_shape)
 
 
 def gemm(m: Model, p: Problem, weights: np.ndarray) -> Contender:
     x = p.x.reshape(-1, p.x.shape[-1])
     inputs = [m.input(x), *m.parameters(p.x_q), *weight_inputs(m, p, weights[:, 0, 0].T)]
-    m.node("QGemm", [*inputs, m.constant(p.bias), *m.parameters(p.y_q)], domain=CONTRIB)
-    return m.contender([len(x), len(weights)])
+    inputs += [m.constant(p.bias), *([] if p.float_output else m.parameters(p.y_q))]
+    return with_step(m, p, m.node("QGemm", inputs, domain=CONTRIB), [len(x), len(weights)])
 
 
 def weighted(p: Problem) -> Iterator[tuple[str, Contender]]:
-    builders = {"QLinearConv": convolution} | ({"QGemm": gemm} if p.is_matrix_product else {})
+    builders = {} if p.float_output else {"QLinearConv": convolution}
+    builders |= {"QGemm": gemm} if p.is_matrix_product else {}
     for name, build in builders.items():
         yield f"{name} u8 x s8", build(Model(signed=False), p, p.weights)
         yield f"{name} u8 x u8", build(Model(signed=False), p, flip_sign(p.weights))
@@ -110,24 +129,66 @@ def weighted(p: Problem) -> Iterator[tuple[str, Contender]]:
         yield "QLinearConv s8 x s8", convolution(Model(signed=True), p, p.weights)
 
 
+def transposed_convolution(p: Problem) -> Contender:
+    """It has this only in float and NCHW, which it gets at no charge."""
+    m = Model(signed=False)
+    x = m.node("DequantizeLinear", [m.input(p.x.transpose(0, 3, 1, 2)), *m.parameters(p.x_q)])
+    real = p.weights * p.channel_scales[:, None, None, None]
+    grouped = real.reshape(p.groups, -1, *real.shape[1:]).transpose(0, 4, 1, 2, 3)
+    weights = m.constant(grouped.reshape(p.x.shape[-1], -1, *p.kernel))
+    bias = m.constant((p.bias * p.channel_scales * p.x_q.scale).astype(np.float32))
+    y = m.node("ConvTranspose", [x, weights, bias], group=p.groups, **window(p))
+    m.node("QuantizeLinear", [y, *m.parameters(p.y_q)])
+    call, output = m.contender(p, [p.y_shape[axis] for axis in (0, 3, 1, 2)])
+    return Contender(call, lambda: output().transpose(0, 2, 3, 1))
+
+
+def matmul(p: Problem, b: np.ndarray) -> Contender:
+    m = Model(signed=False)
+    a, operand = m.input(p.x), m.input(b)
+    if p.transposed:
+        operand = m.node("Transpose", [operand], perm=[0, 1, 3, 2])
+    zero_point = b.dtype.type(128 if b.dtype == np.uint8 else 0)
+    inputs = [a, *m.parameters(p.x_q), operand, *map(m.constant, (p.channel_scales[0], zero_point))]
+    m.node("QLinearMatMul", inputs + m.parameters(p.y_q))
+    return m.contender(p, p.y_shape)
+
+
 def weightless(m: Model, p: Problem) -> Contender:
     x = m.input(p.x)
+    unary = [x, *m.parameters(p.x_q), *m.parameters(p.y_q)]
     if p.op in ("add", "mul"):
-        inputs = [x, *m.parameters(p.x_q), m.input(p.operand), *m.parameters(p.operand_q)]
-        m.node(f"QLinear{p.op.title()}", inputs + m.parameters(p.y_q), domain=CONTRIB)
+        inputs = [*unary[:3], m.input(p.operand), *m.parameters(p.operand_q), *unary[3:]]
+        m.node(f"QLinear{p.op.title()}", inputs, domain=CONTRIB)
     elif p.op == "global_avg_pool":
-        inputs = [x, *m.parameters(p.x_q), *m.parameters(p.y_q)]
-        m.node("QLinearGlobalAveragePool", inputs, domain=CONTRIB, channels_last=1)
+        m.node("QLinearGlobalAveragePool", unary, domain=CONTRIB, channels_last=1)
+    elif p.op == "avg_pool":
+        m.node("QLinearAveragePool", unary, domain=CONTRIB, channels_last=1, **window(p))
     elif p.op == "max_pool":
         m.node("NhwcMaxPool", [x], domain=CONTRIB, **window(p))
+    elif p.op == "softmax":
+        m.node("QLinearSoftmax", unary, domain=CONTRIB, axis=1 if p.nchw else 3, opset=13)
+        return m.contender(p, p.x.shape)
+    elif p.op == "dequantize":
+        scales = p.channel_scales.squeeze()
+        zero_points = np.full(scales.shape, p.x_q.zero_point + np.iinfo(m.type).min, m.type)
+        m.node("DequantizeLinear", [x, m.constant(scales), m.constant(zero_points)], axis=0)
     else:
         if p.op == "requantize":
             x = m.node("DequantizeLinear", [x, m.constant(p.channel_scales)], axis=3)
-        m.node("QuantizeLinear", [x, *m.parameters(p.y_q)])
-    return m.contender(p.y_shape)
+        y = m.node("QuantizeLinear", [x, *unary[3:]])
+        if p.nchw:
+            m.node("Transpose", [y], perm=[0, 2, 3, 1])
+    return m.contender(p, p.y_shape)
 
 
 def configurations(p: Problem) -> dict[str, Contender]:
+    if p.op == "quantize_rows":
+        return {}
+    if p.op == "conv_transpose":
+        return {"float ConvTranspose": transposed_convolution(p)}
+    if p.op == "matmul":
+        return {"u8 x s8": matmul(p, p.weights), "u8 x u8": matmul(p, flip_sign(p.weights))}
     if p.weights.size:
         return dict(weighted(p))
     return {"uint8": weightless(Model(signed=False), p), "int8": weightless(Model(signed=True), p)}

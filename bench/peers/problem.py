@@ -1,8 +1,9 @@
 """The Python side of problem.hpp and contender.hpp."""
 
+import itertools
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,55 +14,77 @@ class Quantization(NamedTuple):
     zero_point: int
 
 
+UNIT = Quantization(1.0, 0)
+
+
+def nothing() -> np.ndarray:
+    return np.empty(0)
+
+
 @dataclass
 class Problem:
     op: str
-    groups: int
-    y_shape: list[int]
-    kernel: list[int]
-    stride: list[int]
-    dilation: list[int]
-    padding: list[int]  # Above and below, left and right.
-    x_q: Quantization
-    operand_q: Quantization
-    y_q: Quantization
-    x: np.ndarray  # NHWC
+    x: np.ndarray  # NHWC, unless `nchw`.
+    y_shape: Sequence[int]
     operand: np.ndarray
-    weights: np.ndarray  # OHWI
-    bias: np.ndarray
-    channel_scales: np.ndarray
+    weights: np.ndarray = field(default_factory=nothing)  # OHWI, or matmul's b as it is stored.
+    bias: np.ndarray = field(default_factory=nothing)
+    channel_scales: np.ndarray = field(default_factory=nothing)
+    groups: int = 1
+    kernel: Sequence[int] = (1, 1)
+    stride: Sequence[int] = (1, 1)
+    dilation: Sequence[int] = (1, 1)
+    padding: Sequence[int] = (0, 0)  # Above and below, left and right.
+    x_q: Quantization = UNIT
+    operand_q: Quantization = UNIT
+    y_q: Quantization = UNIT
+    step_q: Quantization = UNIT
+    step: str = "none"
+    slope: float = 1.0
+    float_output: bool = False
+    transposed: bool = False
+    nchw: bool = False
+    weight_zero_point: int = 0
+    copies: int = 1
 
     @property
     def is_matrix_product(self) -> bool:
-        return self.weights.size > 0 and self.groups == 1 and self.kernel == self.stride == [1, 1]
+        return self.op in ("dense", "conv") and {self.groups, *self.kernel, *self.stride} == {1}
 
 
 class Contender(NamedTuple):
     call: Callable[[], object]
-    output: Callable[[], np.ndarray]  # uint8 codes
+    output: Callable[[], np.ndarray]  # uint8 codes, or floats
+
+
+def in_turn(calls: list[Callable[[], object]]) -> Callable[[], object]:
+    """Each call runs the next copy of a model. The first runs first."""
+    turns = itertools.cycle(calls)
+    return calls[0] if len(calls) == 1 else lambda: next(turns)()
 
 
 def parse_problem(description: str, tensors: list[bytes]) -> Problem:
     fields = json.loads(description)
-    for key in ("x_q", "operand_q", "y_q"):
+    for key in ("x_q", "operand_q", "y_q", "step_q"):
         fields[key] = Quantization(*fields[key])
-    x_type = {"requantize": "int32", "quantize": "float32"}.get(fields["op"], "uint8")
-    types = (x_type, "uint8", "int8", "int32", "float32")
+    x_types = {"requantize": "int32", "quantize": "float32", "quantize_rows": "float32"}
+    types = (x_types.get(fields["op"], "uint8"), "uint8", "int8", "int32", "float32")
     x, operand, weights, bias, scales = map(np.frombuffer, tensors, types)
-    x = x.reshape(fields.pop("x_shape"))
-    operand = operand.reshape(x.shape if operand.size == x.size else (1, 1, 1, operand.size))
-    if weights.size:
-        weights = weights.reshape(bias.size, *fields["kernel"], -1)
-    return Problem(
-        **fields, x=x, operand=operand, weights=weights, bias=bias, channel_scales=scales
-    )
+    batch, height, width, channels = fields.pop("x_shape")
+    p = Problem(**fields, x=x, operand=operand, weights=weights, bias=bias, channel_scales=scales)
+    p.x = x.reshape((batch, channels, height, width) if p.nchw else (batch, height, width, -1))
+    p.operand = operand.reshape(p.y_shape if operand.size > channels else (1, 1, 1, operand.size))
+    if p.op == "matmul":
+        p.weights = weights.reshape(batch, 1, *((-1, channels) if p.transposed else (channels, -1)))
+    elif weights.size:
+        p.weights = weights.reshape(bias.size, *p.kernel, -1)
+    return p
 
 
 def smallest_problem() -> Problem:
     """An addition of one element: its time is the cost of a call."""
-    one, q, none = np.ones((1, 1, 1, 1), np.uint8), Quantization(1.0, 0), np.empty(0)
-    unit = [1, 1]
-    return Problem("add", 1, [1] * 4, unit, unit, unit, [0, 0], q, q, q, one, one, none, none, none)
+    one = np.ones((1, 1, 1, 1), np.uint8)
+    return Problem("add", one, one.shape, one)
 
 
 def flip_sign(codes: np.ndarray) -> np.ndarray:

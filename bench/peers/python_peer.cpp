@@ -85,6 +85,14 @@ class Server {
 std::string describe(const Problem& p) {
   std::ostringstream json;
   json << std::setprecision(9) << R"({"op":")" << op_name(p.op) << R"(","groups":)" << p.groups;
+  json << R"(,"step":")" << step_name(p.step) << '"' << std::boolalpha;
+  const auto field = [&](const char* key, auto value) { json << ",\"" << key << "\":" << value; };
+  field("slope", Problem::slope);
+  field("float_output", p.float_output);
+  field("transposed", p.transposed);
+  field("nchw", p.nchw);
+  field("weight_zero_point", p.weight_zero_point);
+  field("copies", p.copies);
   const auto list = [&](const char* key, auto first, auto... rest) {
     json << ",\"" << key << "\":[" << first;
     ((json << ',' << rest), ...);
@@ -100,6 +108,7 @@ std::string describe(const Problem& p) {
   list("x_q", p.x_q.scale, p.x_q.zero_point);
   list("operand_q", p.operand_q.scale, p.operand_q.zero_point);
   list("y_q", p.y_q.scale, p.y_q.zero_point);
+  list("step_q", p.step_q.scale, p.step_q.zero_point);
   return json.str() + "}";
 }
 

@@ -5,7 +5,7 @@ The server first sends its version, and then answers:
 
     prepare JSON, then five tensors    the names of the peer's configurations
     time NAME CALLS                    seconds per call
-    output NAME                        the uint8 codes of the last call
+    output NAME                        the uint8 codes, or the floats, of the last call
 """
 
 import gc

@@ -1,6 +1,7 @@
 // XNNPACK through the operator interface of early 2022, which Debian 12 ships. Setting up an
 // operator for its tensors is outside the timing.
 
+#include <cpuinfo.h>
 #include <xnnpack.h>
 
 #include <limits>
@@ -38,14 +39,17 @@ struct Operator {
   const Problem& p;
   Bytes x = p.op == Op::quantize ? p.x : recode(p.x);
   Bytes operand = recode(p.operand);
-  Bytes y{p.output_count()};
-  xnn_operator_t handle = nullptr;
+  Bytes y{p.output_bytes()};
+  xnn_operator_t handle = nullptr;       // The last that was made.
+  std::vector<xnn_operator_t> copies{};  // One for each copy of the weights.
+  xnn_operator_t step = nullptr;         // It fuses none, so this follows in place.
 
   explicit Operator(const Problem& problem) : p(problem) {}
   Operator(const Operator&) = delete;
   Operator& operator=(const Operator&) = delete;
   ~Operator() {
-    if (handle != nullptr) xnn_delete_operator(handle);
+    for (xnn_operator_t copy : copies) xnn_delete_operator(copy);
+    if (step != nullptr) xnn_delete_operator(step);
   }
 
   // Only int8 convolution has per-channel scales, so it serves for dense layers too.
@@ -60,6 +64,36 @@ struct Operator {
         p.y_q.scale, min, max, 0, &handle));
     check(xnn_setup_convolution2d_nhwc_qc8(handle, p.batch, p.input.height, p.input.width,
                                            x.data<T>(), y.data<T>(), nullptr));
+  }
+
+  void residual() {
+    const std::size_t count = p.output_count();
+    check(xnn_create_add_nd_qs8(zero(p.y_q), p.y_q.scale, zero(p.operand_q), p.operand_q.scale,
+                                zero(p.step_q), p.step_q.scale, min, max, 0, &step));
+    check(xnn_setup_add_nd_qs8(step, 1, &count, 1, &count, y.data<T>(), operand.data<T>(),
+                               y.data<T>(), nullptr));
+  }
+
+  void sigmoid() {
+    const std::size_t count = p.output_count();
+    check(xnn_create_sigmoid_nc_qs8(count, count, count, zero(p.y_q), p.y_q.scale, zero(p.step_q),
+                                    p.step_q.scale, min, max, 0, &step));
+    check(xnn_setup_sigmoid_nc_qs8(step, 1, y.data<T>(), y.data<T>(), nullptr));
+  }
+
+  void softmax() {
+    const std::size_t channels = p.input_channels;
+    check(xnn_create_softmax_nc_qu8(channels, channels, channels, p.x_q.scale, zero(p.y_q),
+                                    p.y_q.scale, 0, &handle));
+    check(xnn_setup_softmax_nc_qu8(handle, p.input_pixels(), x.data(), y.data(), nullptr));
+  }
+
+  void dequantize() {
+    const std::size_t count = p.input_count();
+    check(pick(xnn_create_convert_nc_qs8_f32, xnn_create_convert_nc_qu8_f32)(
+        count, count, count, p.channel_scales[0], zero(p.x_q), 0, &handle));
+    check(pick(xnn_setup_convert_nc_qs8_f32, xnn_setup_convert_nc_qu8_f32)(
+        handle, 1, x.data<T>(), y.data<float>(), nullptr));
   }
 
   void binary() {
@@ -107,29 +141,57 @@ struct Operator {
   }
 };
 
+// Its leaky ReLU is for uint8, and its per-channel convolution for int8.
+bool is_beyond_xnnpack(const Problem& p) {
+  return p.step == Step::slope || p.zero_points || p.nchw || p.per_row ||
+         (p.is_layer() && p.float_output);
+}
+
 template <class T>
 void add_if_supported(const Problem& p, std::vector<Contender>& all) {
   const auto op = std::make_shared<Operator<T>>(p);
-  if constexpr (std::is_signed_v<T>) {
-    if (p.has_weights()) op->convolution();
+  while (op->copies.size() < p.copies) {
+    if constexpr (std::is_signed_v<T>) {
+      if (p.op == Op::dense || p.op == Op::conv) op->convolution();
+    } else {
+      if (p.op == Op::softmax) op->softmax();
+    }
+    if (p.op == Op::add || p.op == Op::mul) op->binary();
+    if (p.op == Op::quantize) op->quantize();
+    if (p.op == Op::dequantize) op->dequantize();
+    if (p.op == Op::global_average_pool) op->global_average_pool();
+    if (p.op == Op::max_pool) op->max_pool();
+    if (op->handle == nullptr) return;
+    op->copies.push_back(op->handle);
   }
-  if (p.op == Op::add || p.op == Op::mul) op->binary();
-  if (p.op == Op::quantize) op->quantize();
-  if (p.op == Op::global_average_pool) op->global_average_pool();
-  if (p.op == Op::max_pool) op->max_pool();
-  if (op->handle == nullptr) return;
+  if constexpr (std::is_signed_v<T>) {
+    if (p.step == Step::residual) op->residual();
+    if (p.step == Step::table) op->sigmoid();
+  }
   Contender& contender = all.emplace_back();
   contender.setup = std::is_signed_v<T> ? "int8" : "uint8";
-  contender.time = timer_of([op] { check(xnn_run_operator(op->handle, nullptr)); });
-  contender.output = [op] { return Operator<T>::recode(op->y); };
+  contender.time = timer_of([op, turn = Turn(p.copies)] {
+    check(xnn_run_operator(op->copies[turn.next()], nullptr));
+    if (op->step != nullptr) check(xnn_run_operator(op->step, nullptr));
+  });
+  contender.output = [op] { return op->p.float_output ? op->y : Operator<T>::recode(op->y); };
+}
+
+// It picks its kernels by cpuinfo's flags, and all that go beyond AVX2 need AVX-512F.
+void cap_to_avx2() {
+#if CPUINFO_ARCH_X86_64
+  if (cpuinfo_initialize()) cpuinfo_isa.avx512f = false;
+#endif
 }
 
 }  // namespace
 
-Peer xnnpack_peer() {
+Peer xnnpack_peer(bool capped_to_avx2) {
+  if (capped_to_avx2) cap_to_avx2();
   check(xnn_initialize(nullptr));
   return {"xnnpack", "2022", [](const Problem& problem) {
             std::vector<Contender> all;
+            if (is_beyond_xnnpack(problem)) return all;
             add_if_supported<std::int8_t>(problem, all);
             add_if_supported<std::uint8_t>(problem, all);
             return all;

@@ -7,17 +7,28 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from results import PEER_TITLES, Row, by_family
 
 QK_COLOUR = "#0072b2"
 PEER_COLOURS = {
-    "onednn": "#e69f00",
+    "openvino": "#d55e00",
     "onnxruntime": "#cc79a7",
+    "onednn": "#e69f00",
     "xnnpack": "#a6a6a6",
     "litert": "#009e73",
 }
+NETWORK_TITLES = {
+    "resnet18": "ResNet-18",
+    "resnet50": "ResNet-50",
+    "mobilenetv2": "Mobile-\nNetV2",
+    "minilm_dynamic": "MiniLM\ndynamic",
+    "minilm_static": "MiniLM\nstatic",
+}
 HATCH = "////"
+
+Groups = dict[str, list[Row]]
 
 
 def peer_bar(rows: list[Row], peer: str) -> tuple[float, bool] | None:
@@ -26,36 +37,53 @@ def peer_bar(rows: list[Row], peer: str) -> tuple[float, bool] | None:
     if not ran:
         return None
     speed = geometric_mean(ours / theirs["us"] for ours, theirs in ran)
-    return speed, any(theirs["wrong"] > 0 for _, theirs in ran)
+    return speed, any(theirs.get("wrong", 0) > 0 for _, theirs in ran)
 
 
-def draw(report: Row, path: Path) -> None:
-    families = by_family(report["rows"])
-    peers = [name for name in PEER_COLOURS if peer_bar(report["rows"], name)]
-    width = 0.8 / (1 + len(peers))
-    # Text stays text, and the same results give the same file.
-    plt.rcParams["svg.fonttype"] = "none"
-    plt.rcParams["svg.hashsalt"] = "qk"
-    figure, axes = plt.subplots(figsize=(10.5, 3.8), layout="constrained")
-    for position, rows in enumerate(families.values()):
-        left = position - 0.4 + width / 2
+def draw_panel(axes: Axes, title: str, groups: Groups) -> list[str]:
+    """Gives the peers that it drew, and HATCH if it used that."""
+    peers = [name for name in PEER_COLOURS if any(peer_bar(rows, name) for rows in groups.values())]
+    drawn = list(peers)
+    width = 0.84 / (1 + len(peers))
+    for position, rows in enumerate(groups.values()):
+        left = position - 0.42 + width / 2
         axes.bar(left, 1, width, color=QK_COLOUR, edgecolor="white")
         for slot, peer in enumerate(peers, 1):
             if bar := peer_bar(rows, peer):
                 speed, inexact = bar
                 x, colour, hatch = left + slot * width, PEER_COLOURS[peer], HATCH * inexact
                 bars = axes.bar(x, speed, width, color=colour, edgecolor="white", hatch=hatch)
-                axes.bar_label(bars, fmt="%.2f", fontsize=6)
-
+                axes.bar_label(bars, fmt="%.2f", fontsize=7, rotation=90, padding=2)
+                drawn.append(hatch)
     axes.axhline(1, color=QK_COLOUR, linewidth=0.6, linestyle=":")
-    axes.set_xticks(range(len(families)), list(families))
-    axes.set_ylabel("speed, where qk is 1 (higher is faster)")
-    axes.set_title(f"One thread, {report['cpu']}, {report['isa']}: geometric mean of each family")
+    axes.set_xticks(range(len(groups)), list(groups), fontsize=9)
+    axes.set_title(title, fontsize=10)
+    axes.margins(x=0.02, y=0.14)
     axes.spines[["top", "right"]].set_visible(False)
+    axes.set_visible(bool(groups))
+    return drawn
+
+
+def draw(reports: list[Row], path: Path) -> None:
+    # Text stays text, and the same results give the same file.
+    plt.rcParams["svg.fonttype"] = "none"
+    plt.rcParams["svg.hashsalt"] = "qk"
+    figure = plt.figure(figsize=(11, 0.7 + 3 * len(reports)), layout="constrained")
+    grid = figure.subplots(len(reports), 2, squeeze=False, sharey="row", width_ratios=[5, 8])
+    drawn = []
+    for report, (left, right) in zip(reports, grid, strict=True):
+        networks = {NETWORK_TITLES[row["name"]]: [row] for row in report["networks"]}
+        drawn += draw_panel(left, f"Whole networks, {report['isa']}", networks)
+        title = f"Layers, {report['isa']}: geometric mean of each family"
+        drawn += draw_panel(right, title, by_family(report["rows"]))
+    cpus = " and ".join(dict.fromkeys(report["cpu"] for report in reports))
+    figure.suptitle(f"Speed on one thread of {cpus}, where qk is 1: higher is faster", fontsize=11)
+
     legend = [Patch(color=QK_COLOUR, label="qk")]
-    legend += [Patch(color=PEER_COLOURS[peer], label=PEER_TITLES[peer]) for peer in peers]
-    legend.append(Patch(facecolor="black", edgecolor="white", hatch=HATCH, label="wrong outputs"))
-    figure.legend(handles=legend, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+    legend += [Patch(color=c, label=PEER_TITLES[p]) for p, c in PEER_COLOURS.items() if p in drawn]
+    if HATCH in drawn:
+        legend.append(Patch(fc="black", ec="white", hatch=HATCH, label="some outputs wrong"))
+    figure.legend(handles=legend, loc="outside lower center", ncols=7, frameon=False, fontsize=9)
     figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else {})
 
 
@@ -64,16 +92,22 @@ def main() -> None:
     parser.add_argument("json", type=Path)
     default = Path(__file__).resolve().parents[2] / "docs/speed.svg"
     parser.add_argument("image", type=Path, nargs="?", default=default)
+    parser.add_argument(
+        "--also", type=Path, action="append", default=[], metavar="JSON", help="draw it underneath"
+    )
     arguments = parser.parse_args()
+    paths = [arguments.json, *arguments.also]
     try:
-        report = json.loads(arguments.json.read_text())
-        if not any(row["peers"] for row in report["rows"]):
-            sys.exit(f"{arguments.json} has no layer that ran beside a peer")
-        draw(report, arguments.image)
+        reports = [json.loads(path.read_text()) for path in paths]
+        for path, report in zip(paths, reports, strict=True):
+            if not any(row["peers"] for row in report["rows"] + report["networks"]):
+                sys.exit(f"{path} has no layer or network that ran beside a peer")
+        draw(reports, arguments.image)
     except OSError as error:
         sys.exit(str(error))
     except (ValueError, KeyError, TypeError) as error:
-        sys.exit(f"cannot draw {arguments.json} as {arguments.image.name}: {error!r}")
+        names = ", ".join(map(str, paths))
+        sys.exit(f"cannot draw {names} as {arguments.image.name}: {error!r}")
 
 
 if __name__ == "__main__":

@@ -8,17 +8,20 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 import install
-from install import PEERS, PYTHON_PEERS, ROOT, BenchError, say
-from networks import NETWORKS, measure_network
+from install import MODEL_PEERS, PEERS, PYTHON_PEERS, ROOT, UNCAPPABLE_PEERS, BenchError, say
+from networks import GRAPHS, NETWORKS, Track
 from results import KEYS, Row, collect
 from tables import markdown
+from verdict import verdict
 
-SECTIONS = [*KEYS, "networks"]
-QUICK_SECTIONS = ["layers", "odd_shapes"]
+SECTIONS = [*KEYS, "graphs", "networks"]
+QUICK_SECTIONS = ["layers", "odd_shapes", "cliffs"]
+REAL_MODELS = ["resnet18", "resnet50"]
 
 
 def names_from(text: str, known: list[str]) -> list[str]:
@@ -40,10 +43,11 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--filter", type=pattern_from, default="", metavar="REGEX", help="on SECTION/FAMILY/NAME")
-    add("--quick", action="store_true", help="fewer rounds; by default only the layers")
+    add("--quick", action="store_true", help="fewer rounds; by default only the single calls")
     add("--passes", type=int, metavar="N", help="3, or 1 if quick; more on a noisy machine")
     add("--sections", type=lambda text: names_from(text, SECTIONS), help=",".join(SECTIONS))
     add("--peers", type=lambda text: names_from(text, PEERS), help=",".join(PEERS) + ", or none")
+    add("--isa", metavar="NAME", help="cap qk, as QK_MAX_ISA does; avx2 caps the peers too")
     add("--build", type=Path, default=ROOT / "build-bench", metavar="DIR", help="build folder")
     add("--no-build", action="store_true", help="use the programs in the build folder as they are")
     add("--models", type=Path, default=ROOT / ".deps/models", metavar="DIR", help="model cache")
@@ -97,58 +101,92 @@ def run_benchmarks(program: Path, paths: list[str], options: list[str]) -> Row:
         return json.loads(output.read_text())
 
 
+def cpu_name() -> str:
+    """A virtual machine's CPU may have a bare name, which its family and model complete."""
+    name = cpu_field("model name") or platform.machine()
+    if re.search(r"\d", name) or not cpu_field("cpu family"):
+        return name
+    return f"{name} (family {cpu_field('cpu family')}, model {cpu_field('model')})"
+
+
+def choose_isa(program: Path, wanted: str | None) -> str:
+    if wanted:
+        os.environ["QK_MAX_ISA"] = wanted
+    isa = ask(program, "--print-isa").strip()
+    if wanted and isa != wanted:
+        raise BenchError(f"--isa: qk cannot run '{wanted}' here, and would run {isa}")
+    return isa
+
+
+def measure_calls(arguments: argparse.Namespace, peers: list[str], real: list[str]) -> Row | None:
+    """The output of qk-bench, if anything of it is selected."""
+    program = arguments.build / "bin/qk-bench"
+    listed = re.findall(r"(.*)/iterations", ask(program, "--benchmark_list_tests"))
+    paths = [path for path in listed if is_selected(path, arguments)]
+    paths += [f"real_layers/{name}" for name in real]
+    if not paths:
+        return None
+    folders = install.build_real_layers(arguments.models, real)
+    options = [f"--passes={arguments.passes}", f"--real-layers={','.join(map(str, folders))}"]
+    options += ["--rounds=10"] if arguments.quick else ["--rounds=12", "--portable"]
+    options.append(f"--peers={','.join(name for name in peers if name != 'openvino')}")
+    if set(peers) & set(PYTHON_PEERS):
+        options.append(f"--python={install.bench_python()}")
+    return run_benchmarks(program, paths, options)
+
+
 def compare(arguments: argparse.Namespace) -> Row:
-    networks = [name for name in NETWORKS if is_selected(f"networks/{name}", arguments)]
+    def selected(section: str, names: list[str]) -> list[str]:
+        return [name for name in names if is_selected(f"{section}/{name}", arguments)]
+
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    networks, graphs = selected("networks", NETWORKS), selected("graphs", GRAPHS)
     peers = install.install_peers(PEERS if arguments.peers is None else arguments.peers)
     if not arguments.no_build:
-        install.build(arguments.build, with_runner=bool(networks))
+        install.build(arguments.build, with_runner=bool(networks or graphs))
     peers = install.built_in(arguments.build, peers)
     if missing := set(arguments.peers or []) - set(peers):
         raise BenchError(f"cannot run {', '.join(missing)}")
-
-    program = arguments.build / "bin/qk-bench"
-    isa = ask(program, "--print-isa").strip()
-    capped = isa == "avx2" and bool({"avx512bw", "avx_vnni"} & set(cpu_field("flags").split()))
-    if capped:
-        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
-        peers = [name for name in peers if name == "onednn"]
-    python = install.bench_python() if set(peers) & set(PYTHON_PEERS) else None
-
-    listed = re.findall(r"(.*)/iterations", ask(program, "--benchmark_list_tests"))
-    paths = [path for path in listed if is_selected(path, arguments)]
-    if not paths and not networks:
-        raise BenchError(f"nothing matches '{arguments.filter.pattern}'")
-    options = [f"--peers={','.join(peers)}", *([f"--python={python}"] if python else [])]
-    options += ["--rounds=15"] if arguments.quick else ["--rounds=25", "--portable"]
-    passes = [{"context": {"isa": isa}, "benchmarks": []}]
-    if paths:
-        passes = [run_benchmarks(program, paths, options) for _ in range(arguments.passes)]
-    cpu = cpu_field("model name") or platform.machine()
-    report: Row = {"cpu": cpu, "peers_capped_to_avx2": capped, **collect(passes)}
-
     install.build_models(arguments.models, networks)
-    runner, turns = arguments.build / "bin/qk-run", 2 * arguments.passes
-    rival = python if "onnxruntime" in peers else None
-    if networks and rival:
-        query = "import onnxruntime; print(onnxruntime.__version__)"
-        report["versions"]["onnxruntime"] = ask(rival, "-c", query).strip()
-    rows = []
-    for name in networks:
-        rows.append(measure_network(arguments.models / name, runner, rival, turns))
-        say(f"measured networks/{name}")
-    return report | {"networks": rows}
+
+    isa = choose_isa(arguments.build / "bin/qk-bench", arguments.isa)
+    capped = isa == "avx2" and bool({"avx512bw", "avx_vnni"} & set(cpu_field("flags").split()))
+    left_out = [name for name in peers if capped and name in UNCAPPABLE_PEERS]
+    if capped:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = os.environ["OV_CPU_MAX_ISA"] = "AVX2"
+        peers = [name for name in peers if name not in left_out]
+
+    start = time.monotonic()
+    output = measure_calls(arguments, peers, selected("real_layers", REAL_MODELS))
+    if not output and not networks and not graphs:
+        raise BenchError(f"nothing matches '{arguments.filter.pattern}'")
+    report: Row = {"cpu": cpu_name(), "peers_capped_to_avx2": capped, "peers_left_out": left_out}
+    report |= collect(output or {"context": {"isa": isa}, "benchmarks": []})
+    middle = time.monotonic()
+
+    rivals = [name for name in peers if name in MODEL_PEERS]
+    python = install.bench_python() if rivals else None
+    track = Track(arguments.build / "bin/qk-run", python, rivals, turns=1 + arguments.passes)
+    report["graphs"] = track.graphs(install.build_graphs(arguments.build / "graphs", graphs))
+    report["networks"] = track.networks([arguments.models / name for name in networks])
+    report["versions"] |= track.versions
+    report["errors"] += track.errors
+    say(f"single calls took {middle - start:.0f} s, and models {time.monotonic() - middle:.0f} s")
+    return report
 
 
 def main() -> int:
     arguments = parse_arguments()
     try:
         report = compare(arguments)
-        print(markdown(report))
         if arguments.json:
             arguments.json.write_text(json.dumps(report, indent=1) + "\n")
+        print(markdown(report), flush=True)
     except (BenchError, OSError, subprocess.CalledProcessError) as error:
         say(str(error))
         return 1
+    for line in verdict(report):
+        say(line)
     for message in report["errors"]:
         say(f"FAILED {message}")
     return 1 if report["errors"] else 0

@@ -9,7 +9,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 DEPS = ROOT / ".deps"
 PYTHON_PEERS = ["onnxruntime", "litert"]
-PEERS = ["onednn", "xnnpack", *PYTHON_PEERS]
+PEERS = ["onednn", "xnnpack", *PYTHON_PEERS, "openvino"]
+MODEL_PEERS = ["onnxruntime", "openvino"]
+UNCAPPABLE_PEERS = ["onnxruntime", "litert"]  # Nothing holds these to AVX2 on a CPU with more.
+OPENVINO = "2026.4.1"
 ONEDNN = "onednn=3.13.*=omp*"
 
 
@@ -49,9 +52,22 @@ def bench_python() -> Path:
     return python_with(ROOT / "bench/requirements.txt")
 
 
+def install_openvino() -> None:
+    """Without its dependencies: one is NumPy, which is there, and the other sends telemetry."""
+    python = bench_python()
+    present = f"from importlib.metadata import version; assert version('openvino') == '{OPENVINO}'"
+    if os.environ.get("QK_PYTHON"):
+        run(python, "-c", "import openvino")
+    elif subprocess.run([python, "-c", present], stderr=subprocess.DEVNULL).returncode:
+        say("installing OpenVINO into .deps/venv")
+        run(python, "-m", "pip", "install", "--quiet", "--no-deps", f"openvino=={OPENVINO}")
+
+
 def install_peer(name: str) -> None:
     if name in PYTHON_PEERS:
         bench_python()
+    elif name == "openvino":
+        install_openvino()
     elif name == "onednn" and not (DEPS / "onednn/lib/libdnnl.so").exists():
         say("installing oneDNN from conda-forge into .deps/onednn")
         run("micromamba", "create", "-qy", "-p", DEPS / "onednn", "-c", "conda-forge", ONEDNN)
@@ -59,7 +75,15 @@ def install_peer(name: str) -> None:
         say("installing libxnnpack-dev with apt")
         sudo = ["sudo"] if os.geteuid() else []
         run(*sudo, "apt-get", "update", "-qq")
-        run(*sudo, "apt-get", "install", "-qqy", "libxnnpack-dev", "libpthreadpool-dev")
+        run(
+            *sudo,
+            "apt-get",
+            "install",
+            "-qqy",
+            "libxnnpack-dev",
+            "libpthreadpool-dev",
+            "libcpuinfo-dev",
+        )
 
 
 def install_peers(wanted: list[str]) -> list[str]:
@@ -86,8 +110,8 @@ def build(folder: Path, with_runner: bool) -> None:
 
 
 def built_in(folder: Path, peers: list[str]) -> list[str]:
-    """Those of the peers that this build of qk-bench can run."""
-    usable = (folder / "bench/peers.txt").read_text().split(";") + PYTHON_PEERS
+    """Those of the peers that this build can run."""
+    usable = (folder / "bench/peers.txt").read_text().split(";") + PYTHON_PEERS + MODEL_PEERS
     for name in set(peers) - set(usable):
         say(f"going on without {name}: CMake found no version that qk-bench can use")
     return [name for name in peers if name in usable]
@@ -97,3 +121,17 @@ def build_models(cache: Path, names: list[str]) -> None:
     if missing := [name for name in names if not (cache / name / "model.onnx").exists()]:
         python = python_with(ROOT / "tools/requirements.txt")
         run(python, ROOT / "tools/check_models.py", "--build-only", "--cache", cache, *missing)
+
+
+def build_real_layers(cache: Path, names: list[str]) -> list[Path]:
+    build_models(cache, names)
+    for name in names:
+        if not (cache / name / "layers").exists():
+            run(bench_python(), ROOT / "bench/report/real_layers.py", cache / name)
+    return [cache / name / "layers" for name in names]
+
+
+def build_graphs(folder: Path, names: list[str]) -> list[Path]:
+    if names:
+        run(bench_python(), ROOT / "bench/report/graphs.py", folder)
+    return [folder / name for name in names]

@@ -1,15 +1,24 @@
-"""Whole networks: qk-run and ONNX Runtime take turns, each in a new process on the same core."""
+"""Whole models: qk-run and the peers take turns, each in a new process on the same core."""
 
 import os
 import re
 import subprocess
+from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from install import BenchError
 from results import Row
 
 NETWORKS = ["resnet18", "resnet50", "mobilenetv2", "minilm_dynamic", "minilm_static"]
-REPEATS = 20
+GRAPHS = ["pad", "resize_linear", "prelu", "prelu_between_layers", "shuffle_between_layers"]
+NETWORK_REPEATS = 20
+GRAPH_REPEATS = 50
+# What qk-run must reach against the model run node by node in float.
+MIN_COSINE = 0.99
+MAX_GRAPH_STEPS = 1
+
+Command = list[str | Path]
 
 
 def pin() -> None:
@@ -17,33 +26,76 @@ def pin() -> None:
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
-def measure(command: list[str | Path]) -> Row:
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=pin) as child:
-        assert child.stdout
-        text = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    best = re.search(r"^time: best ([\d.]+) ms", text, re.MULTILINE)
-    load = re.search(r"^load: ([\d.]+) ms", text, re.MULTILINE)
-    if status or not best or not load:
-        raise BenchError(f"failed: {' '.join(map(str, command))}")
-    idle = re.search(r"^memory before loading: (\d+) KiB", text, re.MULTILINE)
-    peak_kib = usage.ru_maxrss - (int(idle[1]) if idle else 0)
-    return {"us": float(best[1]) * 1e3, "load_ms": float(load[1]), "peak_mib": peak_kib / 1024}
+@dataclass
+class Track:
+    """Where qk-run and its rivals race, and what they report beside their times."""
+
+    runner: Path
+    python: Path | None
+    peers: list[str]
+    turns: int
+    versions: dict[str, str] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+
+    def measure(self, name: str, folder: Path, repeats: int) -> Row:
+        command: Command = [self.runner]
+        if self.python and name in self.peers:
+            command = [self.python, Path(__file__).parents[1] / "peers/run_model.py", name]
+        command += [folder / "model.onnx", *sorted(folder.glob("input_*.npy"))]
+        command += ["--repeat", str(repeats), "--expect", folder / "output_0.npy"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=pin) as child:
+            assert child.stdout
+            text = child.stdout.read()
+            _, status, usage = os.wait4(child.pid, 0)
+
+        def number(label: str) -> float | None:
+            found = re.search(rf"{label} ([-\d.e+]+|nan|inf)", text, re.MULTILINE)
+            return float(found[1]) if found else None
+
+        best, load, cosine = number("^time: best"), number("^load:"), number("cosine")
+        if status or best is None or load is None or cosine is None:
+            raise BenchError(f"failed: {' '.join(map(str, command))}")
+        if version := re.search(r"^version: (.*)", text, re.MULTILINE):
+            self.versions[name] = version[1]
+        peak_kib = usage.ru_maxrss - (number("^memory before loading:") or 0)
+        result = {"us": best * 1e3, "load_ms": load, "peak_mib": peak_kib / 1024, "cosine": cosine}
+        difference = number("largest difference")
+        return result if difference is None else result | {"largest_difference": difference}
+
+    def race(self, folders: list[Path], repeats: int) -> list[Row]:
+        """A model's turns lie far apart, so that a slow spell of the machine spoils only one."""
+        runs: dict[Path, dict[str, list[Row]]] = {folder: defaultdict(list) for folder in folders}
+        for _ in range(self.turns):
+            for folder, results in runs.items():
+                for name in ["qk", *self.peers]:
+                    results[name].append(self.measure(name, folder, repeats))
+                if (neighbour := folder.with_suffix(".neighbour")).exists():
+                    results["neighbour"].append(self.measure("qk", neighbour, repeats))
+        return [model_row(folder.name, results) for folder, results in runs.items()]
+
+    def networks(self, folders: list[Path]) -> list[Row]:
+        rows = self.race(folders, NETWORK_REPEATS)
+        for row in rows:
+            if not row["cosine"] >= MIN_COSINE:
+                self.errors.append(f"networks/{row['name']}: the cosine is {row['cosine']}")
+        return rows
+
+    def graphs(self, folders: list[Path]) -> list[Row]:
+        rows = self.race(folders, GRAPH_REPEATS)
+        for row in rows:
+            row["family"] = "runner"
+            if not (steps := row["largest_difference"]) <= MAX_GRAPH_STEPS:
+                self.errors.append(f"graphs/{row['name']}: an output is {steps} steps off")
+        return rows
 
 
-def measure_network(folder: Path, runner: Path, python: Path | None, turns: int) -> Row:
-    """Without a Python that has ONNX Runtime, only qk-run."""
-    files = [folder / "model.onnx", *sorted(folder.glob("input_*.npy"))]
-    programs: dict[str, list[str | Path]] = {"qk": [runner]}
-    if python:
-        programs["onnxruntime"] = [python, Path(__file__).parents[1] / "peers/onnxruntime_run.py"]
-    runs: dict[str, list[Row]] = {name: [] for name in programs}
-    for _ in range(turns):
-        for name, program in programs.items():
-            runs[name].append(measure([*program, *files, "--repeat", str(REPEATS)]))
+def model_row(name: str, runs: dict[str, list[Row]]) -> Row:
     best = {
-        name: {key: min(run[key] for run in results) for key in results[0]}
-        for name, results in runs.items()
+        program: {key: min(run[key] for run in results) for key in results[0]}
+        for program, results in runs.items()
     }
     ours = best.pop("qk")
-    return {"name": folder.name, "qk_us": ours.pop("us"), **ours, "peers": best}
+    row = {"name": name, "qk_us": ours.pop("us"), **ours, "peers": best}
+    if neighbour := best.pop("neighbour", None):
+        row["neighbour"] = {"us": neighbour["us"], "setup": "without the step"}
+    return row

@@ -1,8 +1,9 @@
 """Turns Google Benchmark's output into the rows of the JSON report, and derives ratios."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 Row = dict[str, Any]
 
@@ -11,10 +12,13 @@ PEER_TITLES = {
     "onnxruntime": "ONNX Runtime",
     "xnnpack": "XNNPACK (Debian)",
     "litert": "XNNPACK (LiteRT)",
+    "openvino": "OpenVINO",
     "onednn_float32": "oneDNN float32",
 }
 # The JSON key of each section of qk-bench.
-KEYS = {"layers": "rows", "odd_shapes": "odd_shapes", "threads": "threads", "scaling": "scaling"}
+KEYS = {"layers": "rows"} | {
+    name: name for name in ("odd_shapes", "cliffs", "threads", "workers", "scaling", "real_layers")
+}
 
 
 def contenders(benchmark: Row) -> dict[str, Row]:
@@ -42,12 +46,27 @@ def layer_row(benchmark: Row) -> Row:
         "qk_us": field["qk"]["us"],
         "algorithm": field["qk"].get("setup", ""),
         "multiply_adds": int(benchmark["multiply_adds"]),
+        "outputs": int(benchmark["outputs"]),
         "peers": {name: peer for name, peer in peers.items() if name not in too_short},
         "too_short_to_time": too_short,
     }
     if "portable" in field:
         row["portable_us"] = field["portable"]["us"]
+    if "neighbour" in field:
+        row["neighbour"] = field["neighbour"]
     return row
+
+
+def real_layer_row(benchmark: Row) -> Row:
+    field = contenders(benchmark)
+    wrong = {name: field[name]["wrong"] for name in PEER_TITLES if name in field}
+    return {"outputs": int(benchmark["outputs"]), "wrong": wrong}
+
+
+def workers_row(benchmark: Row) -> Row:
+    counts = {key: max(1, int(benchmark[key])) for key in ("workers", "tasks")}
+    times = {key: benchmark[key] for key in ("busy_us", "elapsed_us")}
+    return {"qk_us": benchmark["qk.us"], **counts, **times}
 
 
 def threads_row(benchmark: Row) -> Row:
@@ -63,7 +82,7 @@ def scaling_row(benchmark: Row) -> Row:
     return {"sizes": sizes}
 
 
-def calmest(passes: list[Row]) -> list[Row]:
+def calmest(benchmarks: list[Row]) -> list[Row]:
     """Each benchmark from the pass in which its contenders were fastest on the whole, so that
     a ratio's two times are always from the same moment. A failure in any pass stands."""
 
@@ -72,25 +91,36 @@ def calmest(passes: list[Row]) -> list[Row]:
             return 0
         return geometric_mean(value for key, value in benchmark.items() if key.endswith(".us"))
 
-    runs = zip(*(output["benchmarks"] for output in passes), strict=True)
-    return [min(same, key=slowness) for same in runs]
+    passes = defaultdict(list)
+    for benchmark in benchmarks:
+        passes[benchmark["name"]].append(benchmark)
+    return [min(same, key=slowness) for same in passes.values()]
 
 
-def collect(passes: list[Row]) -> Row:
-    context = passes[0]["context"]
+PARSERS = {
+    "threads": threads_row,
+    "workers": workers_row,
+    "scaling": scaling_row,
+    "real_layers": real_layer_row,
+}
+
+
+def collect(output: Row) -> Row:
+    context = output["context"]
     versions = {name: text for name in PEER_TITLES if (text := context.get(f"{name}.version"))}
     report: Row = {"isa": context["isa"], "versions": versions, "errors": []}
     report |= {key: [] for key in KEYS.values()}
     ceilings = []
-    for benchmark in calmest(passes):
+    for benchmark in calmest(output["benchmarks"]):
         section, family, name = benchmark["name"].split("/")[:3]
         if benchmark.get("error_occurred"):
             report["errors"].append(f"{section}/{family}/{name}: {benchmark['error_message']}")
             continue
-        parse = {"threads": threads_row, "scaling": scaling_row}.get(section, layer_row)
+        parse = PARSERS.get(section, layer_row)
         report[KEYS[section]].append({"family": family, "name": name, **parse(benchmark)})
         if "ceiling.us" in benchmark:
             ceilings.append(benchmark["ceiling.multiply_adds"] / benchmark["ceiling.us"] / 1e3)
+            report["ceiling"] = contenders(benchmark)["ceiling"]["setup"]
     report["ceiling_gmacs"] = max(ceilings, default=None)
     return report
 
@@ -110,3 +140,43 @@ def by_family(rows: list[Row]) -> dict[str, list[Row]]:
 def mean_ratio(rows: list[Row]) -> float | None:
     ratios = [value for row in rows if (value := ratio(row)) is not None]
     return geometric_mean(ratios) if ratios else None
+
+
+def cliff_rows(report: Row) -> list[Row]:
+    return [*report["cliffs"], *report["graphs"]]
+
+
+def neighbour_ratios(row: Row) -> tuple[float, float]:
+    """The neighbour's time over the row's, and the same for equal work."""
+    neighbour = row["neighbour"]
+    work = "multiply_adds" if row.get("multiply_adds") else "outputs"
+    time = neighbour["us"] / row["qk_us"]
+    return time, time * (row.get(work, 1) / neighbour.get(work, 1))
+
+
+def workers_filled(row: Row) -> float:
+    return float(row["busy_us"] / row["elapsed_us"])
+
+
+class SummaryLine(NamedTuple):
+    key: str
+    title: str
+    ratio: float
+    rows: list[Row]
+
+
+def summary(report: Row) -> Iterator[SummaryLine]:
+    for row in report["networks"]:
+        if (value := ratio(row)) is not None:
+            yield SummaryLine(row["name"], f"{row['name']}, whole", value, [row])
+    for family, rows in by_family(report["rows"]).items():
+        if (value := mean_ratio(rows)) is not None:
+            yield SummaryLine(family, family, value, rows)
+    for key, title, rows in [
+        ("worst row", "worst row", report["rows"]),
+        ("worst odd shape", "worst odd shape, against float32", report["odd_shapes"]),
+        ("worst cliff", "worst row off the main path", cliff_rows(report)),
+    ]:
+        if ratios := [(value, index) for index, row in enumerate(rows) if (value := ratio(row))]:
+            value, index = min(ratios)
+            yield SummaryLine(key, f"{title} ({rows[index]['name']})", value, [rows[index]])

@@ -1,35 +1,25 @@
-"""The report as Markdown."""
+"""The report as Markdown. As a program, it prints that of a JSON file of bench/run."""
 
+import json
+import sys
+import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import geometric_mean
 
-from results import PEER_TITLES, Row, by_family, mean_ratio, ratio
+from results import (
+    PEER_TITLES,
+    Row,
+    SummaryLine,
+    by_family,
+    cliff_rows,
+    neighbour_ratios,
+    ratio,
+    summary,
+    workers_filled,
+)
 
-# The fastest peer's time over qk's.
-AVX2_TARGETS = {
-    "dense": 1.0,
-    "gemv": 1.1,
-    "conv3x3": 1.5,
-    "conv_other": 1.0,
-    "conv1x1": 1.0,
-    "depthwise": 1.3,
-    "elementwise": 1.1,
-    "worst row": 0.85,
-    "resnet18": 1.3,
-    "resnet50": 1.15,
-    "mobilenetv2": 1.15,
-}
-NEWER_TARGETS = dict.fromkeys(AVX2_TARGETS, 1.0) | {
-    "gemv": 1.1,
-    "depthwise": 1.2,
-    "elementwise": 1.1,
-    "worst row": 0.8,
-}
-ODD_SHAPE_TARGET = 1.0
-# Two threads against one.
-LARGE_LAYER_US = 200
-LARGE_LAYER_TARGET = 1.75
-SMALL_LAYER_TARGET = 1.0
+Cells = dict[str, str]
 
 SIZE_TITLES = {
     "base": "batch 1, 224 px",
@@ -40,16 +30,18 @@ SIZE_TITLES = {
 }
 
 
-def table(title: str, note: str, rows: list[dict[str, str]]) -> str:
+def table(title: str, note: str, rows: list[Cells]) -> str:
     """Leaves out the columns that are empty, and the whole table if it has no rows."""
     if not rows:
         return ""
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
     lines = [columns, *([row[name] or "-" for name in columns] for row in rows)]
     widths = [max(3, *map(len, cells)) for cells in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
+    if not sys.stdout.isatty():  # Padding helps only on a screen, and would churn a file's history.
+        widths = [0] * len(columns)
+    lines.insert(1, ["-" * max(3, width) for width in widths])
     body = "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
-    return f"## {title}\n\n{note}\n\n{body}\n"
+    return f"## {title}\n\n{textwrap.fill(note, 100)}\n\n{body}\n"
 
 
 def amount(value: float | None) -> str:
@@ -58,71 +50,119 @@ def amount(value: float | None) -> str:
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
-def against(value: float | None, target: float | None) -> dict[str, str]:
-    if value is None or target is None:
-        return {"ratio": amount(value), "target": "", "met": ""}
-    met = "yes" if value >= target else "NO"
-    return {"ratio": amount(value), "target": f"{target:.2f}", "met": met}
+def percentage(share: float) -> str:
+    if 0 < share < 1e-5:
+        return "<0.001%"
+    return f"{share:.{1 if share >= 0.001 else 3}%}" if share else "0"
 
 
-def peer_cell(row: Row, name: str) -> str:
-    if name not in row["peers"]:
-        return "too short" if name in row["too_short_to_time"] else ""
-    wrong = row["peers"][name].get("wrong", 0)
-    share = f"{wrong:.1%}" if wrong >= 0.001 else "<0.1%"
-    return amount(row["peers"][name]["us"]) + (f" ({share})" if wrong else "")
+def peer_cells(row: Row) -> Cells:
+    def cell(name: str) -> str:
+        if name not in row["peers"]:
+            return "too short" if name in row.get("too_short_to_time", []) else ""
+        wrong = row["peers"][name].get("wrong", 0)
+        return amount(row["peers"][name]["us"]) + (f" ({percentage(wrong)})" if wrong else "")
+
+    return {title: cell(name) for name, title in PEER_TITLES.items()}
 
 
-def layer_cells(row: Row, ceiling: float | None) -> dict[str, str]:
-    gmacs = row["multiply_adds"] / row["qk_us"] / 1e3
+def layer_cells(row: Row, ceiling: float | None) -> Cells:
+    gmacs = row.get("multiply_adds", 0) / row["qk_us"] / 1e3
     return {
         "family": row["family"],
         "layer": row["name"],
-        "algorithm": row["algorithm"],
+        "algorithm": row.get("algorithm", ""),
         "qk": amount(row["qk_us"]),
         "GMAC/s": amount(gmacs or None),
         "of ceiling": f"{gmacs / ceiling:.0%}" if gmacs and ceiling else "",
-        **{title: peer_cell(row, name) for name, title in PEER_TITLES.items()},
+        **peer_cells(row),
         "ratio": amount(ratio(row)),
         "portable": amount(row.get("portable_us")),
     }
 
 
-def summary_cells(report: Row) -> Iterator[dict[str, str]]:
-    def line(name: str, value: float | None, target: float | None, rows: list[Row]) -> Row:
-        slowdowns = [row["portable_us"] / row["qk_us"] for row in rows if "portable_us" in row]
-        portable = amount(geometric_mean(slowdowns)) if slowdowns else ""
-        return {"workload": name, **against(value, target), "portable's time over qk's": portable}
-
-    targets = AVX2_TARGETS if report["isa"] == "avx2" else NEWER_TARGETS
-    for family, rows in by_family(report["rows"]).items():
-        if (mean := mean_ratio(rows)) is not None:
-            yield line(family, mean, targets.get(family), rows)
-    for key, title, target in [
-        ("rows", "worst row", targets["worst row"]),
-        ("odd_shapes", "worst odd shape, against float32", ODD_SHAPE_TARGET),
-    ]:
-        if ratios := [(value, row["name"]) for row in report[key] if (value := ratio(row))]:
-            value, name = min(ratios)
-            yield line(f"{title} ({name})", value, target, [])
-    for row in report["networks"]:
-        if (value := ratio(row)) is not None:
-            yield line(f"{row['name']}, whole", value, targets.get(row["name"]), [])
+def cliff_cells(row: Row, ceiling: float | None) -> Cells:
+    cells = layer_cells(row, ceiling) | {"family": "", "GMAC/s": ""}
+    if "neighbour" not in row:
+        return cells | {"neighbour": "", "its time": "", "rate over its": ""}
+    return cells | {
+        "neighbour": neighbour_title(row["neighbour"]["setup"]),
+        "its time": amount(row["neighbour"]["us"]),
+        "rate over its": amount(neighbour_ratios(row)[1]),
+    }
 
 
-def thread_cells(row: Row) -> dict[str, str]:
-    target = LARGE_LAYER_TARGET if row["qk_us"] > LARGE_LAYER_US else SMALL_LAYER_TARGET
+def neighbour_title(changes: str) -> str:
+    """A few words for the changes that cliffs.csv lists."""
+    if "=" not in changes:
+        return changes
+    columns = dict(change.split("=") for change in changes.split())
+    if "op" in columns:
+        return {"read": "plain read"}.get(columns["op"], f"`q{columns['op']}`")
+    if "flags" in columns:
+        return "separate calls" if "apart" in columns["flags"] else "plain"
+    units = {"in_channels": "channels", "groups": "groups", "height": "pixels a side"}
+    column = next((name for name in units if name in columns), "batch")
+    return f"{columns[column]} {units.get(column, 'rows')}"
+
+
+def summary_cells(line: SummaryLine) -> Cells:
+    slowdowns = [row["portable_us"] / row["qk_us"] for row in line.rows if "portable_us" in row]
+    fastest = (
+        min(r["peers"], key=lambda name: r["peers"][name]["us"], default="") for r in line.rows
+    )
+    return {
+        "workload": line.title,
+        "ratio": amount(line.ratio),
+        "fastest peers": ", ".join(PEER_TITLES[name] for name in dict.fromkeys(fastest) if name),
+        "portable's time over qk's": amount(geometric_mean(slowdowns)) if slowdowns else "",
+    }
+
+
+def wrong_output_cells(report: Row) -> Iterator[Cells]:
+    uniform = [
+        row | {"wrong": {name: peer["wrong"] for name, peer in row["peers"].items()}}
+        for row in report["rows"]
+        if row["multiply_adds"]
+    ]
+    sets = {"uniform activations": uniform} if uniform else {}
+    sets |= {f"{name}'s own": rows for name, rows in by_family(report["real_layers"]).items()}
+
+    def cell(rows: list[Row], peer: str) -> str:
+        shares = [(row["wrong"][peer], row["outputs"]) for row in rows if peer in row["wrong"]]
+        if not shares:
+            return ""
+        mean = sum(share * count for share, count in shares) / sum(count for _, count in shares)
+        return percentage(mean) + (f" ({percentage(max(shares)[0])})" if mean else "")
+
+    for title, rows in sets.items():
+        if any(row["wrong"] for row in rows):
+            peers = {heading: cell(rows, name) for name, heading in PEER_TITLES.items()}
+            yield {"data": title, "layers": str(len(rows)), **peers}
+
+
+def thread_cells(row: Row) -> Cells:
     return {
         "family": row["family"],
         "layer": row["name"],
         "one thread": amount(row["qk_us"]),
         "two threads": amount(row["two_threads_us"]),
-        **against(row["qk_us"] / row["two_threads_us"], target),
+        "ratio": amount(row["qk_us"] / row["two_threads_us"]),
         "control": amount(row.get("control")),
     }
 
 
-def scaling_cells(row: Row) -> dict[str, str]:
+def worker_cells(row: Row) -> Cells:
+    return {
+        "layer": row["name"],
+        "one thread": amount(row["qk_us"]),
+        "tasks": str(row["tasks"]),
+        "workers filled": f"{workers_filled(row):.1f}",
+        "speed-up": f"{row['qk_us'] / row['elapsed_us']:.1f}",
+    }
+
+
+def scaling_cells(row: Row) -> Cells:
     cells, base = {"layer": row["name"]}, row["sizes"]["base"]
     for name, title in SIZE_TITLES.items():
         size = row["sizes"][name]
@@ -131,41 +171,70 @@ def scaling_cells(row: Row) -> dict[str, str]:
     return cells
 
 
-def network_cells(row: Row) -> dict[str, str]:
-    peer = row["peers"].get("onnxruntime")
+def network_cells(row: Row) -> Cells:
+    programs = [row | {"us": row["qk_us"]}, *row["peers"].values()]
 
-    def pair(ours: str, theirs: str, unit: float = 1) -> str:
-        return amount(row[ours] / unit) + (f" / {amount(peer[theirs] / unit)}" if peer else "")
+    def each(key: str, unit: float = 1) -> str:
+        return " / ".join(amount(program[key] / unit) for program in programs)
 
     return {
         "network": row["name"],
-        "run, ms": pair("qk_us", "us", 1e3),
+        "run, ms": each("us", 1e3),
         "ratio": amount(ratio(row)),
-        "load, ms": pair("load_ms", "load_ms"),
-        "peak memory, MiB": pair("peak_mib", "peak_mib"),
+        "load, ms": each("load_ms"),
+        "peak memory, MiB": each("peak_mib"),
+        "cosine": " / ".join(f"{program['cosine']:.4f}" for program in programs),
     }
 
 
 def heading(report: Row) -> str:
-    ceiling = report["ceiling_gmacs"]
     peers = ", ".join(f"{PEER_TITLES[name]} {text}" for name, text in report["versions"].items())
-    lines = [f"{report['cpu']}, qk on `{report['isa']}`. Peers: {peers or 'none'}."]
+    text = f"{report['cpu']}, qk on `{report['isa']}`. Peers: {peers or 'none'}."
     if report["peers_capped_to_avx2"]:
-        lines.append("This CPU goes beyond AVX2, so only peers that can be capped to it take part.")
-    if ceiling:
-        lines.append(f"Ceiling of `vpmaddwd` + `vpaddd`: {ceiling:.1f} G multiply-adds a second.")
-    return "\n".join(lines) + "\n"
+        text += " This CPU goes beyond AVX2, so the peers are capped to it too."
+    if left_out := " and ".join(PEER_TITLES[name] for name in report["peers_left_out"]):
+        text += f" Left out for want of a cap: {left_out}."
+    if ceiling := report["ceiling_gmacs"]:
+        text += f" Ceiling of {report['ceiling']}: {amount(ceiling)} G multiply-adds a second."
+    return textwrap.fill(text, 100) + "\n"
 
 
 def markdown(report: Row) -> str:
     ceiling = report["ceiling_gmacs"]
+    rivals = [PEER_TITLES[name] for row in report["networks"][:1] for name in row["peers"]]
     parts = [
         heading(report),
         table(
+            "Summary",
+            "The fastest peer's time over qk's, so qk is slower below 1. A family's figure is the "
+            "geometric mean of the rows that ran.",
+            list(map(summary_cells, summary(report))),
+        ),
+        table(
+            "Whole networks",
+            f"{' / '.join(['qk-run', *rivals])}, on one thread. A peer's memory leaves out Python "
+            "and the imported package. The cosine is to the model run node by node.",
+            list(map(network_cells, report["networks"])),
+        ),
+        table(
             "Layers",
             "Microseconds on one thread. In brackets: the share of a peer's outputs that are more "
-            "than one step from\nthe exact result. The ratio is the fastest peer's time over qk's.",
+            "than one step from the exact result. The ratio is the fastest peer's time over qk's.",
             [layer_cells(row, ceiling) for row in report["rows"]],
+        ),
+        table(
+            "Wrong outputs",
+            "The share of the layers' outputs that are more than one step from the exact result, "
+            "and in brackets that of the worst layer. A network's layers have its weights, and "
+            "the exact inputs that a photograph gives them.",
+            list(wrong_output_cells(report)),
+        ),
+        table(
+            "Off the main path",
+            "Microseconds on one thread. A row's neighbour is a nearby case in qk, and the last "
+            "column compares their work in equal time, so the row is slower below 1. oneDNN fuses "
+            "a step without rounding or clamping first, which its brackets count too.",
+            [cliff_cells(row, ceiling) for row in cliff_rows(report)],
         ),
         table(
             "Odd shapes",
@@ -175,8 +244,15 @@ def markdown(report: Row) -> str:
         table(
             "Two threads",
             "Microseconds. A layer that qk keeps on one thread is off 1 only by noise. The "
-            "control is what the\nsecond core added to the ceiling's loop at that time.",
+            "control is what the second core added to the ceiling's loop at that time.",
             list(map(thread_cells, report["threads"])),
+        ),
+        table(
+            "64 workers",
+            "A model, from the tasks' times on one core: how many workers one call would keep busy "
+            "on average, and its gain over one thread, which also pays for work that tasks repeat. "
+            "Times are microseconds.",
+            list(map(worker_cells, report["workers"])),
         ),
         table(
             "Scaling",
@@ -184,17 +260,14 @@ def markdown(report: Row) -> str:
             "network's input.",
             list(map(scaling_cells, report["scaling"])),
         ),
-        table(
-            "Whole networks",
-            "qk-run / ONNX Runtime, on one thread. ONNX Runtime's memory leaves out Python and the "
-            "loaded library.",
-            list(map(network_cells, report["networks"])),
-        ),
-        table(
-            "Summary",
-            "The fastest peer's time over qk's. A family's figure is the geometric mean of the "
-            "rows that ran.",
-            list(summary_cells(report)),
-        ),
     ]
     return "\n".join(filter(None, parts))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("usage: tables.py FILE.json")
+    try:
+        print(markdown(json.loads(Path(sys.argv[1]).read_text())))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        sys.exit(f"cannot print {sys.argv[1]}: {error!r}")

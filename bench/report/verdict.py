@@ -1,0 +1,83 @@
+"""The targets, and which of them a report misses."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from results import Row, cliff_rows, neighbour_ratios, ratio, summary, workers_filled
+
+# The fastest peer's time over qk's: with dot products, and without.
+SUMMARY_TARGETS = {
+    "dense": (1.0, 1.05),
+    "gemv": (1.2, 1.0),
+    "conv3x3": (1.4, 1.7),
+    "conv_other": (1.2, 1.15),
+    "conv1x1": (1.05, 1.0),
+    "depthwise": (1.6, 1.5),
+    "elementwise": (1.35, 1.3),
+    "worst row": (0.9, 0.9),
+    "worst odd shape": (1.0, 1.0),
+    "resnet18": (1.3, 1.6),
+    "resnet50": (1.15, 1.25),
+    "mobilenetv2": (1.65, 1.25),
+}
+COLUMN_OF_ISA = {"avx_vnni": 0, "avx512_vnni": 0, "amx": 0, "avx2": 1, "avx512": 1}
+# qk's rate over its neighbour's.
+LARGE_MATMUL_TARGETS = (1 / 1.25, 1 / 1.6)
+COLD_TARGET = 0.85
+PEERLESS_TARGET = 1 / 1.5
+# Threads.
+LARGE_LAYER_US = 200
+TWO_THREADS_TARGET = 1.75
+WORKERS_TARGET = 48
+
+
+class Goal(NamedTuple):
+    title: str
+    value: float
+    target: float
+
+
+def cliff_goals(row: Row, column: int) -> Iterator[Goal]:
+    name, against_peers = row["name"], ratio(row)
+    if against_peers is not None:
+        yield Goal(f"{name}, against its peers", against_peers, 1)
+    if "neighbour" not in row:
+        return
+    time, rate = neighbour_ratios(row)
+    changes = row["neighbour"]["setup"]
+    title = f"{name}, against `{changes}`"
+    if "apart" in changes or (rate < time and "op=" not in changes):
+        yield Goal(f"{title}, in time", time, 1)  # Fusing, or doing less, never takes longer.
+    if row["family"] == "cold":
+        yield Goal(title, rate, COLD_TARGET)
+    elif name.startswith("matmul_"):
+        yield Goal(title, rate, LARGE_MATMUL_TARGETS[column])
+    elif against_peers is None:
+        yield Goal(title, rate, PEERLESS_TARGET)
+
+
+def goals(report: Row, column: int) -> Iterator[Goal]:
+    for line in summary(report):
+        if line.key in SUMMARY_TARGETS:
+            yield Goal(line.title, line.ratio, SUMMARY_TARGETS[line.key][column])
+    for row in cliff_rows(report):
+        yield from cliff_goals(row, column)
+    for row in report["threads"]:
+        if row["qk_us"] > LARGE_LAYER_US:
+            gain = row["qk_us"] / row["two_threads_us"]
+            yield Goal(f"{row['name']}, on two threads", gain, TWO_THREADS_TARGET)
+    for row in report["workers"]:
+        if row["family"] == "conv3x3":
+            yield Goal(f"{row['name']}, workers filled", workers_filled(row), WORKERS_TARGET)
+        elif row["qk_us"] > LARGE_LAYER_US:
+            yield Goal(f"{row['name']}, tasks", row["tasks"], 2)
+
+
+def verdict(report: Row) -> list[str]:
+    """Lines for the console. Only the x86 paths have targets."""
+    if report["isa"] not in COLUMN_OF_ISA:
+        return []
+    judged = list(goals(report, COLUMN_OF_ISA[report["isa"]]))
+    missed = [goal for goal in judged if goal.value < goal.target]
+    lines = [f"missed: {title}: {value:.3g}, not {target:.3g}" for title, value, target in missed]
+    return [*lines, f"{len(judged) - len(missed)} of {len(judged)} targets met"] if judged else []
