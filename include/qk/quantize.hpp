@@ -77,7 +77,9 @@ inline Status quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float
   Strided out{};
   QK_TRY(resolve("x", as_image(x), in));
   QK_TRY(resolve("y", as_image(y), out));
-  if (!same_shape(in, out)) return invalid("y", "shape differs from x's");
+  if (!same_shape(in, out)) {
+    return invalid("y", "is % by %, and x is % by %", y.rows, y.columns, x.rows, x.columns);
+  }
   QK_TRY(check_apart(out, in));
   Strided scale_list{};
   Strided zero_point_list{};

@@ -2,6 +2,7 @@
 // alone.
 #include <cfloat>
 #include <cstdint>
+#include <string>
 
 #include "support/lib.hpp"
 #include "support/refusal.hpp"
@@ -235,6 +236,46 @@ TEST(Errors, OfSoftmax) {
   expect_unary_parameter_errors<SoftmaxCall>();
   QK_EXPECT_INVALID(SoftmaxCall, "axis", c.params.axis = 2);
   QK_EXPECT_INVALID(SoftmaxCall, "axis", c.params.axis = -3);
+}
+
+template <class Call, class Change>
+std::string message_after(Change change) {
+  Call call;
+  change(call);
+  return call.run().message();
+}
+#define QK_EXPECT_MESSAGE(Call, message, ...) \
+  EXPECT_EQ(message_after<Call>([&](auto& c) { __VA_ARGS__; }), message)
+
+TEST(StatelessErrors, GiveWhatCameAndWhatWasExpected) {
+  using AddCall = PairCall<lib::qadd, BinaryParams>;
+  const float scales[] = {1.0F, 1.0F, -1.0F, 1.0F};
+  const std::int32_t zeros[] = {0, 256, 0, 0};
+  QK_EXPECT_MESSAGE(SoftmaxCall, "y: axis 1 has length 5, and x's has 4", c.y.shape = {3, 5});
+  QK_EXPECT_MESSAGE(SoftmaxCall, "y: has rank 1, and x has 2", c.y.shape = {12});
+  QK_EXPECT_MESSAGE(SoftmaxCall, "x: has 1 strides for rank 2", c.x.strides = {1});
+  QK_EXPECT_MESSAGE(SoftmaxCall, "axis: -3 is outside a tensor of rank 2", c.params.axis = -3);
+  QK_EXPECT_MESSAGE(SoftmaxCall, "x: zero point -1 does not fit uint8", c.params.x.zero_point = -1);
+  QK_EXPECT_MESSAGE(DequantizeCall,
+                    "y: its strides make elements overlap: axis 0 has stride 3, and needs 4",
+                    c.y.strides = {3, 1});
+  QK_EXPECT_MESSAGE(RequantizeCall, "x: has 2 scales, and needs 1, or 4 for their axis",
+                    c.params.x.scale = two_scales);
+  QK_EXPECT_MESSAGE(RequantizeCall, "x: scale of channel 2 is negative", c.params.x.scale = scales);
+  QK_EXPECT_MESSAGE(RequantizeCall,
+                    "y: zero point of channel 1 is 256, and its type allows 0 to 255",
+                    c.params.y.zero_point = zeros);
+  QK_EXPECT_MESSAGE(
+      AddCall, "b: does not broadcast with a: on axis 1 of the result, it has length 3 and a has 4",
+      c.b.shape = {3, 4});
+  QK_EXPECT_MESSAGE(AddCall, "y: axis 0 has length 1, where a has 2 and b has 1",
+                    c.y.shape = {1, 4, 4});
+  QK_EXPECT_MESSAGE(MaxPoolCall, "y: is 2 by 3 pixels, and the pool gives 3 by 3", c.y.height = 2);
+  QK_EXPECT_MESSAGE(
+      MaxPoolCall,
+      "x: is smaller than the window: a side of 3, or 3 with padding, and a reach of 9",
+      c.params.window.kernel.height = 9);
+  QK_EXPECT_MESSAGE(DynamicRowsCall, "y: is 2 by 4, and x is 3 by 4", c.y.rows = 2);
 }
 
 TEST(StatelessErrors, WhatAFixedPointRoundingCannotExpress) {

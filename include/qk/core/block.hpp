@@ -37,9 +37,14 @@ class Block {
     if (bytes >= too_large) return invalid(name, "the size needed overflows");
     if (given.data == nullptr) {
       owned_ = static_cast<Byte*>(std::malloc(size_for(bytes)));
-      if (owned_ == nullptr) return {StatusCode::out_of_memory, name, "allocation failed"};
+      if (owned_ == nullptr) {
+        return {StatusCode::out_of_memory,
+                name,
+                "allocation of % bytes failed",
+                {signed_size(size_for(bytes))}};
+      }
     } else if (given.size < size_for(bytes)) {
-      return invalid(name, "is smaller than its size query says");
+      return invalid(name, "has % bytes, and its size query says %", given.size, size_for(bytes));
     }
     data_ = owned_ != nullptr ? owned_ : static_cast<Byte*>(given.data);
     data_ += (cache_line - reinterpret_cast<std::uintptr_t>(data_) % cache_line) % cache_line;

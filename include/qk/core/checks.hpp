@@ -30,12 +30,13 @@ inline Fault check_scale(const char* name, float scale,
 
 QK_INLINE Fault check_zero_point(const char* name, std::int32_t zero_point, Type type) {
   if (type == Type::uint8 && (zero_point < 0 || zero_point > 255)) {
-    return invalid(name, "zero point does not fit uint8");
+    return invalid(name, "zero point % does not fit uint8", zero_point);
   }
   if (type == Type::int8 && (zero_point < -128 || zero_point > 127)) {
-    return invalid(name, "zero point does not fit int8");
+    return invalid(name, "zero point % does not fit int8", zero_point);
   }
-  if (type == Type::int32 && zero_point != 0) return invalid(name, "zero point of int32 must be 0");
+  if (type == Type::int32 && zero_point != 0)
+    return invalid(name, "zero point of int32 must be 0, and is %", zero_point);
   return {};
 }
 
@@ -49,23 +50,38 @@ inline Fault check_quantization(const char* name, Quantization quantization, Typ
 inline Fault check_scales(const char* name, const PerChannel<float>& scales, size_t channels,
                           AllowedScales allowed = AllowedScales::positive) {
   if (scales.size() != 1 && scales.size() != channels) {
-    return invalid(name, "the number of scales is neither 1 nor the length of their axis");
+    return invalid(name, "has % scales, and needs 1, or % for their axis", scales.size(), channels);
   }
-  for (size_t i = 0; i < scales.size(); ++i) QK_TRY(check_scale(name, scales[i], allowed));
+  if (scales.size() == 1) return check_scale(name, scales[0], allowed);
+  const float* const values = scales.data();
+  for (size_t i = 0; i < scales.size(); ++i) {
+    // A scale for each short row can make this loop as long as the call's own work.
+    if (static_cast<std::uint32_t>(read_int32(values + i)) - 1 < 0x7F7FFFFFU) continue;
+    if (!is_finite(values[i])) return invalid(name, "scale of channel % is NaN or infinite", i);
+    if (allowed == AllowedScales::finite) continue;
+    if (is_negative(values[i])) return invalid(name, "scale of channel % is negative", i);
+    return invalid(name, "scale of channel % is zero", i);
+  }
   return {};
 }
 
 inline Fault check_zero_point_count(const char* name, size_t count, size_t channels) {
   if (count == 1 || count == channels) return {};
-  return invalid(name, "the number of zero points is neither 1 nor the length of their axis");
+  return invalid(name, "has % zero points, and needs 1, or % for their axis", count, channels);
 }
 
 inline Fault check_channels(const char* name, const ChannelQuantization& quantization, Type type,
                             size_t channels, AllowedScales allowed = AllowedScales::positive) {
   QK_TRY(check_scales(name, quantization.scale, channels, allowed));
   QK_TRY(check_zero_point_count(name, quantization.zero_point.size(), channels));
-  for (size_t i = 0; i < quantization.zero_point.size(); ++i) {
-    QK_TRY(check_zero_point(name, quantization.zero_point[i], type));
+  const std::int32_t* const zero_points = quantization.zero_point.data();
+  if (quantization.zero_point.size() == 1) return check_zero_point(name, *zero_points, type);
+  const std::int32_t low = type == Type::int8 ? -128 : 0;
+  const std::int32_t high = type == Type::int32 ? 0 : low + 255;
+  for (size_t i = 0; i < quantization.zero_point.size() && type != Type::float32; ++i) {
+    if (zero_points[i] >= low && zero_points[i] <= high) continue;
+    return invalid(name, "zero point of channel % is %, and its type allows % to %", i,
+                   zero_points[i], low, high);
   }
   return {};
 }
@@ -90,7 +106,7 @@ inline Fault check_activation(Activation activation) {
 
 inline Fault check_rounding(Rounding rounding) {
   const bool known = rounding >= Rounding::ort && rounding <= Rounding::tvm_nearest;
-  return known ? Fault{} : invalid("rounding", "unknown convention");
+  return known ? Fault{} : invalid("rounding", "unknown convention %", rounding);
 }
 
 inline Fault check_unary(const UnaryParams& params, Type x, Type y) {
@@ -103,7 +119,8 @@ inline Fault check_unary(const UnaryParams& params, Type x, Type y) {
 // A negative axis counts from the end.
 inline Fault resolve_axis(int axis, size_t rank, size_t& resolved) {
   const ptrdiff_t index = axis < 0 ? axis + signed_size(rank) : axis;
-  if (index < 0 || index >= signed_size(rank)) return invalid("axis", "is outside the rank");
+  if (index < 0 || index >= signed_size(rank))
+    return invalid("axis", "% is outside a tensor of rank %", axis, rank);
   resolved = static_cast<size_t>(index);
   return {};
 }

@@ -32,10 +32,13 @@ inline Fault check_window(const Window& window) {
   constexpr size_t limit = size_t{1} << (sizeof(size_t) == 8 ? 24 : 14);
   for (const Size2& size : {window.kernel, window.stride, window.dilation}) {
     if (size.height == 0 || size.width == 0) {
-      return invalid("window", "kernel, stride and dilation must be at least 1");
+      return invalid("window", "kernel, stride and dilation must be at least 1, and one is % by %",
+                     size.height, size.width);
     }
     if (size.height > limit || size.width > limit) {
-      return invalid("window", "kernel, stride or dilation is so large that sizes overflow");
+      return invalid("window",
+                     "a kernel, stride or dilation of % by % is above %, so sizes overflow",
+                     size.height, size.width, limit);
     }
   }
   const Padding& padding = window.padding;
@@ -43,7 +46,7 @@ inline Fault check_window(const Window& window) {
     return invalid("window", "padding overflows; it cannot be negative");
   }
   if (window.pad_mode < PadMode::given || window.pad_mode > PadMode::same_lower) {
-    return invalid("window", "unknown pad_mode");
+    return invalid("window", "unknown pad_mode %", window.pad_mode);
   }
   return {};
 }
@@ -71,7 +74,9 @@ inline Fault place_slide(Slide& slide, size_t input, size_t before, size_t after
     return {};
   }
   if (slide.padded_size + slack < slide.reach()) {
-    return invalid("x", "is smaller than the window, even with its padding");
+    return invalid("x",
+                   "is smaller than the window: a side of %, or % with padding, and a reach of %",
+                   input, slide.padded_size, slide.reach());
   }
   slide.outputs = (slide.padded_size + slack - slide.reach()) / slide.stride + 1;
   if (ceil_mode && slide.position(slide.outputs - 1) >= signed_size(input)) --slide.outputs;

@@ -134,7 +134,8 @@ QK_INLINE bool is_per_tensor(const ChannelFixedPoint* given) {
 inline Fault check_fixed_point(const char* name, FixedPoint given, Rounding rounding) {
   if (rounding == Rounding::ort) return invalid(name, "ort rounding has no fixed-point multiplier");
   if (given.multiplier == 0 || given.multiplier >= 1 << 30) return {};
-  return invalid(name, "a Q31 multiplier must be 0, or from 2^30 to 2^31 - 1");
+  return invalid(name, "a Q31 multiplier must be 0, or from 2^30 to 2^31 - 1, and one is %",
+                 given.multiplier);
 }
 
 inline Fault check_multipliers(const ChannelFixedPoint* given, size_t channels, Rounding rounding,
@@ -143,7 +144,9 @@ inline Fault check_multipliers(const ChannelFixedPoint* given, size_t channels, 
   if (!is_8_bit(y)) return invalid("multipliers", "apply to 8-bit output only");
   for (const size_t count : {given->multiplier.size(), given->shift.size()}) {
     if (count != 1 && count != channels) {
-      return invalid("multipliers", "need one multiplier and shift, or one for each channel");
+      return invalid("multipliers",
+                     "has % multipliers or shifts, and needs 1, or % for the channels", count,
+                     channels);
     }
   }
   for (size_t i = 0; i < given->multiplier.size(); ++i) {

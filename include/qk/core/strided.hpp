@@ -24,7 +24,7 @@ struct Strided {
 QK_INLINE Fault measure(const char* name, ConstPointer pointer, size_t rank, const size_t* shape,
                         const size_t* strides, Strided& view) {
   if (pointer.type < Type::uint8 || pointer.type > Type::float32) {
-    return invalid(name, "unknown element type");
+    return invalid(name, "unknown element type %", pointer.type);
   }
   view.data = static_cast<Byte*>(const_cast<void*>(pointer.address));
   view.type = pointer.type;
@@ -69,9 +69,10 @@ QK_INLINE Fault measure(const char* name, ConstPointer pointer, size_t rank, con
 
 inline Fault resolve(const char* name, const ConstTensor& tensor, Strided& view) {
   const size_t rank = tensor.shape.size();
-  if (rank > max_rank) return unsupported(name, "rank is above qk::max_rank");
+  if (rank > max_rank)
+    return unsupported(name, "rank % is above qk::max_rank, which is %", rank, max_rank);
   if (tensor.strides.size() != 0 && tensor.strides.size() != rank) {
-    return invalid(name, "the number of strides differs from the rank");
+    return invalid(name, "has % strides for rank %", tensor.strides.size(), rank);
   }
   size_t shape[max_rank] = {};
   size_t strides[max_rank] = {};
@@ -94,7 +95,7 @@ QK_INLINE Fault resolve(const char* name, const ConstImage& image, Strided& view
   const size_t batch =
       image.batch_stride != 0 ? image.batch_stride : capped_product(row, image.height);
   if (pixel < image.channels && image.width > 1) {
-    return invalid(name, "stride is less than the number of columns or channels");
+    return invalid(name, "stride % is less than the % columns or channels", pixel, image.channels);
   }
   const size_t shape[] = {image.batch, image.height, image.width, image.channels};
   const size_t strides[] = {batch, row, pixel, 1};
@@ -132,6 +133,15 @@ inline bool same_shape(const Strided& a, const Strided& b) {
   return true;
 }
 
+inline Fault check_same_shape(const Strided& y, const Strided& x) {
+  if (y.rank != x.rank) return invalid("y", "has rank %, and x has %", y.rank, x.rank);
+  for (size_t axis = 0; axis < y.rank; ++axis) {
+    if (y.shape[axis] == x.shape[axis]) continue;
+    return invalid("y", "axis % has length %, and x's has %", axis, y.shape[axis], x.shape[axis]);
+  }
+  return {};
+}
+
 // Gives `view` the shape of `target`, to which it must broadcast. Its extent and its number of
 // elements stay those of the stored data.
 inline void stretch(Strided& view, const Strided& target) {
@@ -163,7 +173,11 @@ QK_NOINLINE Fault check_any_strides(const char* name, const Strided& view) {
         inner += (view.shape[other] - 1) * view.strides[other];
       }
     }
-    if (view.strides[axis] < inner) return invalid(name, "its strides make elements overlap");
+    if (view.strides[axis] < inner) {
+      const size_t size = size_of(view.type);
+      return invalid(name, "its strides make elements overlap: axis % has stride %, and needs %",
+                     axis, view.strides[axis] / size, inner / size);
+    }
   }
   return {};
 }
@@ -232,7 +246,7 @@ inline Fault check_apart_or_same(const Strided& y, const Strided& input) {
 inline Fault resolve_unary(const ConstTensor& x, const Tensor& y, Strided& in, Strided& out) {
   QK_TRY(resolve("x", x, in));
   QK_TRY(resolve("y", y, out));
-  if (!same_shape(in, out)) return invalid("y", "shape differs from x's");
+  QK_TRY(check_same_shape(out, in));
   QK_TRY(check_writable("y", out));
   return check_apart_or_same(out, in);
 }

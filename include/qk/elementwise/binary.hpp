@@ -21,16 +21,24 @@ QK_INLINE size_t aligned_length(const Strided& view, size_t axis, size_t rank) {
 // Stretches a and b over y, which must have exactly their broadcast shape.
 inline Fault broadcast_operands(Strided& a, Strided& b, const Strided& y) {
   const size_t rank = greater(a.rank, b.rank);
-  bool fits = y.rank == rank;
+  size_t misfit = rank;
   for (size_t axis = 0; axis < rank; ++axis) {
     const size_t a_length = aligned_length(a, axis, rank);
     const size_t b_length = aligned_length(b, axis, rank);
     if (a_length != b_length && a_length != 1 && b_length != 1) {
-      return invalid("b", "its shape does not broadcast with a's");
+      return invalid(
+          "b", "does not broadcast with a: on axis % of the result, it has length % and a has %",
+          axis, b_length, a_length);
     }
-    fits = fits && y.shape[axis] == (a_length == 1 ? b_length : a_length);
+    if (y.rank == rank && y.shape[axis] != (a_length == 1 ? b_length : a_length))
+      misfit = lesser(misfit, axis);
   }
-  if (!fits) return invalid("y", "its shape is not that of a and b broadcast together");
+  if (y.rank != rank)
+    return invalid("y", "has % axes to broadcast, and a and b give %", y.rank, rank);
+  if (misfit != rank) {
+    return invalid("y", "axis % has length %, where a has % and b has %", misfit, y.shape[misfit],
+                   aligned_length(a, misfit, rank), aligned_length(b, misfit, rank));
+  }
   stretch(a, y);
   stretch(b, y);
   return {};

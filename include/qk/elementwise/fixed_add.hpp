@@ -42,7 +42,8 @@ inline Fault prepare_fixed_add(const char* name, const BinaryParams& params, boo
     QK_TRY(check_fixed_point("multipliers", own, rounding));
     if (own.shift > (add.rescales_sum ? 0 : largest_exact_shift)) {
       return given ? unsupported("multipliers",
-                                 "an operand's shift is above 0 for TFLite, or 21 for TVM")
+                                 "an operand's shift of % is above 0 for TFLite, or 21 for TVM",
+                                 own.shift)
                    : unsupported(name, "an operand's scale is 2^21 times the sum's or more");
     }
     const double ratio = lesser(value_of(own) * (1 << bits) * last, 64.0);

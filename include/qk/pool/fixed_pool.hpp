@@ -21,7 +21,7 @@ inline Fault prepare_fixed_average(FixedPoint multiplier, Rounding rounding, siz
   }
   const double largest_tap = same_codes ? 255.0 : 255.0 * value_of(multiplier) + 256.0;
   if (multiplier.shift > largest_exact_shift || largest_tap * static_cast<double>(taps) >= 0x1p31) {
-    return unsupported("x", "a window's sum could leave int32 at this size and ratio of scales");
+    return unsupported("x", "a sum of % pixels could leave int32 at this ratio of scales", taps);
   }
   const std::int32_t zero_point = factors.codes.zero - factors.codes.flip;
   FixedPool& pool = factors.fixed;

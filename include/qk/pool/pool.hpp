@@ -23,9 +23,13 @@ inline Fault begin_pool(const ConstImage& x, const Image& y, const UnaryParams& 
   QK_TRY(check_unary(params, x.data.type, y.data.type));
   if (params.multiplier != nullptr)
     QK_TRY(check_fixed_point("multiplier", *params.multiplier, params.rounding));
-  if (y.batch != x.batch || y.height != output.height || y.width != output.width ||
-      y.channels != x.channels) {
-    return invalid("y", "its shape is not the one that follows from x's");
+  if (y.batch != x.batch) return invalid("y", "has % images, and x has %", y.batch, x.batch);
+  if (y.height != output.height || y.width != output.width) {
+    return invalid("y", "is % by % pixels, and the pool gives % by %", y.height, y.width,
+                   output.height, output.width);
+  }
+  if (y.channels != x.channels) {
+    return invalid("y", "has % channels, and x has %", y.channels, x.channels);
   }
   QK_TRY(resolve("x", x, call.x));
   QK_TRY(resolve("y", y, call.y));
@@ -106,7 +110,8 @@ inline Fault pool_globally(PoolCall& call, Rounding rounding, Isa isa, const Con
   const Strided& x = call.x;
   const size_t pixels = x.shape[height_axis] * x.shape[width_axis];
   if (pixels == 0) return invalid("x", "has no pixels to average");
-  if (pixels > most_pixels) return unsupported("x", "has more than 2^23 pixels to average");
+  if (pixels > most_pixels)
+    return unsupported("x", "has % pixels to average, more than 2^23", pixels);
   call.factors.multiplier = scale_ratio(
       call.factors.x_scale, exact_multiply(call.factors.y_scale, static_cast<float>(pixels)));
   PoolKernels::Kernel kernel = pool_kernels_for(isa)->global_average;
