@@ -19,7 +19,10 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
        direct_3x3_test.cpp dynamic_test.cpp empty_test.cpp exact_sum_test.cpp
        framework_vectors_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp matmul_test.cpp
        output_stage_test.cpp pitfall_test.cpp pool_test.cpp property_test.cpp rounding_test.cpp
-       softmax_test.cpp stateless_error_test.cpp status_test.cpp)
+       softmax_test.cpp stateless_error_test.cpp status_test.cpp float_exception_test.cpp)
+endif()
+if(qk_native_x86_linux AND NOT qk_sanitized AND CMAKE_BUILD_TYPE STREQUAL "Release")
+  list(APPEND cases stack_test.cpp)
 endif()
 qk_test_objects(library_cases ${cases})
 if(NOT MSVC)

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "qk/core/checks.hpp"
+#include "qk/core/quiet_floats.hpp"
 #include "qk/core/rescale.hpp"
 #include "qk/elementwise/chunks.hpp"
 #include "qk/elementwise/convert_kernels.hpp"
@@ -68,8 +69,10 @@ inline void convert_uniform(const ConvertRequest& request, const ConvertKernels&
   conversion.factors = &factor;
   conversion.x_zeros = request.from.zero_point.data();
   const auto kernel = to_float ? kernels.to_floats : kernels.to_codes;
-  map_unary(request.x, request.y, context,
-            [&](const Byte* x, Byte* y, size_t count) { kernel(conversion, x, y, count); });
+  map_unary(request.x, request.y, context, [&](const Byte* x, Byte* y, size_t count) {
+    const QuietFloats quiet;
+    kernel(conversion, x, y, count);
+  });
 }
 
 template <class T>
@@ -150,6 +153,7 @@ inline void convert(const ConvertRequest& request, Isa isa, const Context& conte
       {&request.y, &request.x, &x_scale, &x_zero, &y_scale, &y_zero}, VaryingConversion::capacity,
       true);
   run_ranges(context, chunks.count(), request.y.elements / 3, [&](Range range, size_t /*worker*/) {
+    const QuietFloats quiet;
     VaryingConversion conversion(request, kernels);
     Chunk parts[VaryingConversion::operands];
     for (size_t index = range.begin; index < range.end; ++index) {
