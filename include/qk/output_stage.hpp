@@ -23,11 +23,18 @@ struct Bias {
   std::size_t size = 0;
 
   QK_INLINE Bias() = default;
-  QK_INLINE Bias(ConstPointer values, std::size_t count) : data(values), size(count) {}
+  QK_INLINE Bias(ConstPointer values QK_VIEWED, std::size_t count) : data(values), size(count) {}
   template <class T, std::size_t count>
-  QK_INLINE Bias(const T (&values)[count]) : Bias(&values[0], count) {}
-  template <class Container, class = typename Container::value_type>
-  QK_INLINE Bias(const Container& values) : Bias(values.data(), values.size()) {}
+  QK_INLINE Bias(QK_VIEWED const T (&values)[count]) : Bias(&values[0], count) {}
+  template <class Container, class = typename Container::value_type, detail::IfOwner<Container> = 0>
+  QK_INLINE Bias(const Container& values QK_VIEWED) : Bias(values.data(), values.size()) {}
+  template <class Span, class = typename Span::value_type, detail::IfView<Span> = 0>
+  QK_INLINE Bias(const Span& values) : Bias(values.data(), values.size()) {}
+  template <class Container, class = detail::IfTemporaryOf<Container, void>>
+  QK_DANGLES QK_INLINE Bias& operator=(Container&& values) {
+    *this = Bias(values);
+    return *this;
+  }
 };
 
 // y = qadd(the layer's result, a tensor given with each call), byte for byte.

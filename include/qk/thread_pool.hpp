@@ -1,123 +1,33 @@
 // A parallel-for for hosts that have none. No other header starts a thread.
 #pragma once
 
-#include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <cstddef>
-#include <cstdint>
-#include <mutex>
-#include <thread>
-#include <vector>
 
 #include "qk/core/context.hpp"
+#include "qk/core/thread_team.hpp"
 
 namespace qk {
-inline namespace QK_BUILD {
 
 // Calls from several threads take turns. A task must not call back into the pool.
+//
+// In the child of a fork, an inherited pool runs its tasks on the calling thread, and is safe to
+// destroy. A pool that the child makes has threads of its own.
 class ThreadPool {
  public:
   // `threads` counts the caller, who also works.
-  explicit ThreadPool(std::size_t threads) : shares_(threads > 1 ? threads : 1) {
-    for (std::size_t worker = 1; worker < threads; ++worker) {
-      helpers_.threads.emplace_back([this, worker] { serve(worker); });
-    }
-  }
+  QK_INLINE explicit ThreadPool(std::size_t threads)
+      : parallel_(detail::ThreadTeam::start(threads)), stop_(detail::ThreadTeam::stop) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
+  QK_INLINE ~ThreadPool() { stop_(parallel_.host); }
 
   // For a Context. Valid while the pool lives.
-  ParallelFor parallel_for() {
-    const auto call = [](void* pool, std::size_t count, Task task) {
-      static_cast<ThreadPool*>(pool)->run(count, task);
-    };
-    return {shares_.size(), call, this};
-  }
+  QK_INLINE ParallelFor parallel_for() QK_VIEWED { return parallel_; }
 
  private:
-  // A member of its own, so that threads are joined even if starting a later one throws.
-  struct Helpers {
-    ThreadPool& pool;
-    std::vector<std::thread> threads;
-
-    ~Helpers() {
-      pool.stopping_ = true;
-      pool.wake_sleepers();
-      for (std::thread& thread : threads) thread.join();
-    }
-  };
-
-  // Each worker starts on its own run of indices, the same from call to call, so its data is still
-  // in its cache. Then it helps the others.
-  struct alignas(128) Share {
-    Task task{};
-    std::size_t end = 0;
-    std::atomic<std::size_t> unclaimed{0};
-  };
-
-  void run(std::size_t count, Task task) {
-    const std::lock_guard<std::mutex> turn(callers_);
-    unfinished_ = count;
-    const std::size_t workers = shares_.size();
-    std::size_t end = 0;
-    for (std::size_t worker = 0; worker < workers; ++worker) {
-      const std::size_t own = count / workers + (worker < count % workers ? 1 : 0);
-      shares_[worker].task = task;
-      shares_[worker].end = end += own;
-      shares_[worker].unclaimed = own;
-    }
-    if (sleepers_ != 0) wake_sleepers();
-    work(0);
-    while (unfinished_ != 0) std::this_thread::yield();
-  }
-
-  // A claimed index keeps its job alive, so only then is it safe to read the rest of a share.
-  void work(std::size_t worker) {
-    std::size_t done = 0;
-    for (std::size_t i = 0; i < shares_.size(); ++i) {
-      Share& share = shares_[(worker + i) % shares_.size()];
-      for (std::size_t left = share.unclaimed; left != 0;) {
-        if (!share.unclaimed.compare_exchange_weak(left, left - 1)) continue;
-        share.task(share.end - left, worker);
-        ++done;
-        left = share.unclaimed;
-      }
-    }
-    if (done != 0) unfinished_ -= done;
-  }
-
-  void serve(std::size_t worker) {
-    // The next layer usually comes sooner than a sleeping thread could wake.
-    constexpr std::chrono::microseconds spin_time{500};
-    const auto called = [&] { return shares_[worker].unclaimed != 0 || stopping_; };
-    while (!stopping_) {
-      work(worker);
-      const auto deadline = std::chrono::steady_clock::now() + spin_time;
-      while (!called() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-      if (called()) continue;
-      std::unique_lock<std::mutex> lock(sleep_);
-      ++sleepers_;
-      wake_.wait(lock, called);
-      --sleepers_;
-    }
-  }
-
-  void wake_sleepers() {
-    const std::lock_guard<std::mutex> lock(sleep_);
-    wake_.notify_all();
-  }
-
-  // What every call writes comes first, a cache line away from what waiting threads keep reading.
-  std::mutex callers_;
-  std::atomic<std::size_t> unfinished_{0};
-  std::mutex sleep_;
-  std::condition_variable wake_;
-  std::vector<Share> shares_;
-  std::atomic<std::size_t> sleepers_{0};
-  std::atomic<bool> stopping_{false};
-  Helpers helpers_{*this, {}};
+  // The team is reached through pointers, so that files with any flags can share the pool.
+  ParallelFor parallel_;
+  void (*stop_)(void* team);
 };
 
-}  // namespace QK_BUILD
 }  // namespace qk

@@ -14,6 +14,14 @@
 #define QK_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+// Marks a parameter, or after a member function its object, that the result points into. Clang then
+// warns if the result outlives it. GCC has no such attribute.
+#if defined(__clang__)
+#define QK_VIEWED [[clang::lifetimebound]]
+#else
+#define QK_VIEWED
+#endif
+
 #if defined(__x86_64__) || defined(_M_X64)
 #define QK_X86_64 1
 #else

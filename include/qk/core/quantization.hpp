@@ -4,10 +4,12 @@
 #include <cfloat>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <type_traits>
 #include <utility>
 
 #include "qk/core/config.hpp"
+#include "qk/core/views.hpp"
 
 namespace qk {
 
@@ -29,20 +31,50 @@ namespace detail {
 template <class Container, class T>
 using IfContainerOf = std::enable_if_t<
     std::is_convertible_v<decltype(std::declval<const Container&>().data()), const T*>>;
-}
+
+// For the Container that a Container&& deduces: no reference, so the argument is a temporary.
+template <class Container, class T>
+using IfTemporaryOf = std::enable_if_t<!std::is_reference_v<Container> &&
+                                           owns_elements<std::remove_const_t<Container>>,
+                                       IfContainerOf<Container, T>>;
+
+// A temporary that is assigned to a view is gone before any call can read it. Clang's attribute
+// misses assignments and GCC has none, so an assignment from one resolves to a deprecated function.
+#define QK_DANGLES [[deprecated("the temporary container dies here, and leaves a dangling view")]]
+
+struct TemporaryScales {
+  template <class Container, class = IfTemporaryOf<Container, float>>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes only containers.
+  QK_DANGLES QK_INLINE TemporaryScales(Container&& values)
+      : data(values.data()), size(values.size()) {}
+
+  const float* data;
+  std::size_t size;
+};
+}  // namespace detail
 
 // One value for all channels, or a view of one value for each. An array of one serves all channels.
-// Arrays are read during the call that takes them, and never kept.
+// Arrays are read during the call that takes them, and never kept. The view copies nothing, so its
+// container must live until then: a temporary will do only among the call's own arguments.
 template <class T>
 class PerChannel {
  public:
   QK_INLINE PerChannel(T value) : value_(value) {}
-  QK_INLINE PerChannel(const T* values, std::size_t count)
+  QK_INLINE PerChannel(const T* values QK_VIEWED, std::size_t count)
       : values_(values), size_(values != nullptr ? count : 0) {}
   template <std::size_t count>
-  QK_INLINE PerChannel(const T (&values)[count]) : PerChannel(values, count) {}
-  template <class Container, class = detail::IfContainerOf<Container, T>>
-  QK_INLINE PerChannel(const Container& values) : PerChannel(values.data(), values.size()) {}
+  QK_INLINE PerChannel(QK_VIEWED const T (&values)[count]) : PerChannel(values, count) {}
+  template <class Container, class = detail::IfContainerOf<Container, T>,
+            detail::IfOwner<Container> = 0>
+  QK_INLINE PerChannel(const Container& values QK_VIEWED)
+      : PerChannel(values.data(), values.size()) {}
+  template <class Span, class = detail::IfContainerOf<Span, T>, detail::IfView<Span> = 0>
+  QK_INLINE PerChannel(const Span& values) : PerChannel(values.data(), values.size()) {}
+  template <class Container, class = detail::IfTemporaryOf<Container, T>>
+  QK_DANGLES QK_INLINE PerChannel& operator=(Container&& values) {
+    *this = PerChannel(values);
+    return *this;
+  }
 
   [[nodiscard]] QK_INLINE std::size_t size() const { return size_; }
   [[nodiscard]] QK_INLINE const T* data() const { return values_ != nullptr ? values_ : &value_; }
@@ -61,8 +93,15 @@ struct ChannelQuantization {
 
   QK_INLINE ChannelQuantization() : scale(1.0F), zero_point(0) {}
   QK_INLINE ChannelQuantization(Quantization all) : scale(all.scale), zero_point(all.zero_point) {}
-  QK_INLINE ChannelQuantization(PerChannel<float> scales, PerChannel<std::int32_t> zero_points = 0)
+  QK_INLINE ChannelQuantization(PerChannel<float> scales QK_VIEWED,
+                                PerChannel<std::int32_t> zero_points QK_VIEWED = 0)
       : scale(scales), zero_point(zero_points) {}
+  // Only so that `= {temporary}` warns. `= {}` comes here too.
+  QK_INLINE ChannelQuantization& operator=(std::initializer_list<detail::TemporaryScales> list) {
+    *this = ChannelQuantization();
+    for (const detail::TemporaryScales& scales : list) scale = {scales.data, scales.size};
+    return *this;
+  }
 };
 
 // multiplier * 2^(shift - 31), as TFLite and TVM hold a ratio of scales. The multiplier is zero or

@@ -98,7 +98,7 @@ class [[nodiscard]] Status {
   [[nodiscard]] QK_INLINE bool ok() const { return code_ == StatusCode::ok; }
   [[nodiscard]] QK_INLINE StatusCode code() const { return code_; }
   // "argument: what is wrong with it", or empty. Lives as long as this Status.
-  [[nodiscard]] QK_INLINE const char* message() const { return message_; }
+  [[nodiscard]] QK_INLINE const char* message() const QK_VIEWED { return message_; }
 
  private:
   QK_INLINE void copy_message(const Status& other) {
@@ -130,12 +130,12 @@ class [[nodiscard]] Result {
   QK_INLINE ~Result() = default;
 
   [[nodiscard]] QK_INLINE bool ok() const { return status_.ok(); }
-  QK_INLINE const Status& status() const { return status_; }
-  QK_INLINE T& operator*() & { return value_; }
-  QK_INLINE const T& operator*() const& { return value_; }
-  QK_INLINE T&& operator*() && { return static_cast<T&&>(value_); }
-  QK_INLINE T* operator->() { return &value_; }
-  QK_INLINE const T* operator->() const { return &value_; }
+  QK_INLINE const Status& status() const QK_VIEWED { return status_; }
+  QK_INLINE T& operator*() & QK_VIEWED { return value_; }
+  QK_INLINE const T& operator*() const& QK_VIEWED { return value_; }
+  QK_INLINE T&& operator*() && QK_VIEWED { return static_cast<T&&>(value_); }
+  QK_INLINE T* operator->() QK_VIEWED { return &value_; }
+  QK_INLINE const T* operator->() const QK_VIEWED { return &value_; }
 
  private:
   Status status_;

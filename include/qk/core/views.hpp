@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <type_traits>
+#include <utility>
 
 #include "qk/core/config.hpp"
 
@@ -23,6 +24,21 @@ template <>
 struct TypeOf<std::int32_t> : std::integral_constant<Type, Type::int32> {};
 template <>
 struct TypeOf<float> : std::integral_constant<Type, Type::float32> {};
+
+// Whether a container's elements die with it, as a vector's do and a span's do not. Only such a
+// container passes its own constness on to them.
+template <class Container, class = void>
+inline constexpr bool owns_elements = false;
+template <class Container>
+inline constexpr bool owns_elements<
+    Container,
+    std::enable_if_t<!std::is_same_v<decltype(std::declval<Container&>().data()),
+                                     decltype(std::declval<const Container&>().data())>>> = true;
+
+template <class Container>
+using IfOwner = std::enable_if_t<owns_elements<Container>, int>;
+template <class Container>
+using IfView = std::enable_if_t<!owns_elements<Container>, int>;
 }  // namespace detail
 
 template <class T>
@@ -36,9 +52,9 @@ struct BasicPointer {
   Type type = Type::uint8;
 
   QK_INLINE BasicPointer() = default;
-  QK_INLINE BasicPointer(Void* untyped, Type element) : address(untyped), type(element) {}
+  QK_INLINE BasicPointer(Void* untyped QK_VIEWED, Type element) : address(untyped), type(element) {}
   template <class T, class = std::enable_if_t<std::is_convertible_v<T*, Void*>>>
-  QK_INLINE BasicPointer(T* typed) : address(typed), type(type_of<T>) {}
+  QK_INLINE BasicPointer(T* typed QK_VIEWED) : address(typed), type(type_of<T>) {}
   template <class Other, class = std::enable_if_t<std::is_convertible_v<Other*, Void*>>>
   QK_INLINE BasicPointer(BasicPointer<Other> other) : address(other.address), type(other.type) {}
 };

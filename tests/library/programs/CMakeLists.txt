@@ -14,6 +14,27 @@ target_link_options(allocation_tests PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm)
 gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                      PROPERTIES LABELS library)
 
+# Sanitizers do not follow a fork of a process with threads.
+if(NOT qk_sanitized)
+  add_executable(fork_tests fork_test.cpp)
+  target_link_libraries(fork_tests PRIVATE qk_header_only GTest::gtest_main)
+  target_compile_options(fork_tests PRIVATE -O0)
+  qk_add_selection(Fork Fork.* fork_tests)
+endif()
+
+if(QK_TEST_COMPILATION)
+  foreach(compiler ${CMAKE_CXX_COMPILER} ${QK_TEST_COMPILERS})
+    get_filename_component(name ${compiler} NAME)
+    set(id GNU)
+    if(name MATCHES "clang" OR (compiler STREQUAL CMAKE_CXX_COMPILER
+                                AND CMAKE_CXX_COMPILER_ID MATCHES "Clang"))
+      set(id Clang)
+    endif()
+    qk_add_library_test(DanglingViewsWarn/${name} ${CMAKE_COMMAND} -DCOMPILER=${compiler} -DID=${id}
+                        -P ${CMAKE_CURRENT_SOURCE_DIR}/check_dangling.cmake)
+  endforeach()
+endif()
+
 if(NOT qk_native_x86_linux OR qk_sanitized)
   return()
 endif()
