@@ -57,8 +57,9 @@ Tensor loaded(const Tensor& tensor) {
 
 Shape memory_order(const Tensor& tensor) {
   Shape order = iota(tensor.rank());
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return tensor.strides[a] > tensor.strides[b]; });
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) {
+    return std::pair(-tensor.strides[a], a) < std::pair(-tensor.strides[b], b);
+  });
   return order;
 }
 

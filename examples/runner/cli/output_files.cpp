@@ -21,7 +21,7 @@ bool names_descriptor(const fs::path& path) {
 
 // Follows links, also to a file that does not exist yet, but not through a descriptor.
 fs::path target_of(const fs::path& given) {
-  const fs::path path = fs::weakly_canonical(fs::absolute(given).parent_path()) / given.filename();
+  fs::path path = fs::weakly_canonical(fs::absolute(given).parent_path()) / given.filename();
   if (names_descriptor(path) || !fs::is_symlink(path)) return path;
   static_cast<void>(fs::status(path));  // Throws on a loop of links.
   return target_of(path.parent_path() / fs::read_symlink(path));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "base/text.hpp"
 
@@ -12,8 +13,9 @@ template <class Amount>
 std::vector<std::pair<std::string, Amount>> largest_first(
     const std::map<std::string, Amount>& all) {
   std::vector<std::pair<std::string, Amount>> list(all.begin(), all.end());
-  std::stable_sort(list.begin(), list.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::sort(list.begin(), list.end(), [](const auto& a, const auto& b) {
+    return std::tie(b.second, a.first) < std::tie(a.second, b.first);
+  });
   return list;
 }
 
