@@ -185,12 +185,14 @@ std::vector<Contender> weighted(const Problem& p) {
   const memory::desc bias_vector(dims(p.output_channels), Type::f32, Tag::a);
   const dnnl::primitive_attr of_filters = layer_attributes(p, p.groups == 1 ? 1 : 3);
   if (p.op == Op::conv_transpose) {
-    add("deconvolution",
-        dnnl::deconvolution_forward::primitive_desc(
-            cpu(), inference, dnnl::algorithm::deconvolution_direct, input(p, Type::u8),
-            any_layout(filter(p, Type::s8)), bias_vector, output(p, stage.type),
-            dims(p.window.stride), padding(p), padding(p), of_filters),
-        filter(p, Type::s8));
+    dnnl::deconvolution_forward::primitive_desc desc(
+        cpu(), inference, dnnl::algorithm::deconvolution_direct, input(p, Type::u8),
+        any_layout(filter(p, Type::s8)), bias_vector, output(p, stage.type), dims(p.window.stride),
+        padding(p), padding(p), of_filters);
+    // With AVX-512, its first choice for a depthwise one is many times slower than a later one.
+    do {
+      add("deconvolution", desc, filter(p, Type::s8));
+    } while (desc.next_impl());
     return all;
   }
   add("convolution",

@@ -22,7 +22,7 @@ PEER_COLOURS = {
 NETWORK_TITLES = {
     "resnet18": "ResNet-18",
     "resnet50": "ResNet-50",
-    "mobilenetv2": "Mobile-\nNetV2",
+    "mobilenetv2": "MobileNet\nV2",
     "minilm_dynamic": "MiniLM\ndynamic",
     "minilm_static": "MiniLM\nstatic",
 }
@@ -73,7 +73,10 @@ def draw(reports: list[Row], path: Path) -> None:
     drawn = []
     for report, (left, right) in zip(reports, grid, strict=True):
         networks = {NETWORK_TITLES[row["name"]]: [row] for row in report["networks"]}
-        drawn += draw_panel(left, f"Whole networks, {report['isa']}", networks)
+        title = f"Whole networks, {report['isa']}"
+        if "onnxruntime" in report.get("peers_left_out", []):
+            title += ", to which ONNX Runtime cannot be held"
+        drawn += draw_panel(left, title, networks)
         title = f"Layers, {report['isa']}: geometric mean of each family"
         drawn += draw_panel(right, title, by_family(report["rows"]))
     cpus = " and ".join(dict.fromkeys(report["cpu"] for report in reports))

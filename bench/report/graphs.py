@@ -67,11 +67,19 @@ class Chain:
         model = onnx.shape_inference.infer_shapes(model)
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 3
         literal = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         folder.mkdir(parents=True, exist_ok=True)
         onnx.save(model, folder / "model.onnx")
         np.save(folder / "input_0.npy", self.x)
         np.save(folder / "output_0.npy", literal.run(None, {"x": self.x})[0])
+
+
+def overhead() -> Chain:
+    """Its time is the cost of a call."""
+    chain = Chain(1, 1, 1, 1)
+    chain.move("Identity")
+    return chain
 
 
 def pad() -> Chain:
@@ -112,6 +120,7 @@ def between_layers(side: int, channels: int, step: Callable[[Chain, int], None] 
 
 
 BUILDERS: dict[str, Callable[[], Chain]] = {
+    "overhead": overhead,
     "pad": pad,
     "resize_linear": resize_linear,
     "prelu": prelu,

@@ -1,5 +1,6 @@
 """Whole models: qk-run and the peers take turns, each in a new process on the same core."""
 
+import json
 import os
 import re
 import subprocess
@@ -75,15 +76,22 @@ class Track:
 
     def networks(self, folders: list[Path]) -> list[Row]:
         rows = self.race(folders, NETWORK_REPEATS)
-        for row in rows:
+        for row, folder in zip(rows, folders, strict=True):
+            row["weights"] = json.loads((folder / "about.json").read_text())["weights"]
             if not row["cosine"] >= MIN_COSINE:
                 self.errors.append(f"networks/{row['name']}: the cosine is {row['cosine']}")
         return rows
 
     def graphs(self, folders: list[Path]) -> list[Row]:
-        rows = self.race(folders, GRAPH_REPEATS)
+        """These are so short that a peer's call from Python counts, so that is subtracted."""
+        if not folders:
+            return []
+        *rows, empty = self.race([*folders, folders[0].with_name("overhead")], GRAPH_REPEATS)
         for row in rows:
             row["family"] = "runner"
+            for name, peer in row["peers"].items():
+                peer["overhead_us"] = empty["peers"][name]["us"]
+                peer["us"] -= peer["overhead_us"]
             if not (steps := row["largest_difference"]) <= MAX_GRAPH_STEPS:
                 self.errors.append(f"graphs/{row['name']}: an output is {steps} steps off")
         return rows

@@ -178,7 +178,7 @@ def network_cells(row: Row) -> Cells:
         return " / ".join(amount(program[key] / unit) for program in programs)
 
     return {
-        "network": row["name"],
+        "network": row["name"] + (", random weights" if row["weights"] == "random" else ""),
         "run, ms": each("us", 1e3),
         "ratio": amount(ratio(row)),
         "load, ms": each("load_ms"),
