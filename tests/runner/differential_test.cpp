@@ -100,8 +100,7 @@ class RandomGraph {
   }
 
   Name head(const Name& x, const Shape& shape) {
-    const Attributes window{
-        {"kernel_shape", Shape{2, 2}}, {"pads", Shape{0, 1, 1, 0}}, {"count_include_pad", 1}};
+    Attributes window{{"kernel_shape", Shape{2, 2}}, {"pads", Shape{0, 1, 1, 0}}};
     switch (pick(exact_ ? 14 : 17)) {
       case 0:
         return model.op("Add", {x, partner(shape)});
@@ -112,7 +111,9 @@ class RandomGraph {
       case 3:
         return model.op("MatMul", {x, model.op("Transpose", {x}, {{"perm", Shape{0, 1, 3, 2}}})});
       case 4:
-        return model.op(pick(2) == 0 ? "MaxPool" : "AveragePool", {x}, window);
+        if (pick(2) == 0) return model.op("MaxPool", {x}, window);
+        window["count_include_pad"] = 1;
+        return model.op("AveragePool", {x}, window);
       case 5:
         return model.op("Concat", {x, model.qdq(x, params(0.125))}, {{"axis", 1 + pick(3)}});
       case 6:

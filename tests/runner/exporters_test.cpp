@@ -246,8 +246,10 @@ void expect_as_qdq(const std::string& name, const std::string& plain, int operan
   inputs.insert(plain == "Concat" ? inputs.begin() : inputs.end(),
                 result.begin() + (plain == "Gemm" ? 0 : 1), result.end());
   const Outcome outcome = run(m, {m.op(name, inputs, attributes)});
+  Attributes shared = attributes;
+  shared.erase("opset");
   EXPECT_EQ(outcome.values(),
-            run(m, {m.q(m.op(plain, reals, attributes), out)}, Meaning::plain).values());
+            run(m, {m.q(m.op(plain, reals, shared), out)}, Meaning::plain).values());
   EXPECT_EQ(outcome.float_steps, 0);
 }
 

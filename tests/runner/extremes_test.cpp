@@ -46,11 +46,36 @@ TEST(Extremes, ABadScaleIsRefusedEvenWithNothingToScale) {
   Model m;
   const Name nothing = m.input(zeros(DType::f32, {0}));
   const Name computed_zero = m.op("Relu", {m.input(tensor({-1}, {}))});
-  for (const Name& y : {m.q(nothing, {{0}}), m.activation({}, {0}, {{-1}}),
+  for (const Name& y : {m.q(nothing, {{0}}), m.activation({}, {0}, {{NAN}}),
                         m.op("QuantizeLinear", {nothing, computed_zero})}) {
     EXPECT_THROW(run(m, {y}, Meaning::plain), Error);
     EXPECT_THROW(run(m, {y}), Error);
   }
+}
+
+TEST(Extremes, AnEmptyBatchGivesAnEmptyResult) {
+  Model m;
+  const Name x = m.random_activation({0, 4, 2, 2});
+  const Name w = m.random_weights({4, 4, 1, 1});
+  const Attributes window{{"kernel_shape", Shape{2, 2}}};
+  const std::pair<Name, Shape> cases[] = {
+      {m.op("Resize", {x, "", "", m.ints({0, 4, 3, 3})}), {0, 4, 3, 3}},
+      {m.op("Resize", {x, "", "", m.ints({0, 4, 3, 3})}, {{"mode", std::string("linear")}}),
+       {0, 4, 3, 3}},
+      {m.op("Reshape", {x, m.ints({0, -1})}), {0, 16}},
+      {m.op("Pad", {x, m.ints({0, 0, 1, 1, 0, 0, 1, 1})}, {{"mode", std::string("edge")}}),
+       {0, 4, 4, 4}},
+      {m.op("Conv", {x, w}), {0, 4, 2, 2}},
+      {m.op("ConvTranspose", {x, w}), {0, 4, 2, 2}},
+      {m.op("MaxPool", {x}, window), {0, 4, 1, 1}},
+      {m.op("AveragePool", {x}, window), {0, 4, 1, 1}},
+      {m.op("GlobalAveragePool", {x}), {0, 4, 1, 1}},
+      {m.op("DepthToSpace", {x}, {{"blocksize", 2}}), {0, 1, 4, 4}},
+      {m.op("PRelu", {x, m.random_weights({4, 1, 1})}), {0, 4, 2, 2}},
+      {m.op("Add", {x, x}), {0, 4, 2, 2}},
+      {m.op("MatMul", {x, x}), {0, 4, 2, 2}},
+      {m.op("Softmax", {x}), {0, 4, 2, 2}}};
+  for (const auto& [y, shape] : cases) EXPECT_EQ(run_exact(m, {m.q(y)}).outputs[0].shape, shape);
 }
 
 TEST(Extremes, AScaleMayItselfBeQuantized) {

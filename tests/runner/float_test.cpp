@@ -41,6 +41,35 @@ TEST(FloatSteps, NearestResizeTakesAScaleAsItWasWritten) {
             (Numbers{0, 2, 3, 4}));
 }
 
+TEST(FloatSteps, AbsClearsTheSignOfZero) {
+  Model m;
+  EXPECT_FALSE(std::signbit(run(m, {m.op("Abs", {m.input(scalar(-0.0))})}).values()[0]));
+}
+
+TEST(FloatSteps, GemmWithBetaZeroDoesNotReadC) {
+  Model m;
+  const Names operands{m.activation({2}, {1, 1}), m.weights({3}, {1, 1}), m.number(NAN)};
+  EXPECT_EQ(run_exact(m, {m.op("Gemm", operands, {{"beta", 0.0F}})}).values(), Numbers{6});
+}
+
+TEST(FloatSteps, GemmTakesAnyRankFromOpset29) {
+  for (const Shape& shape : {Shape{4}, Shape{2, 4, 3}}) {
+    Model m;
+    const Name y = m.op("Gemm", {m.random_activation(shape), m.random_weights({4, 5}), m.number(1)},
+                        {{"transA", 1}});
+    EXPECT_TRUE(refuses(m, y, "not rank 2"));
+    m.opset = 29;
+    EXPECT_EQ(run_exact(m, {y}).float_steps, 0);
+  }
+}
+
+TEST(FloatSteps, ANaNIsTheLargestAndTheSmallestValue) {
+  Model m;
+  const Name x = m.input(tensor({1, NAN, 2}, {3}));
+  for (const char* op : {"ReduceMax", "ReduceMin"})
+    EXPECT_TRUE(std::isnan(run(m, {m.op(op, {x})}).values()[0]));
+}
+
 TEST(FloatSteps, MatMulCoversWholeTilesAndTails) {
   const Tensor a = random_integers({5, 7}, -9, 9, DType::f32, 1);
   const Tensor b = random_integers({7, 67}, -9, 9, DType::f32, 2);

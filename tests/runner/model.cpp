@@ -184,6 +184,16 @@ Outcome run_exact(Model& model, const Names& outputs) {
   return rewritten;
 }
 
+testing::AssertionResult refuses(Model& model, const Name& output, const std::string& words) {
+  try {
+    run(model, {output});
+  } catch (const Error& error) {
+    return testing::AssertionResult(error.message.find(words) != std::string::npos)
+           << error.message;
+  }
+  return testing::AssertionFailure() << "it ran";
+}
+
 Folder::Folder() : path_(join(testing::TempDir(), "qk caf\xC3\xA9 ", std::random_device{}())) {
   std::filesystem::create_directories(path_);
 }

@@ -1,6 +1,8 @@
 // Builds small ONNX models, and runs them with and without the rewrites.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <map>
 #include <string>
 #include <variant>
@@ -88,6 +90,9 @@ Outcome run_file(const std::string& path, const std::vector<Tensor>& inputs, Mea
 Outcome run(Model& model, const Names& outputs, Meaning meaning = Meaning::rewritten);
 // Also expects the plain meaning's very values: for graphs whose float arithmetic is exact.
 Outcome run_exact(Model& model, const Names& outputs);
+
+// Whether running the model for `output` fails with a message that has these words.
+testing::AssertionResult refuses(Model& model, const Name& output, const std::string& words);
 
 // A temporary folder, with a space and an accent in its name.
 class Folder {

@@ -39,5 +39,40 @@ TEST(Scale, OneTensorHasThemAllAsReaders) {
   EXPECT_EQ(run(m, {m.q(m.op("Concat", parts, {{"axis", 0}}))}).values(), Numbers(50000, 7));
 }
 
+TEST(Scale, ManyQsOfOneValueMeetInOneOperator) {
+  Model m;
+  const Name x = m.input(tensor({6}, {1}));
+  const Name scales[] = {m.number(1), m.number(2), m.number(3)};
+  Names parts(50000);
+  for (Index i = 0; i < count(parts); ++i) parts[i] = m.op("QuantizeLinear", {x, scales[i % 3]});
+  const Outcome outcome = run(m, {m.op("Min", parts)});
+  EXPECT_EQ(outcome.values(), Numbers{2});
+  EXPECT_EQ(outcome.steps, "quantize quantize quantize Min");
+}
+
+// Each of these would take many GiB to get as far as its refusal.
+TEST(Limits, AreCheckedBeforeConstantsOrTablesAreMade) {
+  constexpr Index vast = Index{1} << 30;
+  Model m;
+  const Name x = m.input(tensor({1, 2}, {2}));
+  const auto filled = [&](const Name& value) { return m.op("Expand", {value, m.ints({vast})}); };
+  const Name first = m.op("Gather", {x, m.ints({0})});
+  Names folded{first}, dequantized{first};
+  for (int i = 0; i < 5; ++i) {
+    folded.push_back(m.op("Neg", {filled(m.number(i))}));
+    dequantized.push_back(m.dq(filled(m.number(i, s8))));
+  }
+  EXPECT_TRUE(refuses(m, m.op("Sum", folded), "folded constants"));
+  EXPECT_TRUE(refuses(m, m.op("Sum", dequantized), "folded constants"));
+  for (const Name& large :
+       {folded[1], m.op("Range", {m.number(0), m.number(vast), m.number(1)}),
+        m.op("Pad", {x, m.ints({0, vast - 2})}), m.op("Resize", {x, "", "", m.ints({vast})}),
+        m.op("Resize", {x, "", "", m.ints({vast})}, {{"mode", std::string("cubic")}}),
+        m.op("Slice", {filled(first), m.ints({-1}), m.ints({0}), m.ints({0}), m.ints({-1})})}) {
+    EXPECT_TRUE(refuses(m, m.op("Add", {large, x}), "do not broadcast"));
+  }
+  EXPECT_TRUE(refuses(m, m.op("Reshape", {x, filled(m.ints({1}))}), "too many values"));
+}
+
 }  // namespace
 }  // namespace runner::test

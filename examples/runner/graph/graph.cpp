@@ -2,7 +2,9 @@
 
 namespace runner {
 
-std::string Node::label() const { return "node '" + name + "' (" + op + ")"; }
+std::string Node::label() const {
+  return "node '" + name + "' (" + (file_op.empty() ? op : file_op) + ")";
+}
 
 Index Node::get_int(const char* key, Index fallback) const {
   const Shape values = get_ints(key, {fallback});
@@ -28,6 +30,7 @@ Shape Node::get_list(const char* key, Index input_index, const Shape& fallback) 
   const Value* list = input(input_index);
   if (list == nullptr) return get_ints(key, fallback);
   require(list->constant && !is_float(list->type), key, " must be constant integers");
+  require(list->size() <= std::max(count(outputs), 2 * max_rank), key, " has too many values");
   return to_vector<Index>(list->constant);
 }
 
@@ -60,6 +63,7 @@ Node& Graph::add_node(const Node& origin, std::string op, std::vector<Value*> op
   Node& node = add_node({});
   node.op = std::move(op);
   node.name = origin.name;
+  node.file_op = origin.file_op;
   node.opset = origin.opset;
   node.inputs = std::move(operands);
   node.set_output(output);
@@ -68,6 +72,7 @@ Node& Graph::add_node(const Node& origin, std::string op, std::vector<Value*> op
 
 Node& Graph::add_node(Node node) {
   Node& added = *nodes_.emplace_back(std::make_unique<Node>(std::move(node)));
+  if (added.file_op.empty()) added.file_op = added.op;
   for (Value* output : added.outputs) output->producer = &added;
   return added;
 }

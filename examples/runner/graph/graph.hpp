@@ -41,6 +41,7 @@ struct Attribute {
 struct Node {
   std::string op;  // Outside the default domain: "domain.Name".
   std::string name;
+  std::string file_op;  // What the file calls the node that this one was made from.
   Index opset = 0;
   std::vector<Value*> inputs;  // Null where an optional input is left out.
   std::vector<Value*> outputs;
@@ -58,6 +59,7 @@ struct Node {
     return kernel == Kernel::onnx && ((op == ops) || ...);
   }
   [[nodiscard]] bool sums_integers() const { return op == "MatMulInteger" || op == "ConvInteger"; }
+  [[nodiscard]] bool is_from_qlinear() const { return file_op.rfind("QLinear", 0) == 0; }
   [[nodiscard]] Value* input(Index i) const { return i < count(inputs) ? inputs[i] : nullptr; }
   [[nodiscard]] Value* output() const { return outputs[0]; }
   [[nodiscard]] std::string label() const;
@@ -98,10 +100,12 @@ class Graph {
   std::vector<Output> outputs;
   std::vector<Node*> order;  // Live nodes, each after its producers, as of the last `tidy`.
   qk::Rounding rounding = qk::Rounding::ort;
+  Index folded_bytes = 0;  // Of the constants that were computed, not read from the file.
+  static constexpr Index memory_limit = Index{16} << 30;
 
   Value* add_value(std::string name, DType type = DType::f32, Shape shape = {});
   Value* add_constant(std::string name, Tensor tensor);
-  // `origin` lends its name and opset. The node becomes the producer of `output`.
+  // `origin` lends its label and opset. The node becomes the producer of `output`.
   Node& add_node(const Node& origin, std::string op, std::vector<Value*> operands, Value* output);
   Node& add_node(Node node);
 

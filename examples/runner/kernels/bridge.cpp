@@ -59,7 +59,7 @@ Tensor output_with_axis_last(Site& site, Index axis) {
 
 Tensor matrix_operand(Site& site, Index i) {
   const Tensor& x = site.input(i);
-  const bool transposed = site.node.get_int(i == 0 ? "transA" : "transB") != 0;
+  const bool transposed = x.rank() > 1 && site.node.get_int(i == 0 ? "transA" : "transB") != 0;
   return transposed ? permuted(x, with_axis_last(x.rank(), x.rank() - 2)) : x;
 }
 

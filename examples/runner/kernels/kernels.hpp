@@ -27,6 +27,10 @@ void prepare_quantize_kernel(Site& site);
 void prepare_requantize_kernel(Site& site);
 void prepare_softmax_kernel(Site& site);
 
+// Rounds fixed-point values, in which `one` is a step of fusion.a, into a packed `y` at `offset`.
+void requantize_row(const std::int32_t* values, Index size, float one, const Fusion& fusion,
+                    const Tensor& y, Index offset);
+
 // These two need no rewrite.
 void prepare_dynamic_quantize_kernel(Site& site);
 void prepare_max_pool_kernel(Site& site, const Shape& shape);

@@ -2,41 +2,31 @@
 
 #include "kernels/bridge.hpp"
 #include "kernels/kernels.hpp"
-#include "operators/operators.hpp"
+#include "operators/resize.hpp"
 
 namespace runner {
-namespace {
-
-void run_requantize(Site& site, const Tensor& x, const Tensor& y, const Quant& from,
-                    const Quant& to, const Clamp& clamp = {}) {
-  const auto axis = static_cast<int>(from.per_tensor() ? to.axis : from.axis);
-  site.run([=, rounding = site.node.fusion.rounding](const qk::Context& context) {
-    check(qk::requantize(qk_tensor(x), qk_tensor(y),
-                         {channels(from), channels(to), activation(clamp), axis, rounding},
-                         context));
-  });
-}
-
-}  // namespace
 
 void prepare_requantize_kernel(Site& site) {
-  const Fusion& fusion = site.node.fusion;
-  const Tensor y = declared_output(site, site.preferred_order(site.input(0).shape));
-  run_requantize(site, site.input(0), y, fusion.a, fusion.y, fusion.clamp);
+  const Tensor x = site.input(0);
+  const Tensor y = declared_output(site, site.preferred_order(x.shape));
+  site.run([=, fusion = site.node.fusion](const qk::Context& context) {
+    const auto axis = static_cast<int>(fusion.a.per_tensor() ? fusion.y.axis : fusion.a.axis);
+    const qk::RequantizeParams params{channels(fusion.a), channels(fusion.y),
+                                      activation(fusion.clamp), axis, fusion.rounding};
+    check(qk::requantize(qk_tensor(x), qk_tensor(y), params, context));
+  });
 }
 
-// Interpolates in fixed point, and rounds to 8 bits once, at the end.
 void prepare_interpolate_kernel(Site& site) {
-  constexpr std::int32_t one = 1 << 18;  // Leaves room for a cubic's overshoot.
-  const Fusion& fusion = site.node.fusion;
-  const Tensor wide = site.cast(site.input(0), DType::s32);
-  site.run([wide, zero = fusion.a.zero_point[0]](const qk::Context&) {
-    auto* values = wide.data<std::int32_t>();
-    for (Index i = 0, size = wide.size(); i < size; ++i) values[i] = (values[i] - zero) * one;
-  });
-  const Tensor blended = interpolate(site, wide);
-  const Tensor y = declared_output(site, memory_order(blended));
-  run_requantize(site, blended, y, {{fusion.a.scale[0] / one}}, fusion.y, fusion.clamp);
+  site.outputs = {interpolate(site, site.input(0), site.node.output()->type)};
+}
+
+void requantize_row(const std::int32_t* values, Index size, float one, const Fusion& fusion,
+                    const Tensor& y, Index offset) {
+  const qk::Dims shape{unsigned_size(size)};
+  const qk::Quantization from{fusion.a.scale[0] / one, 0};
+  check(qk::requantize({values, shape}, {{y.data() + offset, qk_type(y.type)}, shape},
+                       {from, whole(fusion.y), activation(fusion.clamp)}));
 }
 
 }  // namespace runner

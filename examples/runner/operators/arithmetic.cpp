@@ -7,12 +7,6 @@
 namespace runner {
 namespace {
 
-// Unsigned arithmetic wraps where signed would be undefined.
-template <class T>
-auto wrapping(T value) {
-  return static_cast<std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>>(value);
-}
-
 constexpr auto add = [](auto a, auto b) { return wrapping(a) + wrapping(b); };
 constexpr auto subtract = [](auto a, auto b) { return wrapping(a) - wrapping(b); };
 constexpr auto multiply = [](auto a, auto b) { return wrapping(a) * wrapping(b); };
@@ -22,18 +16,38 @@ constexpr auto divide = [](auto a, auto b) {
   }
   return wrapping(a / b);
 };
-constexpr auto power = [](auto a, auto b) { return std::pow(a, b); };
+constexpr auto power = [](auto a, auto b) {
+  if constexpr (std::is_integral_v<decltype(a)>) {
+    // A negative power is a fraction, which truncates to 0, unless the base is 1 or -1.
+    std::uint64_t result = b >= 0 || a == 1 || a == -1 ? 1 : 0;
+    for (auto base = wrapping(a), bits = wrapping(b); bits != 0; bits /= 2, base *= base)
+      result *= bits % 2 != 0 ? base : 1;
+    return result;
+  } else {
+    return std::pow(a, b);
+  }
+};
 constexpr auto minimum = [](auto a, auto b) { return b < a || std::isnan(b) ? b : a; };
 constexpr auto maximum = [](auto a, auto b) { return b > a || std::isnan(b) ? b : a; };
 constexpr auto prelu = [](auto a, auto b) { return a < 0 ? multiply(a, b) : wrapping(a); };
 constexpr auto negate = [](auto a, auto /*b*/) { return -wrapping(a); };
-constexpr auto absolute = [](auto a, auto /*b*/) { return a < 0 ? -wrapping(a) : wrapping(a); };
+constexpr auto absolute = [](auto a, auto /*b*/) {
+  return std::signbit(a) ? -wrapping(a) : wrapping(a);
+};
 constexpr auto equal = [](auto a, auto b) { return a == b; };
 constexpr auto differ = [](auto a, auto b) { return a != b; };
 constexpr auto less = [](auto a, auto b) { return a < b; };
 constexpr auto less_equal = [](auto a, auto b) { return a <= b; };
 constexpr auto greater = [](auto a, auto b) { return a > b; };
 constexpr auto greater_equal = [](auto a, auto b) { return a >= b; };
+
+template <class T>
+T saturated(double value) {
+  constexpr T lowest = std::numeric_limits<T>::lowest(), highest = std::numeric_limits<T>::max();
+  if (value >= static_cast<double>(highest)) return highest;
+  return value <= static_cast<double>(lowest) ? lowest
+                                              : static_cast<T>(std::isnan(value) ? 0 : value);
+}
 
 template <class T, const auto& function>
 void combine_rows(Rows rows) {
@@ -104,16 +118,18 @@ void prepare_pow(Site& site) {
     site.outputs = {combine<multiply>(site, base, base)};  // As in a spelled-out LayerNorm.
     return;
   }
-  const DType type = base.type == DType::f32 ? DType::f32 : DType::f64;
+  const DType type = is_float(base.type)       ? base.type
+                     : is_float(exponent.type) ? DType::f64
+                                               : DType::s64;
   const Tensor y = combine<power>(site, site.cast(base, type), site.cast(exponent, type));
-  site.outputs = {site.cast(y, base.type)};
+  site.outputs = {saturating_cast(site, y, base.type, std::trunc)};
 }
 
 void prepare_clip(Site& site) {
   Tensor y = site.input(0);
   const auto bound = [&](Index i, const char* key) {
     if (site.has(i)) return site.reshaped(site.input(i), {});
-    return site.node.has(key) ? scalar(site.node.get_float(key, 0), y.type) : Tensor{};
+    return site.node.has(key) ? nearest_scalar(site.node.get_float(key, 0), y.type) : Tensor{};
   };
   if (const Tensor low = bound(1, "min")) y = combine<maximum>(site, y, low);
   if (const Tensor high = bound(2, "max")) y = combine<minimum>(site, y, high);
@@ -138,18 +154,19 @@ void prepare_where(Site& site) {
   });
 }
 
+// ONNX leaves floats beyond an integer type open. They saturate, but 8-bit types keep the low byte,
+// as ONNX Runtime's do: quantize_dynamic computes a zero point that way at opset 10.
 void prepare_cast(Site& site) {
-  site.outputs = {site.cast(site.input(0), dtype_from_onnx(site.node.get_int("to")))};
-}
-
-void prepare_cast_like(Site& site) {
-  site.outputs = {site.cast(site.input(0), site.input(1).type)};
+  const Tensor& x = site.input(0);
+  const DType type =
+      site.node.op == "CastLike" ? site.input(1).type : dtype_from_onnx(site.node.get_int("to"));
+  site.outputs = {size_of(type) == 1 ? site.cast(x, type)
+                                     : saturating_cast(site, x, type, std::trunc)};
 }
 
 void prepare_batch_normalization(Site& site) {
   const Tensor& x = site.input(0, DType::f32);
   require(x.rank() >= 2, "the input needs a channel axis");
-  require(site.node.get_int("training_mode") == 0, "training mode is not supported");
   const Shape shape = channel_shape(x.rank(), x.shape[1]);
   const auto channels = [&](Index i) { return site.reshaped(site.input(i, DType::f32), shape); };
   const Tensor variance =
@@ -161,6 +178,30 @@ void prepare_batch_normalization(Site& site) {
 }
 
 }  // namespace
+
+Tensor saturating_cast(Site& site, const Tensor& x, DType type, double (*round)(double)) {
+  if (!is_float(x.type) || is_float(type)) return site.cast(x, type);
+  const Tensor wide = site.cast(x, DType::f64);
+  Tensor y = site.temporary(type, x.shape, memory_order(wide));
+  with_type(type, [&](auto zero) {
+    using T = decltype(zero);
+    site.run([=](const qk::Context&) {
+      for (Rows rows{&y, &wide}; rows.next();) {
+        for (Index i = 0; i < rows.length(); ++i)
+          rows.at<T>(0, i) = saturated<T>(round(rows.at<double>(1, i)));
+      }
+    });
+  });
+  return y;
+}
+
+Tensor nearest_scalar(double value, DType type) {
+  Tensor y = scalar(value, type);
+  with_type(type, [&](auto zero) {
+    if (!is_float(type)) *y.data<decltype(zero)>() = saturated<decltype(zero)>(std::rint(value));
+  });
+  return y;
+}
 
 Operators arithmetic_operators() {
   Operators list{{"Abs", with_zero<absolute>},
@@ -189,7 +230,7 @@ Operators arithmetic_operators() {
                  {"Xor", compare<differ>}};
   for (Operator& each : list) each.role = Role::elementwise;
   list.push_back({"BatchNormalization", prepare_batch_normalization});
-  list.push_back({"CastLike", prepare_cast_like});
+  list.push_back({"CastLike", prepare_cast});
   return list;
 }
 

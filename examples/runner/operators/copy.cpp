@@ -1,31 +1,65 @@
 // Operators that copy elements of any type.
 #include <cstring>
+#include <utility>
 
+#include "operators/loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
 namespace {
 
-// `x` and `y` are in memory order. From axis maps.size() on they are alike, and move as one block.
-void remap_axis(const Tensor& x, const Tensor& y, const std::vector<Shape>& maps, Index axis,
-                const char* from, char* to) {
-  const Index width = size_of(y.type);
-  const Index block = product(y.shape, axis + 1) * width;
-  for (const Index source : maps[axis]) {
-    if (source >= 0) {
-      const char* part = from + source * x.strides[axis] * width;
-      if (axis + 1 == count(maps)) {
-        std::memcpy(to, part, block);
-      } else {
-        remap_axis(x, y, maps, axis + 1, part, to);
+// How to remap a tensor in memory order. The last axis with a map and all after it form a row.
+struct Remapping {
+  struct Run {
+    Index source, length;
+  };
+  std::vector<Shape> outer;  // The sources of each index, for the axes before the row.
+  std::vector<Run> runs;     // The row, as stretches of consecutive elements or of fill.
+  Shape row;                 // Or element by element, if those would be short.
+
+  Remapping(const std::vector<AxisMap>& maps, Index block) {
+    for (const AxisMap& map : maps) {
+      for (Index& i : outer.emplace_back(iota(map.length))) i = map.source ? map.source(i) : i;
+    }
+    for (const Index index : outer.back()) {
+      const Index source = index < 0 ? -1 : index * block;
+      const auto next = [](const Run& run) {
+        return run.source < 0 ? -1 : run.source + run.length;
+      };
+      if (runs.empty() || source != next(runs.back())) runs.push_back({source, 0});
+      runs.back().length += block;
+    }
+    if (count(outer.back()) * block < 6 * count(runs)) {
+      for (const Run& run : std::exchange(runs, {})) {
+        for (Index i = 0; i < run.length; ++i) row.push_back(run.source < 0 ? -1 : run.source + i);
       }
     }
-    to += block;
+    outer.pop_back();
   }
-}
+
+  template <class T>
+  T* apply(const Tensor& x, const Tensor& y, Index axis, const T* from, T* to, T fill) const {
+    if (axis == count(outer)) {
+      for (const Index source : row) *to++ = source < 0 ? fill : from[source];
+      for (const auto [source, length] : runs)
+        to = source < 0 ? std::fill_n(to, length, fill) : std::copy_n(from + source, length, to);
+      return to;
+    }
+    const Index block = product(y.shape, axis + 1);
+    Index previous = -1;
+    for (const Index source : outer[axis]) {
+      to = source < 0           ? std::fill_n(to, block, fill)
+           : source == previous ? std::copy_n(to - block, block, to)
+                                : apply(x, y, axis + 1, from + source * x.strides[axis], to, fill);
+      previous = source;
+    }
+    return to;
+  }
+};
 
 void prepare_concat(Site& site) {
   const Tensor& first = site.input(0);
+  require(site.node.has("axis"), "the attribute 'axis' is missing");
   const Index axis = normal_axis(site.node.get_int("axis"), first.rank());
   Shape shape = first.shape;
   for (Index i = 1; i < count(site.node.inputs); ++i) {
@@ -44,10 +78,8 @@ void prepare_concat(Site& site) {
 Index pad_source(const std::string& mode, Index index, Index size) {
   if (index >= 0 && index < size) return index;
   if (mode == "constant") return -1;
-  require(size > 0, "cannot pad an empty axis");
   if (mode == "edge") return std::clamp<Index>(index, 0, size - 1);
   if (mode == "wrap") return (index % size + size) % size;
-  require(mode == "reflect", "the mode '", mode, "' is not supported");
   const Index period = std::max<Index>(2 * size - 2, 1);
   const Index phase = std::abs(index) % period;
   return std::min(phase, period - phase);
@@ -57,22 +89,23 @@ void prepare_pad(Site& site) {
   const Tensor& x = site.input(0);
   const Shape pads = pad_amounts(site.node);
   const std::string mode = site.node.get_text("mode", "constant");
-  Shape shape = x.shape;
-  for (Index axis = 0; axis < x.rank(); ++axis) shape[axis] += pads[axis] + pads[axis + x.rank()];
-  checked_size(shape);
-  std::vector<Shape> maps;
+  std::vector<AxisMap> maps;
   for (Index axis = 0; axis < x.rank(); ++axis) {
+    const Index before = pads[axis], after = pads[axis + x.rank()];
+    AxisMap& map = maps.emplace_back(AxisMap{x.shape[axis] + before + after});
+    if (before == 0 && after == 0) continue;
     // Negative pads crop first.
-    const Index first = std::max<Index>(-pads[axis], 0);
-    const Index kept = x.shape[axis] - first + std::min<Index>(pads[axis + x.rank()], 0);
-    for (Index& index : maps.emplace_back(iota(shape[axis]))) {
-      index = pad_source(mode, index - std::max<Index>(pads[axis], 0), kept);
-      if (index >= 0) index += first;
-    }
+    const Index first = std::max<Index>(-before, 0);
+    const Index kept = x.shape[axis] - first + std::min<Index>(after, 0);
+    require(kept > 0 || map.length <= 0 || mode == "constant", "cannot pad an empty axis");
+    map.source = [=](Index i) {
+      const Index index = pad_source(mode, i - std::max<Index>(before, 0), kept);
+      return index < 0 ? index : index + first;
+    };
   }
   remap(site, maps,
         site.has(2) ? site.reshaped(site.input(2, x.type), {})
-                    : scalar(site.node.get_float("value", 0), x.type));
+                    : nearest_scalar(site.node.get_float("value", 0), x.type));
 }
 
 void prepare_gather(Site& site) {
@@ -100,19 +133,24 @@ void prepare_gather(Site& site) {
 
 }  // namespace
 
-void remap(Site& site, const std::vector<Shape>& maps, const Tensor& fill) {
+void remap(Site& site, const std::vector<AxisMap>& maps, const Tensor& fill) {
   Shape shape;
-  for (const Shape& map : maps) shape.push_back(count(map));
+  for (const AxisMap& map : maps) shape.push_back(map.length);
   const Shape order = site.preferred_order(shape);
+  const Tensor y = permuted(site.output(site.input(0).type, shape, order), order);
   const Tensor x = permuted(site.packed(site.input(0), order), order);
-  const Tensor y = permuted(site.output(x.type, shape, order), order);
-  std::vector<Shape> ordered;
+  std::vector<AxisMap> ordered;
   for (const Index axis : order) ordered.push_back(maps[axis]);
-  while (!ordered.empty() && ordered.back() == iota(x.shape[ordered.size() - 1]))
-    ordered.pop_back();
+  while (!ordered.empty() && !ordered.back().source) ordered.pop_back();
   if (ordered.empty()) return site.run_copy(y, x);
-  if (fill) site.run_copy(y, fill);
-  site.run([=](const qk::Context&) { remap_axis(x, y, ordered, 0, x.data(), y.data()); });
+  const auto table = lazily([=] { return Remapping(ordered, product(y.shape, count(ordered))); });
+  with_type(y.type, [&](auto zero) {
+    using T = decltype(zero);
+    site.run([=](const qk::Context&) {
+      if (y.size() > 0)
+        table().apply(x, y, 0, x.data<T>(), y.data<T>(), fill ? *fill.data<T>() : zero);
+    });
+  });
 }
 
 Shape pad_amounts(const Node& node) {

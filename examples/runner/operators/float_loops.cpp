@@ -6,27 +6,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "qk/isa.hpp"
+#include "operators/loops.hpp"
 
 namespace runner {
 namespace {
-
-// Runs `loop`, compiled a second time for wider vectors if the CPU has them.
-#if defined(__x86_64__) && defined(__GNUC__)
-template <class Loop>
-__attribute__((target("avx2"), flatten)) void with_avx2(const Loop& loop) {
-  loop();
-}
-template <class Loop>
-void vectorized(const Loop& loop) {
-  qk::active_isa() == qk::Isa::portable ? loop() : with_avx2(loop);
-}
-#else
-template <class Loop>
-void vectorized(const Loop& loop) {
-  loop();
-}
-#endif
 
 // The highest power first.
 template <class... Rest>
@@ -77,13 +60,13 @@ float fold_in_lanes(const float* values, Index size, float start, Combine combin
 constexpr Index task_columns = 32;
 
 // Every element is summed in order of depth, so the result does not depend on the tiling.
-template <Index height, Index width>
-void multiply_tile(const Product& p, Index row, Index column) {
-  float sums[height][width] = {};
+template <Index height, Index width, class T>
+void multiply_tile(const Product<T>& p, Index row, Index column) {
+  T sums[height][width] = {};
   for (Index k = 0; k < p.depth; ++k) {
-    const float* b = p.b + k * p.b_row_stride + column;
+    const T* b = p.b + k * p.b_row_stride + column;
     for (Index r = 0; r < height; ++r) {
-      const float a = p.a[(row + r) * p.a_row_stride + k * p.a_column_stride];
+      const T a = p.a[(row + r) * p.a_row_stride + k * p.a_column_stride];
       for (Index j = 0; j < width; ++j) sums[r][j] += a * b[j];
     }
   }
@@ -92,20 +75,11 @@ void multiply_tile(const Product& p, Index row, Index column) {
   }
 }
 
-template <Index width>
-void multiply_columns(const Product& p, Index column) {
+template <Index width, class T>
+void multiply_columns(const Product<T>& p, Index column) {
   Index row = 0;
   for (; row + 2 <= p.rows; row += 2) multiply_tile<2, width>(p, row, column);
   if (row < p.rows) multiply_tile<1, width>(p, row, column);
-}
-
-void multiply_task(const void* state, std::size_t task, std::size_t /*worker*/) {
-  const Product p = *static_cast<const Product*>(state);
-  vectorized([&] {
-    Index column = static_cast<Index>(task) * task_columns;
-    if (column + task_columns <= p.columns) return multiply_columns<task_columns>(p, column);
-    for (; column < p.columns; ++column) multiply_columns<1>(p, column);
-  });
 }
 
 }  // namespace
@@ -132,14 +106,19 @@ void softmax_row(const float* x, float* y, Index size, bool logarithm) {
   });
 }
 
-void multiply_add(const Product& product, const qk::Context& context) {
-  const auto tasks = static_cast<std::size_t>((product.columns + task_columns - 1) / task_columns);
-  const qk::Task task{multiply_task, &product};
-  const qk::ParallelFor& parallel = context.parallel;
-  if (parallel.run != nullptr && product.rows * product.depth * product.columns > 100000) {
-    return parallel.run(parallel.host, tasks, task);
-  }
-  for (std::size_t i = 0; i < tasks; ++i) task(i, 0);
+template <class T>
+void multiply_add(const Product<T>& product, const qk::Context& context) {
+  const Index tasks = (product.columns + task_columns - 1) / task_columns;
+  run_tasks(context, tasks, product.rows * product.depth * product.columns, [&](Index task) {
+    vectorized([p = product, task] {
+      Index column = task * task_columns;
+      if (column + task_columns <= p.columns) return multiply_columns<task_columns>(p, column);
+      for (; column < p.columns; ++column) multiply_columns<1>(p, column);
+    });
+  });
 }
+template void multiply_add(const Product<float>&, const qk::Context&);
+template void multiply_add(const Product<std::uint32_t>&, const qk::Context&);
+template void multiply_add(const Product<std::uint64_t>&, const qk::Context&);
 
 }  // namespace runner

@@ -11,14 +11,17 @@ void erf_row(const float* x, float* y, Index size);
 void softmax_row(const float* x, float* y, Index size, bool logarithm);
 
 // c += a b, where a is [rows, depth], b is [depth, columns] with contiguous rows, and c is packed.
+// T is float, or uint32_t or uint64_t, which stand for the signed types and wrap.
+template <class T>
 struct Product {
   Index rows, depth, columns;
-  const float* a;
+  const T* a;
   Index a_row_stride, a_column_stride;
-  const float* b;
+  const T* b;
   Index b_row_stride;
-  float* c;
+  T* c;
 };
-void multiply_add(const Product& product, const qk::Context& context);
+template <class T>
+void multiply_add(const Product<T>& product, const qk::Context& context);
 
 }  // namespace runner

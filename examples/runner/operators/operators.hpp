@@ -26,6 +26,7 @@ using Operators = std::vector<Operator>;
 
 const Operator* find_operator(const std::string& name);  // Or null.
 Role role_of(const Node& node);
+void check_attributes(const Node& node);  // Of any supported operator, as the file has it.
 
 // One list for each file of this folder.
 Operators activation_operators();
@@ -47,16 +48,29 @@ Shape pad_amounts(const Node& node);        // All beginnings, then all ends.
 Shape reduced_axes(const Node& node);       // Sorted.
 Shape softmax_shape(const Node& node);      // The input as [outer, normalized, inner].
 Index quantization_axis(const Node& node);  // Of per-channel parameters.
-void check_scale(float scale, bool may_be_zero);
+// Any finite scale decodes. To encode, weights need one that is not 0, and the rest a positive one.
+enum class ScaleUse { decode, encode_weights, encode };
+void check_scale(float scale, ScaleUse use);
 std::int32_t code_of(float real, float scale, std::int32_t zero_point, DType type);
 
-// For each axis, the input index that each output index takes, or -1 for `fill`.
-void remap(Site& site, const std::vector<Shape>& maps, const Tensor& fill = {});
+// Along one axis, the input index that each output index takes, or -1 for `fill`.
+struct AxisMap {
+  Index length;
+  std::function<Index(Index)> source{};  // Null keeps the axis as it is.
+};
+void remap(Site& site, const std::vector<AxisMap>& maps, const Tensor& fill = {});
 
-// MatMulInteger and ConvInteger where no integer kernel applies: float sums, while they are exact.
-void finish_as_int32(Site& site, Index depth);
+// Operand i of a convolution or a matrix product, in the type that it is multiplied in.
+Tensor factor(Site& site, Index i);
 
-// Linear or cubic Resize of float32, or of int32 in fixed point.
-Tensor interpolate(Site& site, Tensor x);
+// Floats of any size to another type: the nearest value that it has, after `round`. NaN gives 0.
+Tensor saturating_cast(Site& site, const Tensor& x, DType type, double (*round)(double));
+Tensor nearest_scalar(double value, DType type);
+
+// Unsigned arithmetic wraps where signed would be undefined.
+template <class T>
+auto wrapping(T value) {
+  return static_cast<std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>>(value);
+}
 
 }  // namespace runner

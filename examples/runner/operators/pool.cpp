@@ -1,4 +1,4 @@
-// Float pooling.
+// Pooling of floats, and of codes where the library has no kernel.
 #include <cmath>
 
 #include "kernels/kernels.hpp"
@@ -35,19 +35,21 @@ Patch patch_at(const Window& window, Index pixel) {
   return patch;
 }
 
+template <class T>
 void pool(const Window& window, const Tensor& x, const Tensor& y, bool is_max, bool count_padding) {
   const Index area = product(window.input);
   const Index pixels = product(window.output);
   for (Index pixel = 0; pixel < pixels; ++pixel) {
     const Patch patch = patch_at(window, pixel);
     const float size = count_padding ? patch.padded_size : static_cast<float>(patch.pixels.size());
-    const float* from = x.data<float>();
-    float* to = y.data<float>();
+    const T* from = x.data<T>();
+    T* to = y.data<T>();
     for (Index plane = 0; plane < x.shape[0] * x.shape[1]; ++plane, from += area, to += pixels) {
-      float result = is_max ? -INFINITY : 0;
+      T result = std::numeric_limits<T>::lowest();
+      if constexpr (std::is_same_v<T, float>) result = is_max ? -INFINITY : 0;
       for (const Index at : patch.pixels)
-        result = is_max ? std::max(result, from[at]) : result + from[at];
-      to[pixel] = is_max ? result : result / std::max(size, 1.0F);
+        result = is_max ? std::max(result, from[at]) : static_cast<T>(result + from[at]);
+      to[pixel] = is_max ? result : static_cast<T>(result / std::max(size, 1.0F));
     }
   }
 }
@@ -61,11 +63,13 @@ void prepare_pool(Site& site) {
   shape.insert(shape.begin(), {input.shape[0], input.shape[1]});
   if (is_8bit(input.type) && window.suits_library()) return prepare_max_pool_kernel(site, shape);
 
-  const Tensor x = site.cast(site.packed(input), DType::f32);
-  const Tensor y = site.temporary(DType::f32, shape);
+  const Tensor x = site.packed(input);
+  const Tensor y = site.output(x.type, shape);
   const bool count_padding = site.node.get_int("count_include_pad") != 0;
-  site.run([=](const qk::Context&) { pool(window, x, y, is_max, count_padding); });
-  site.outputs = {site.cast(y, input.type)};
+  const auto run = x.type == DType::f32  ? pool<float>
+                   : x.type == DType::u8 ? pool<std::uint8_t>
+                                         : pool<std::int8_t>;
+  site.run([=](const qk::Context&) { run(window, x, y, is_max, count_padding); });
 }
 
 }  // namespace

@@ -40,11 +40,14 @@ template <class Y, class X>
 Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
   require(site.input(1).type == DType::f32, "the scale has the type ", site.input(1).type,
           ", not float32");
+  require(site.node.get_int("block_size") >= 0, "block_size is negative");
   // Also if there is no element to use them on.
-  const auto check = [scales = site.input(1)] {
+  const ScaleUse use = std::is_integral_v<X>          ? ScaleUse::decode
+                       : site.node.input(0)->constant ? ScaleUse::encode_weights
+                                                      : ScaleUse::encode;
+  const auto check = [use, scales = site.input(1)] {
     for (Rows rows{&scales}; rows.next();) {
-      for (Index i = 0; i < rows.length(); ++i)
-        check_scale(rows.at<float>(0, i), std::is_integral_v<X>);
+      for (Index i = 0; i < rows.length(); ++i) check_scale(rows.at<float>(0, i), use);
     }
   };
   if (site.input(1).has_data()) check();
@@ -74,12 +77,12 @@ float dequantize(std::int32_t code, float scale, std::int32_t zero) {
 }
 
 void prepare_quantize(Site& site) {
-  const Index code = site.has(2) ? 0 : site.node.get_int("output_dtype");
+  const Index code = site.node.get_int("output_dtype");
   const DType type = site.has(2) ? site.input(2).type
                      : code != 0 ? dtype_from_onnx(code)
                                  : DType::u8;
   require(is_8bit(type), "quantizing to the type ", type, " is not supported");
-  require(site.node.get_int("precision", 1) <= 1, "only float32 precision is supported");
+  require(code == 0 || dtype_from_onnx(code) == type, "output_dtype is not the zero point's type");
   const auto function = type == DType::s8 ? quantize<DType::s8> : quantize<DType::u8>;
   site.outputs = {site.cast(convert(site, function), type)};
 }
@@ -89,16 +92,15 @@ void prepare_dequantize(Site& site) {
   require(is_8bit(type) || type == DType::s32, "the input has the type ", type);
   require(!site.has(2) || site.input(2).type == type, "the zero point's type is not the input's, ",
           type);
-  require(site.node.get_int("output_dtype") <= 1,
-          "only float32 output is supported, no 16-bit type");
   site.outputs = {convert(site, dequantize)};
 }
 
 }  // namespace
 
-void check_scale(float scale, bool may_be_zero) {
-  require(std::isfinite(scale) && (scale > 0 || (may_be_zero && scale == 0)), "the scale is ",
-          scale, ", but must be positive and finite");
+void check_scale(float scale, ScaleUse use) {
+  if (!std::isfinite(scale)) fail("the scale is ", scale, ", but must be finite");
+  if (use == ScaleUse::encode ? scale <= 0 : use == ScaleUse::encode_weights && scale == 0)
+    fail("the scale is ", scale, ", but must be positive");
 }
 
 std::int32_t code_of(float real, float scale, std::int32_t zero_point, DType type) {

@@ -8,11 +8,9 @@
 namespace runner {
 namespace {
 
-template <class Result, class Function>
-void reduce(Site& site, const Shape& axes, Function function) {
-  const bool ranks_codes = site.node.op == "ArgMax" && is_8bit(site.input(0).type);
-  const Tensor input =
-      ranks_codes ? site.cast(site.input(0), DType::f32) : site.input(0, DType::f32);
+// `function` takes a row of any type and its length.
+template <class Function>
+Tensor reduce(Site& site, const Tensor& input, const Shape& axes, Function function) {
   Shape order;
   Shape shape;
   for (Index axis = 0; axis < input.rank(); ++axis) {
@@ -23,41 +21,93 @@ void reduce(Site& site, const Shape& axes, Function function) {
   }
   order.insert(order.end(), axes.begin(), axes.end());
   const Tensor x = site.packed(permuted(input, order));
-  const Tensor y = site.output(dtype_of<Result>, shape);
   const Index length = product(x.shape, x.rank() - count(axes));
-  site.run([=](const qk::Context&) {
-    for (Index i = 0; i < y.size(); ++i)
-      y.data<Result>()[i] = function(x.data<float>() + i * length, length);
+  Tensor y;
+  with_type(x.type, [&](auto zero) {
+    using T = decltype(zero);
+    using Result = decltype(function(&zero, 0));
+    y = site.temporary(std::is_same_v<Result, T> ? x.type : dtype_of<Result>, shape);
+    site.run([=](const qk::Context&) {
+      for (Index i = 0, size = y.size(); i < size; ++i)
+        y.data<Result>()[i] = function(x.data<T>() + i * length, length);
+    });
   });
+  return y;
 }
 
-template <float (*function)(const float*, Index)>
+template <const auto& function>
 void prepare_reduce(Site& site) {
-  require(site.has(0), "input 0 is missing");
-  reduce<float>(site, reduced_axes(site.node), function);
+  const Tensor& x = site.input(0);
+  site.outputs = {reduce(site, x, reduced_axes(site.node), function)};
 }
 
-float mean(const float* row, Index length) { return sum(row, length) / static_cast<float>(length); }
-
-float largest(const float* row, Index length) {
-  return length > 0 ? *std::max_element(row, row + length)
-                    : -std::numeric_limits<float>::infinity();
+template <class T, class Combine>
+T fold(const T* row, Index length, int start, Combine combine) {
+  auto result = wrapping(static_cast<T>(start));
+  for (Index i = 0; i < length; ++i) result = combine(result, wrapping(row[i]));
+  return static_cast<T>(result);
 }
 
-float norm(const float* row, Index length) {
-  return static_cast<float>(std::sqrt(std::inner_product(row, row + length, row, 0.0)));
+constexpr auto sum_of = [](const auto* row, Index length) {
+  if constexpr (std::is_same_v<decltype(row), const float*>) {
+    return sum(row, length);
+  } else {
+    return fold(row, length, 0, std::plus<>{});
+  }
+};
+
+constexpr auto product_of = [](const auto* row, Index length) {
+  return fold(row, length, 1, std::multiplies<>{});
+};
+
+constexpr auto mean_of = [](const auto* row, Index length) {
+  using T = std::decay_t<decltype(*row)>;
+  if constexpr (std::is_floating_point_v<T>) {
+    return sum_of(row, length) / static_cast<T>(length);
+  } else {
+    // Toward zero. Quotients and remainders are summed apart, so that neither overflows.
+    Index whole = 0, rest = 0;
+    for (Index i = 0; i < length; ++i) whole += row[i] / length, rest += row[i] % length;
+    if (length > 0) whole += rest / length, rest %= length;
+    return static_cast<T>(whole > 0 && rest < 0 ? whole - 1 : whole + (whole < 0 && rest > 0));
+  }
+};
+
+// The largest or the smallest value. A NaN wins.
+template <bool largest>
+constexpr auto extreme = [](const auto* row, Index length) {
+  using Limits = std::numeric_limits<std::decay_t<decltype(*row)>>;
+  auto best = largest ? Limits::lowest() : Limits::max();
+  if constexpr (Limits::has_infinity) best = largest ? -Limits::infinity() : Limits::infinity();
+  for (Index i = 0; i < length; ++i) {
+    if ((largest ? row[i] > best : row[i] < best) || std::isnan(row[i])) best = row[i];
+  }
+  return best;
+};
+
+void prepare_norm(Site& site) {
+  const Tensor& x = site.input(0);
+  const Tensor y = reduce(site, x, reduced_axes(site.node), [](const auto* row, Index length) {
+    const auto square = [](double a, double b) { return a * b; };
+    return std::sqrt(std::inner_product(row, row + length, row, 0.0, std::plus<>{}, square));
+  });
+  site.outputs = {saturating_cast(site, y, x.type, std::trunc)};
 }
 
-void prepare_arg_max(Site& site) {
-  const Index axis = normal_axis(site.node.get_int("axis"), site.input(0).rank());
+void prepare_arg_extreme(Site& site) {
+  const Tensor& x = site.input(0);
+  const Index axis = normal_axis(site.node.get_int("axis"), x.rank());
+  require(x.shape[axis] > 0 || sliced(x, axis, 0, 1).size() == 0, "axis ", axis, " is empty");
   const bool last = site.node.get_int("select_last_index") != 0;
-  reduce<Index>(site, {axis}, [last](const float* row, Index length) {
+  const bool largest = site.node.op == "ArgMax";
+  site.outputs = {reduce(site, x, {axis}, [=](const auto* row, Index length) {
     Index best = 0;
     for (Index i = 1; i < length; ++i) {
-      if (row[i] > row[best] || (last && row[i] == row[best])) best = i;
+      if ((largest ? row[i] > row[best] : row[i] < row[best]) || (last && row[i] == row[best]))
+        best = i;
     }
     return best;
-  });
+  })};
 }
 
 }  // namespace
@@ -75,12 +125,15 @@ Shape reduced_axes(const Node& node) {
 }
 
 Operators reduce_operators() {
-  return {{"ArgMax", prepare_arg_max},
-          {"GlobalAveragePool", prepare_reduce<mean>},
-          {"ReduceL2", prepare_reduce<norm>, Role::compute, {1}},
-          {"ReduceMax", prepare_reduce<largest>, Role::compute, {1}},
-          {"ReduceMean", prepare_reduce<mean>, Role::compute, {1}},
-          {"ReduceSum", prepare_reduce<sum>, Role::compute, {1}}};
+  return {{"ArgMax", prepare_arg_extreme},
+          {"ArgMin", prepare_arg_extreme},
+          {"GlobalAveragePool", prepare_reduce<mean_of>},
+          {"ReduceL2", prepare_norm, Role::compute, {1}},
+          {"ReduceMax", prepare_reduce<extreme<true>>, Role::compute, {1}},
+          {"ReduceMean", prepare_reduce<mean_of>, Role::compute, {1}},
+          {"ReduceMin", prepare_reduce<extreme<false>>, Role::compute, {1}},
+          {"ReduceProd", prepare_reduce<product_of>, Role::compute, {1}},
+          {"ReduceSum", prepare_reduce<sum_of>, Role::compute, {1}}};
 }
 
 }  // namespace runner

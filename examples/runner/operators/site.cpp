@@ -6,14 +6,13 @@
 namespace runner {
 namespace {
 
-StepKind kind_of(const Node& node, const std::vector<Tensor>& inputs, const Tensor& result) {
+StepKind kind_of(const Node& node, bool computes_floats) {
   if (node.kernel == Kernel::quantize || node.kernel == Kernel::dequantize)
     return StepKind::convert;
-  if (node.kernel != Kernel::onnx) return StepKind::integer;
+  if (node.kernel != Kernel::onnx || node.sums_integers()) return StepKind::integer;
   if (role_of(node) == Role::convert) return StepKind::convert;
   if (role_of(node) == Role::move) return StepKind::layout;
-  const bool reads_floats = !inputs.empty() && is_float(inputs[0].type);
-  return reads_floats || is_float(result.type) ? StepKind::floating : StepKind::integer;
+  return computes_floats ? StepKind::floating : StepKind::integer;
 }
 
 }  // namespace
@@ -23,8 +22,14 @@ std::string text(StepKind kind) {
   return names[static_cast<int>(kind)];
 }
 
-Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptions& given)
-    : node(prepared), options(given), inputs_(std::move(operands)) {
+Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptions& given,
+           Constants constants)
+    : node(prepared), options(given), inputs_(std::move(operands)), constants_(constants) {
+  for (const Tensor& tensor : inputs_) {
+    if (!tensor || contains(tensor.strides, 0)) continue;
+    const Tensor*& largest = largest_[tensor.rank()];
+    if (largest == nullptr || tensor.size() > largest->size()) largest = &tensor;
+  }
   const Operator* plain = node.kernel == Kernel::onnx ? find_operator(node.op) : nullptr;
   (plain ? plain->prepare : kernel_entry(node.kernel).prepare)(*this);
   if (plain && !plain->shape_inputs.empty()) has(plain->shape_inputs.back());
@@ -36,7 +41,9 @@ Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptio
   if (started_) {
     if (!plain) steps.back().op = kernel_entry(node.kernel).name;
     steps.back().result = outputs[0];
-    steps.back().kind = kind_of(node, inputs_, outputs[0]);
+    steps.back().kind = kind_of(node, computes_floats_ || is_float(inputs_[0].type));
+    steps.back().label = node.label();
+    if (plain && node.sums_integers()) algorithm = "plain loops, because " + node.why_float;
   }
 }
 
@@ -58,6 +65,7 @@ const Tensor& Site::input(Index i, DType type) {
 Tensor Site::temporary(DType type, const Shape& shape, const Shape& order) {
   Tensor tensor = placeholder(type, shape, order);
   buffers.push_back(tensor.buffer);
+  computes_floats_ = computes_floats_ || is_float(type);
   return tensor;
 }
 
@@ -69,18 +77,20 @@ Shape Site::preferred_order(const Shape& shape) const {
   const Index rank = count(shape);
   if (node.output()->wanted == Layout::packed) return iota(rank);
   if (node.output()->wanted == Layout::channels_last && rank > 2) return with_axis_last(rank, 1);
-  const Tensor* largest = nullptr;
-  for (const Tensor& tensor : inputs_) {
-    if (!tensor || tensor.rank() != rank) continue;
-    const bool is_broadcast = contains(tensor.strides, 0);
-    if (!is_broadcast && (largest == nullptr || tensor.size() > largest->size())) largest = &tensor;
-  }
-  return largest != nullptr ? memory_order(*largest) : iota(rank);
+  return largest_.count(rank) != 0 ? memory_order(*largest_.at(rank)) : iota(rank);
+}
+
+// A constant that was broadcast may be vast. Its copy goes to the arena, whose size is checked,
+// unless a kernel has to pack it.
+bool Site::converts_at_once(const Tensor& tensor) const {
+  constexpr Index small = 16384;
+  return tensor.has_data() && constants_ == Constants::convert &&
+         (node.kernel != Kernel::onnx || tensor.size() <= std::max(tensor.buffer->size, small));
 }
 
 Tensor Site::packed(const Tensor& tensor, const Shape& order) {
   if (is_packed(tensor, order)) return tensor;
-  if (tensor.has_data()) return converted(tensor, tensor.type, order);
+  if (converts_at_once(tensor)) return converted(tensor, tensor.type, order);
   Tensor result = temporary(tensor.type, tensor.shape, order);
   if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result});
   steps.back().actions.emplace_back([=](const qk::Context&) { copy(result, tensor); });
@@ -94,7 +104,7 @@ Tensor Site::reshaped(const Tensor& tensor, const Shape& shape) {
 
 Tensor Site::cast(const Tensor& tensor, DType type) {
   if (tensor.type == type) return tensor;
-  if (tensor.has_data()) return converted(tensor, type);
+  if (converts_at_once(tensor)) return converted(tensor, type);
   Tensor result = temporary(type, tensor.shape, memory_order(tensor));
   run_copy(result, tensor);
   return result;
@@ -110,12 +120,16 @@ void Site::run_copy(const Tensor& to, const Tensor& from) {
   run([=](const qk::Context&) { copy(to, from); });
 }
 
+void run_steps(const std::vector<Step>& steps) {
+  for (const Step& step : steps) {
+    for (const Action& action : step.actions) action({});
+  }
+}
+
 std::vector<Tensor> evaluate(const Node& node, std::vector<Tensor> operands) {
   Site site(node, std::move(operands));
   for (const auto& buffer : site.buffers) buffer->own(std::string(buffer->size, '\0'));
-  for (const Step& step : site.steps) {
-    for (const Action& action : step.actions) action({});
-  }
+  run_steps(site.steps);
   return std::move(site.outputs);
 }
 

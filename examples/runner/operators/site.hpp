@@ -23,6 +23,7 @@ struct Step {
   StepKind kind;
   std::vector<Action> actions;
   Tensor result;
+  std::string label{};  // Names the node as the file does, for errors.
 };
 
 struct KernelOptions {
@@ -32,8 +33,12 @@ struct KernelOptions {
 
 class Site {
  public:
+  // Whether a constant that needs another type or layout gets it at once, or in a step.
+  enum class Constants { convert, defer };
+
   // Runs the node's operator function. Operands that have data are constants.
-  Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptions& given = {});
+  Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptions& given = {},
+       Constants constants = Constants::convert);
 
   const Node& node;
   const KernelOptions options;
@@ -61,10 +66,18 @@ class Site {
   void run_copy(const Tensor& to, const Tensor& from);
 
  private:
+  [[nodiscard]] bool converts_at_once(const Tensor& tensor) const;
+
   std::vector<Tensor> inputs_;
+  Constants constants_;
+  std::map<Index, const Tensor*>
+      largest_;  // For each rank, among the inputs that do not broadcast.
+  bool computes_floats_ = false;
   Index inputs_seen_ = 0;
   bool started_ = false;  // Whether the node's own step exists yet.
 };
+
+void run_steps(const std::vector<Step>& steps);
 
 // The outputs of a node whose operands all have data.
 std::vector<Tensor> evaluate(const Node& node, std::vector<Tensor> operands);

@@ -7,7 +7,7 @@ namespace {
 void prepare_identity(Site& site) { site.outputs = {site.input(0)}; }
 
 void prepare_dropout(Site& site) {
-  const bool training = site.has(2) && to_vector<Index>(site.input(2)) != Shape{0};
+  const bool training = site.has(2) && site.node.get_list("training_mode", 2) != Shape{0};
   require(!training, "training mode is not supported");
   prepare_identity(site);
 }
@@ -21,7 +21,12 @@ void prepare_reshape(Site& site) {
   }
   if (const auto open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
     *open = 1;
-    *open = x.size() / std::max<Index>(checked_size(shape), 1);
+    // An empty batch that both shapes have cancels out.
+    Shape from = x.shape, to = shape;
+    for (Shape* each : {&from, &to}) {
+      if (checked_size(shape) == 0) std::replace(each->begin(), each->end(), 0, 1);
+    }
+    *open = product(from) / checked_size(to);
   }
   site.outputs = {site.reshaped(x, shape)};
 }
@@ -69,6 +74,8 @@ void prepare_split(Site& site) {
   const Tensor& x = site.input(0);
   const Index axis = normal_axis(site.node.get_int("axis"), x.rank());
   const Index parts = count(site.node.outputs);
+  require(site.node.get_int("num_outputs", parts) == parts, "num_outputs is not its ", parts,
+          " outputs");
   Shape lengths = site.node.get_list("split", 1);
   if (lengths.empty()) {
     lengths.assign(parts, (x.shape[axis] + parts - 1) / parts);
@@ -95,8 +102,8 @@ void prepare_slice(Site& site) {
       "starts, ends, axes and steps differ in length");
   const bool reverses = !all_of(steps, [](Index step) { return step >= 0; });
   Tensor view = x;
-  std::vector<Shape> maps;
-  for (const Index length : x.shape) maps.push_back(iota(reverses ? length : 0));
+  std::vector<AxisMap> maps;
+  for (const Index length : x.shape) maps.push_back({length});
   for (Index i = 0; i < count(axes); ++i) {
     const Index axis = normal_axis(axes[i], x.rank());
     require(steps[i] != 0 && view.shape[axis] == x.shape[axis],
@@ -111,8 +118,7 @@ void prepare_slice(Site& site) {
     const Index distance = (place(ends[i], -back) - start) * (1 - 2 * back);
     const Index length = std::max<Index>((distance + std::abs(step) - 1) / std::abs(step), 0);
     view = sliced(view, axis, start, length, step);
-    maps[axis] = iota(reverses ? length : 0);
-    for (Index& index : maps[axis]) index = start + index * step;
+    maps[axis] = {length, [=](Index index) { return start + index * step; }};
   }
   if (reverses) return remap(site, maps);  // The library takes no negative strides.
   site.outputs = {view};

@@ -84,8 +84,6 @@ Window window_of(const Node& node) {
 
   std::string mode = node.get_text("auto_pad", "");
   if (mode == "NOTSET") mode.clear();
-  require(mode.empty() || mode == "VALID" || mode == "SAME_UPPER" || mode == "SAME_LOWER",
-          "auto_pad is '", mode, "'");
   const Shape pads =
       mode.empty() ? read_sizes(node, "pads", Shape(2 * rank, 0), 0) : Shape(2 * rank, 0);
   window.pads_begin.assign(pads.begin(), pads.begin() + rank);
@@ -95,6 +93,12 @@ Window window_of(const Node& node) {
     size_transposed(window, mode, node);
   } else {
     size_forward(window, mode);
+    // Exporters write both, with pads that are zeros or repeat what auto_pad gives.
+    Shape found = window.pads_begin;
+    found.insert(found.end(), window.pads_end.begin(), window.pads_end.end());
+    const Shape given = read_sizes(node, "pads", found, 0);
+    require(given == found || given == Shape(2 * rank), "pads ", given, " contradict auto_pad ",
+            mode);
   }
   return window;
 }

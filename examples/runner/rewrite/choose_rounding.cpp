@@ -44,6 +44,10 @@ const char* obstacle_to(qk::Rounding rounding, Node& node) {
     if (window.pads_begin != Shape(window.kernel.size()) || window.pads_end != window.pads_begin)
       return "TVM would pad with code 0";
   }
+  const bool adds = node.kernel == Kernel::add || node.kernel == Kernel::sub;
+  if (adds && !tflite &&
+      std::max(fusion.a.scale[0], fusion.b.scale[0]) / fusion.y.scale[0] >= 0x1p21F)
+    return "its scales are too far apart for TVM's add";
   if (!is_layer(node.kernel) && node.kernel != Kernel::matmul) return nullptr;
   for (Index i = slot::x_scale; i < slot::residual; ++i) {
     if (node.input(i) != nullptr) return "its quantization is computed at run time";

@@ -30,6 +30,7 @@ const Form* find_form(const std::string& op) {
       {"com.microsoft.QLinearMul", "Mul", {0, 3}, 6},
       {"com.microsoft.QLinearSigmoid", "Sigmoid", {0}, 3},
       {"com.microsoft.QLinearSoftmax", "Softmax", {0}, 3},
+      {"com.microsoft.QLinearWhere", "Where", {1, 4}, 7},
   };
   for (const Form& form : forms) {
     if (op == form.name) return &form;
@@ -55,6 +56,7 @@ Index channel_axis(const Node& node, Index i) {
 }
 
 void expand_integer_product(Graph& graph, Node& node) {
+  require(node.input(0) && node.input(1) && node.inputs.size() <= 4, "it takes 2 to 4 inputs");
   Value* one = graph.add_constant("1", scalar(1));
   std::vector<Value*> operands;
   for (const Index i : {0, 1}) {
@@ -85,11 +87,31 @@ void expand_qoperator(Graph& graph, Node& node) {
   for (Index i = 2; form->operands.empty() && i < count(node.inputs); i += 3) starts.push_back(i);
   require(!starts.empty(), "it has no operands");
 
+  require(count(node.inputs) <= std::max({starts.back() + 3, form->result + 2, form->bias + 1}),
+          "it has too many inputs");
+  const bool is_gemm = node.op == "com.microsoft.QGemm";  // Whose result may be float.
+  require(is_gemm || node.input(form->result) != nullptr, "input ", form->result, " is missing");
+
+  Value* zero_point = node.input(form->result + 1);
+  if (zero_point == nullptr) {
+    zero_point =
+        apply(graph, node, "CastLike", {graph.add_constant("0", scalar(0)), node.input(starts[0])});
+  }
+  const auto quantized = [&](Value* real) {
+    return apply(graph, node, "QuantizeLinear", {real, node.input(form->result), zero_point});
+  };
   std::vector<Value*> operands;
   for (const Index i : starts) {
+    for (const Index each : {i, i + 1})
+      require(node.input(each) != nullptr, "input ", each, " is missing");
     Value* real = dequantized(graph, node, {node.input(i), node.input(i + 1), node.input(i + 2)},
                               channel_axis(node, i));
     operands.push_back(transposed(graph, node, real, true));
+  }
+  if (node.op == "com.microsoft.QLinearWhere") {  // Requantizes each side, and then picks codes.
+    graph.add_node(node, "Where", {node.input(0), quantized(operands[0]), quantized(operands[1])},
+                   node.output());
+    return;
   }
   if (form->bias >= 0 && node.input(form->bias) != nullptr) {
     Value* scale = apply(graph, node, "Mul", {node.input(1), node.input(4)});
@@ -102,22 +124,13 @@ void expand_qoperator(Graph& graph, Node& node) {
   Value* real = apply(graph, node, form->plain, operands);
   Node& plain = *real->producer;
   plain.attributes = node.attributes;
-  if (plain.op == "Gemm") plain.attributes["beta"].floats = {node.get_float("alpha", 1)};
+  if (is_gemm) plain.attributes["beta"].floats = {node.get_float("alpha", 1)};
   if (plain.op == "Softmax") {
     plain.opset = node.get_int("opset", 13);
     plain.attributes["axis"].ints = {node.get_int("axis", -1)};
   }
-  if (plain.op == "Gemm" && node.input(form->result) == nullptr)
-    return plain.set_output(node.output());
-
-  Value* zero_point = node.input(form->result + 1);
-  if (zero_point == nullptr) {
-    zero_point =
-        apply(graph, node, "CastLike", {graph.add_constant("0", scalar(0)), node.input(starts[0])});
-  }
-  graph.add_node(node, "QuantizeLinear",
-                 {transposed(graph, node, real, false), node.input(form->result), zero_point},
-                 node.output());
+  if (node.input(form->result) != nullptr) real = quantized(transposed(graph, node, real, false));
+  real->producer->set_output(node.output());
 }
 
 }  // namespace runner

@@ -10,7 +10,7 @@ void explain_float(Graph& /*graph*/, Node& node) {
   if (before != nullptr && before->why_float == no_q)
     before->why_float = "qk has no kernel for these operands";
   if (node.kernel != Kernel::onnx || !node.why_float.empty()) return;
-  node.why_float = no_q;
+  node.why_float = is_float(node.output()->type) ? no_q : "it has no implementation in integers";
   for (const Value* input : node.inputs) {
     if (input == nullptr || input->constant || !is_float(input->type) ||
         dequantizer(input) != nullptr)

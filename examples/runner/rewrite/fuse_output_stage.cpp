@@ -134,11 +134,15 @@ void fuse_quantize(Graph& /*graph*/, Node& node) {
 
 // kernel -> Lookup that only clamps, as a Clip of codes   becomes   kernel with a tighter clamp
 // layer or Lookup -> Lookup                               becomes   the first, with one table
-void fuse_table(Graph& /*graph*/, Node& node) {
+void fuse_table(Graph& graph, Node& node) {
   Node* host = node.kernel == Kernel::lookup ? owned_producer(node.input(0)) : nullptr;
   if (host == nullptr || host->kernel == Kernel::onnx || host->kernel == Kernel::softmax) return;
   Fusion& fusion = host->fusion;
   const DType type = node.output()->type;
+  // In this rounding, a depthwise layer's bytes depend on its type.
+  if (graph.rounding == qk::Rounding::tflite_single && type != node.input(0)->type &&
+      host->kernel == Kernel::conv)
+    return;
   const auto bounds =
       type == node.input(0)->type ? code_bounds(node.fusion.table, type) : std::nullopt;
   if (!fusion.table.empty()) {

@@ -91,8 +91,8 @@ const char* choose_conv(Node& node, const Operand& x, Operand& w) {
 }
 
 const char* choose_product(Node& node, Operand& a, Operand& b) {
-  const bool a_transposed = node.op == "Gemm" && node.get_int("transA") != 0;
-  const bool b_transposed = node.op == "Gemm" && node.get_int("transB") != 0;
+  const bool a_transposed = a.codes->rank() > 1 && node.get_int("transA") != 0;
+  const bool b_transposed = node.get_int("transB") != 0;
   const Index rows_axis = a.codes->rank() - (a_transposed ? 1 : 2);
   const Index columns_axis = b.codes->rank() - (b_transposed ? 2 : 1);
   const Index depth = a.codes->shape[a.codes->rank() - (a_transposed ? 2 : 1)];
@@ -126,14 +126,11 @@ Node* follow(Graph& graph, Node& last, const char* op, Value* operand) {
 // A convolution's bias as [channels, 1...], which broadcasts. Its DQ stays in sight of fuse_affine.
 Value* as_column(Graph& graph, const Node& conv, Value* bias) {
   const Shape shape = channel_shape(conv.output()->rank(), bias->size());
-  if (!is_constant(bias)) return add_reshape(graph, conv, bias, shape);
+  if (!is_constant(bias) || bias->constant) return add_reshape(graph, conv, bias, shape);
+  const Node& source = *bias->producer;
   Value* column = graph.add_value(bias->name, bias->type, shape);
-  if (const Node* source = dequantizer(bias)) {
-    add_dequantize(graph, conv, as_column(graph, conv, source->input(0)),
-                   {source->fusion.a.scale, source->fusion.a.zero_point}, column);
-  } else {
-    column->constant = try_reshape(converted(bias->constant, bias->type), shape);
-  }
+  add_dequantize(graph, conv, add_reshape(graph, conv, source.input(0), shape),
+                 {source.fusion.a.scale, source.fusion.a.zero_point}, column);
   return column;
 }
 
@@ -145,11 +142,8 @@ void split_off_bias(Graph& graph, Node& node, Value* bias) {
   if (bias == nullptr || beta == 0) return;
   if (node.op != "Gemm") bias = as_column(graph, node, bias);
   if (beta != 1) {
-    Value* scaled = graph.add_value(bias->name + "/beta", DType::f32, bias->shape);
-    ++bias->uses;
-    fold_constant(graph, graph.add_node(node, "Mul",
-                                        {bias, graph.add_constant("beta", scalar(beta))}, scaled));
-    bias = scaled;
+    Value* factor = graph.add_constant("beta", scalar(beta));
+    bias = add_resolved(graph, node, "Mul", {bias, factor}, DType::f32, bias->shape);
   }
   follow(graph, *last, "Add", bias);
 }
@@ -162,6 +156,8 @@ void lower_layer(Graph& graph, Node& node) {
   Operand x = operand_of(node.input(0), false);
   Operand w = operand_of(node.input(1), true);
   const char* obstacle = node.input(0)->size() * node.output()->size() == 0 ? "a tensor is empty"
+                         : node.sums_integers() && !(x.codes && w.codes)
+                             ? "its zero points vary by batch, or by channel at run time"
                          : !w.codes
                              ? (node.input(1)->constant ? "its weights are float, with no Q and DQ"
                                                         : "its second operand is not quantized")

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "operators/operators.hpp"
+#include "operators/resize.hpp"
 #include "operators/window.hpp"
 #include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
@@ -23,9 +24,7 @@ Kernel kernel_for(const Node& node, const Clamp& clamp) {
   if (node.is("Softmax") && clamp.is_open()) return Kernel::softmax;
   const bool blends = node.is("Resize") && node.get_text("mode", "nearest") != "nearest";
   if (!blends || node.get_float("extrapolation_value", 0) != 0) return Kernel::onnx;
-  // Other coefficients can overshoot by more than the fixed point has room for.
-  const float a = node.get_float("cubic_coeff_a", 0);
-  return a >= -1 && a <= 0 ? Kernel::interpolate : Kernel::onnx;
+  return blends_in_fixed_point(node) ? Kernel::interpolate : Kernel::onnx;
 }
 
 void lower_requantize(Node& quantize, const Node& source) {
@@ -47,6 +46,10 @@ void lower_operator(Graph& /*graph*/, Node& node) {
   if (node.kernel != Kernel::quantize) return;
   if (const Node* source = quantized_source(node.input(0))) return lower_requantize(node, *source);
   Node* op = owned_producer(node.input(0));
+  // The sums that lower_exact_sums left.
+  if (op != nullptr && op->kernel == Kernel::dequantize && op->is_from_qlinear() &&
+      has_positive_scales(op->fusion.a))
+    return lower_requantize(node, *op);
   const Kernel kernel = op != nullptr ? kernel_for(*op, node.fusion.clamp) : Kernel::onnx;
   if (kernel == Kernel::onnx || !node.fusion.y.per_tensor()) return;
   const Index operands = role_of(*op) == Role::elementwise ? 2 : 1;
@@ -64,6 +67,13 @@ void lower_operator(Graph& /*graph*/, Node& node) {
     op->inputs[i] = source.input(0);
   }
   absorb(*op, node);
+}
+
+void lower_arithmetic(Graph& graph, Node& node) {
+  Node* op = node.kernel == Kernel::quantize ? owned_producer(node.input(0)) : nullptr;
+  if (op == nullptr || !op->is("Add", "Sub", "Mul")) return;
+  lower_operator(graph, node);
+  choose_rounding(graph, *op);
 }
 
 // DQ -> BatchNormalization, or arithmetic with per-channel constants -> PRelu -> Q

@@ -72,7 +72,16 @@ Node* dequantizer(const Value* value) {
 Node* quantized_source(const Value* value) {
   Node* node = dequantizer(value);
   if (node == nullptr || !is_8bit(node->input(0)->type) || value->size() == 0) return nullptr;
-  return all_of(node->fusion.a.scale, [](float s) { return std::isnormal(s); }) ? node : nullptr;
+  return has_positive_scales(node->fusion.a) ? node : nullptr;
+}
+
+bool has_positive_scales(const Quant& quant) {
+  return all_of(quant.scale, [](float scale) { return scale >= FLT_MIN; });
+}
+
+bool multiplies_codes(const Node& node) {
+  return node.is("Mul") && all_of(node.inputs, quantized_source) &&
+         !all_of(node.inputs, is_constant);
 }
 
 Node* owned_producer(const Value* value) {
@@ -187,6 +196,7 @@ Node& add_quantize(Graph& graph, const Node& origin, Value* real, const Quant& q
                               graph.add_value(real->name + "/codes", type, real->shape));
   node.kernel = Kernel::quantize;
   node.fusion.y = quant;
+  node.fusion.rounding = graph.rounding;
   return node;
 }
 
@@ -199,8 +209,9 @@ void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant&
 
 Value* add_reshape(Graph& graph, const Node& origin, Value* x, const Shape& shape) {
   Value* lengths = graph.add_constant("shape", from_vector(shape, {count(shape)}));
-  return graph.add_node(origin, "Reshape", {x, lengths}, graph.add_value(x->name, x->type, shape))
-      .output();
+  Value* y = graph.add_value(x->name, x->type, shape);
+  if (x->constant) y->constant = try_reshape(converted(x->constant, x->type), shape);
+  return x->constant ? y : graph.add_node(origin, "Reshape", {x, lengths}, y).output();
 }
 
 void absorb(Node& host, const Node& guest) {

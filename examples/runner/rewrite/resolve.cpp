@@ -2,7 +2,7 @@
 #include <unordered_set>
 
 #include "operators/operators.hpp"
-#include "rewrite/match.hpp"
+#include "rewrite/folding.hpp"
 #include "rewrite/passes.hpp"
 #include "rewrite/rewrite.hpp"
 
@@ -13,15 +13,18 @@ using Values = std::unordered_set<const Value*>;
 
 bool reads_only_shape(const Node& node) { return node.op == "Shape" || node.op == "Size"; }
 
+bool decides_a_shape(const Node& node, const Values& needed) {
+  return !all_of(node.outputs, [&](const Value* y) { return needed.count(y) == 0; });
+}
+
 // The values that must be known before the run, because some shape depends on them.
 Values shape_values(const Graph& graph) {
   Values needed;
   for (auto each = graph.order.rbegin(); each != graph.order.rend(); ++each) {
     const Node& node = **each;
     for (const Index i : find_operator(node.op)->shape_inputs) needed.insert(node.input(i));
-    const bool unneeded =
-        all_of(node.outputs, [&](const Value* y) { return needed.count(y) == 0; });
-    if (!unneeded && !reads_only_shape(node)) needed.insert(node.inputs.begin(), node.inputs.end());
+    if (decides_a_shape(node, needed) && !reads_only_shape(node))
+      needed.insert(node.inputs.begin(), node.inputs.end());
   }
   return needed;
 }
@@ -42,18 +45,7 @@ Values parameter_values(const Graph& graph) {
   return parameters;
 }
 
-void become_constant(Node& node, const std::vector<Tensor>& results) {
-  for (Index i = 0; i < count(results); ++i) {
-    node.outputs[i]->constant = results[i];
-    node.outputs[i]->producer = nullptr;
-  }
-  // Float weights behind a Q are large, so they go now rather than at the end of the pass.
-  for (Value* input : node.inputs) {
-    if (input != nullptr && --input->uses == 0) input->constant = {};
-  }
-}
-
-void infer(Node& node, const Values& needed) {
+void infer(Graph& graph, Node& node, const Values& needed, Folding& later) {
   require(!node.outputs.empty(), "it has no output");
   std::vector<Tensor> operands;
   for (const Value* input : node.inputs) {
@@ -61,34 +53,29 @@ void infer(Node& node, const Values& needed) {
     if (input) operand = input->constant ? input->constant : placeholder(input->type, input->shape);
   }
   bool known = all_of(node.inputs, [](const Value* input) { return !input || input->constant; });
+  if (node.op == "CastLike") known = node.input(0) != nullptr && node.input(0)->constant;
+  known = known || reads_only_shape(node);
+  if (known && decides_a_shape(node, needed)) {
+    Folding now(graph);
+    now.fold(node, operands);
+    return now.finish();
+  }
   // Quantized weights stay quantized, and integer sums wait for their exact kernels.
-  const bool waits = node.op == "DequantizeLinear" || node.sums_integers();
-  if (node.op == "CastLike") known = !operands.empty() && operands[0].has_data();
-  const bool folds =
-      reads_only_shape(node) || (known && (!waits || needed.count(node.output()) != 0));
-  // Given the data, the operator would widen all the weights only to find a shape.
-  if (waits && !folds && !operands.empty() && operands[0])
-    operands[0] = placeholder(operands[0].type, operands[0].shape);
-  const std::vector<Tensor> results =
-      folds ? evaluate(node, operands) : Site(node, operands).outputs;
+  if (known && node.op != "DequantizeLinear" && !node.sums_integers())
+    return later.fold(node, operands);
+  const std::vector<Tensor> results = Site(node, operands, {}, Site::Constants::defer).outputs;
   for (Index i = 0; i < count(results); ++i) {
     node.outputs[i]->type = results[i].type;
     node.outputs[i]->shape = results[i].shape;
   }
-  if (folds) become_constant(node, results);
-}
-
-void fold_if_constant(Node& node) {
-  if (!all_of(node.inputs, [](const Value* input) { return !input || is_constant(input); })) return;
-  std::vector<Tensor> operands;
-  for (const Value* input : node.inputs) operands.push_back(constant_of(input));
-  become_constant(node, evaluate(node, operands));
 }
 
 }  // namespace
 
 std::vector<std::string> resolve(Graph& graph) {
+  graph.sweep(check_attributes);
   graph.sweep([&](Node& node) { expand_qoperator(graph, node); });
+  merge_quantizers(graph);  // Or weights would be folded once for each Q that reads them.
   const Values needed = shape_values(graph);
   const Values parameters = parameter_values(graph);
   std::vector<std::string> notes;
@@ -100,19 +87,13 @@ std::vector<std::string> resolve(Graph& graph) {
     notes.push_back("input '" + input.value->name +
                     "' sets a shape or a parameter, so it is taken as a constant");
   }
-  graph.sweep([&](Node& node) { infer(node, needed); });
+  Folding folding(graph);
+  graph.sweep([&](Node& node) { infer(graph, node, needed, folding); });
+  Index output_bytes = 0;
+  for (const Output& output : graph.outputs)
+    output_bytes += output.value->size() * size_of(output.value->type);
+  folding.finish(output_bytes);
   return notes;
-}
-
-// constant -> Transpose -> DQ   becomes   constant -> DQ
-// constant -> DQ -> Mul by 2    becomes   constant
-void fold_constant(Graph& /*graph*/, Node& node) {
-  if (node.kernel != Kernel::dequantize && !node.sums_integers()) fold_if_constant(node);
-}
-
-// constant -> DQ   becomes   constant, for the float steps that still read it.
-void fold_dequantize(Graph& /*graph*/, Node& node) {
-  if (node.kernel == Kernel::dequantize) fold_if_constant(node);
 }
 
 }  // namespace runner

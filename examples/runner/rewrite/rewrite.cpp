@@ -16,13 +16,19 @@ void rewrite(Graph& graph) {
   // Bring each Q and DQ next to the arithmetic that it belongs to.
   run({read_parameters, simplify_arithmetic, remove_no_op});
   merge_quantizers(graph);
-  run({sink_dequantize, hoist_quantize, fold_constant});
-  // Choose the kernels.
+  // Add, Sub and Mul get their kernels first, so that what replaces one can be made by running it.
+  for (const auto sink : {sink_dequantize, sink_dequantize_past_qmul}) {
+    run({flip_negative_scales, sink, hoist_quantize, lower_arithmetic});
+    fold_constants(graph, false);
+  }
+  // Choose the other kernels.
   tabulate(graph);
-  run({lower_layer, fuse_dynamic_scale, lower_operator, lower_channelwise, tabulate_pair});
+  run({lower_layer, lower_exact_sums, fuse_dynamic_scale, lower_operator, lower_channelwise,
+       tabulate_pair});
   // Fill their output stages, in the order in which a stage works.
   run({fuse_affine, hoist_quantize, fuse_activation, fuse_quantize, fuse_table, fuse_residual});
-  run({choose_rounding, explain_float, fold_dequantize});
+  run({choose_rounding, explain_float});
+  fold_constants(graph, true);
 }
 
 }  // namespace runner

@@ -1,6 +1,7 @@
 // Passes that put equal things in one form.
-#include <unordered_map>
+#include <map>
 
+#include "base/rows.hpp"
 #include "operators/operators.hpp"
 #include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
@@ -11,6 +12,11 @@ namespace {
 template <class T>
 bool is_uniform(const std::vector<T>& values) {
   return std::equal(values.begin() + 1, values.end(), values.begin());
+}
+
+template <class T>
+std::string bytes_of(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
 }
 
 }  // namespace
@@ -39,7 +45,8 @@ void read_parameters(Graph& graph, Node& node) {
 
   Quant quant{to_vector<float>(constant_of(scale))};
   if (zero != nullptr) quant.zero_point = to_vector<std::int32_t>(zero->constant);
-  for (const float each : quant.scale) check_scale(each, !quantizes);
+  for (const float each : quant.scale)
+    check_scale(each, quantizes ? ScaleUse::encode : ScaleUse::decode);
   const bool uniform = is_uniform(quant.scale) && is_uniform(quant.zero_point);
   if (!uniform && node.get_int("block_size") > 0) return;
   const std::size_t size = uniform ? 1 : std::max(quant.scale.size(), quant.zero_point.size());
@@ -72,7 +79,7 @@ void simplify_arithmetic(Graph& graph, Node& node) {
 // x -> Identity, Dropout, Cast to x's type, Mul or Div by 1   becomes   x
 void remove_no_op(Graph& /*graph*/, Node& node) {
   Value* x = node.input(0);
-  if (node.is("Mul", "Div")) {
+  if (node.is("Mul", "Div") && !multiplies_codes(node)) {
     const bool one_first = node.is("Mul") && scalar_of(x) == 1.0F;
     if (one_first) x = node.input(1);
     if (x->type != DType::f32 || (!one_first && scalar_of(node.input(1)) != 1.0F)) return;
@@ -86,15 +93,49 @@ void remove_no_op(Graph& /*graph*/, Node& node) {
 // x -+-> Q -> a   becomes   x -> Q -+-> a   if the parameters are equal, so that x has one reader.
 //    +-> Q -> b                     +-> b
 void merge_quantizers(Graph& graph) {
-  std::unordered_map<const Value*, const Node*> first_reader;
+  std::map<std::pair<std::vector<Value*>, std::string>, Value*> results;
   graph.sweep([&](const Node& node) {
-    if (node.kernel != Kernel::quantize) return;
-    const Node& first = *first_reader.emplace(node.input(0), &node).first->second;
-    if (&first != &node && first.fusion.y == node.fusion.y &&
-        first.output()->type == node.output()->type) {
-      node.output()->replacement = first.output();
+    if (node.op != "QuantizeLinear" || node.outputs.size() != 1) return;
+    const Quant& quant = node.fusion.y;
+    std::string key = join(node.output()->type, " ", quant.axis, " ") + bytes_of(quant.scale) +
+                      bytes_of(quant.zero_point);
+    std::vector<Value*> inputs = node.inputs;
+    for (Index i = 1; i < count(inputs); ++i) {
+      if (inputs[i] == nullptr || !inputs[i]->constant) continue;
+      key += join(i, inputs[i]->type, inputs[i]->shape, to_bytes(inputs[i]->constant));
+      inputs[i] = nullptr;
     }
+    if (node.kernel == Kernel::onnx)
+      key += text(
+          Shape{node.get_int("axis", 1), node.get_int("block_size"), node.get_int("output_dtype")});
+    Value* first = results.emplace(std::pair(inputs, key), node.output()).first->second;
+    if (first != node.output()) node.output()->replacement = first;
   });
+}
+
+// constant -> DQ with negative scales   becomes   the same values from complemented codes, since
+// -s (c - z) = s (~c - ~z). Weights keep theirs, which layers take, and so their zero points of 0.
+void flip_negative_scales(Graph& graph, Node& node) {
+  if (is_reshape(node) || node.is("Transpose")) return;  // It may lead to a layer.
+  for (Index i = 0; i < count(node.inputs); ++i) {
+    Node* source = is_constant(node.input(i)) ? dequantizer(node.input(i)) : nullptr;
+    if (source == nullptr || (i == 1 && node.is("Conv", "ConvTranspose", "Gemm", "MatMul")))
+      continue;
+    const Value& codes = *source->input(0);
+    Quant& quant = source->fusion.a;
+    if (!is_8bit(codes.type) || all_of(quant.scale, [](float s) { return s >= 0; })) continue;
+    const Tensor flipped = converted(codes.constant, codes.type);
+    source->inputs = {graph.add_constant(codes.name, flipped)};
+    for (Index c = 0; c < count(quant.scale); ++c) {
+      if (quant.scale[c] >= 0) continue;
+      quant.scale[c] = -quant.scale[c];
+      quant.zero_point[c] = 2 * lowest_code(codes.type) + 255 - quant.zero_point[c];
+      const Tensor channel = quant.per_tensor() ? flipped : sliced(flipped, quant.axis, c, 1);
+      for (Rows rows{&channel}; rows.next();) {
+        for (Index at = 0; at < rows.length(); ++at) rows.at<std::uint8_t>(0, at) ^= 0xFFU;
+      }
+    }
+  }
 }
 
 }  // namespace runner

@@ -97,11 +97,20 @@ void sink_past_factor(Graph& graph, Node& node) {
 }  // namespace
 
 void sink_dequantize(Graph& graph, Node& node) {
+  if (multiplies_codes(node)) return;
   if (node.is("Mul", "Div")) return sink_past_factor(graph, node);
   const Node* source = dequantizer(node.input(0));
   if (source == nullptr) return;
+  // A negative scale reverses the order of the codes.
+  const bool keeps_order = all_of(source->fusion.a.scale, [](float scale) { return scale >= 0; });
+  if (!keeps_order && role_of(node) != Role::move) return;
   if (commutes_with_quantize(node)) return sink_past_move(graph, node, *source);
   if (const auto clamp = clamp_of(node)) sink_past_clamp(graph, node, *source, *clamp);
+}
+
+// Once every Mul that qmul can take has gone to it.
+void sink_dequantize_past_qmul(Graph& graph, Node& node) {
+  (multiplies_codes(node) ? sink_past_factor : sink_dequantize)(graph, node);
 }
 
 }  // namespace runner

@@ -1,5 +1,5 @@
 // An 8-bit tensor has only 256 values, so any element-wise function of it is a table. The table is
-// made by running the float operators themselves, so it is exact whatever they are.
+// made by running the operators or kernels that it replaces, so it gives their bytes.
 #include <unordered_map>
 
 #include "operators/operators.hpp"
@@ -25,6 +25,9 @@ Tensor evaluate_on(const Node& node, const std::vector<Tensor>& operands) {
 bool is_elementwise(const Node& node) {
   if (node.kernel == Kernel::quantize) return node.fusion.y.per_tensor();
   if (node.kernel == Kernel::dequantize) return node.fusion.a.per_tensor();
+  // qadd's ties depend on which operand is the single number, so two of them must stay as they are.
+  if (node.kernel == Kernel::add || node.kernel == Kernel::sub || node.kernel == Kernel::mul)
+    return node.output()->size() > 1;
   // A Clip's bounds cannot stand for all codes at once, since they must be single numbers.
   for (Index i = 1; node.is("Clip") && i < count(node.inputs); ++i) {
     if (node.input(i) != nullptr && !is_constant(node.input(i))) return false;
@@ -61,8 +64,10 @@ Function function_of(const Node& node, const Functions& known) {
   }
   if (result.root == nullptr || result.root->shape != node.output()->shape) return {};
   result.values = evaluate_on(node, operands);
-  const std::string& added = node.kernel == Kernel::onnx ? node.op : node.absorbed;
-  if (!added.empty() && result.operators.size() < 100) append(result.operators, added);
+  const bool converts = node.kernel == Kernel::quantize || node.kernel == Kernel::dequantize;
+  for (const std::string& added : {converts ? "" : node.op, node.absorbed}) {
+    if (!added.empty() && result.operators.size() < 100) append(result.operators, added);
+  }
   return result;
 }
 
