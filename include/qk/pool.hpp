@@ -2,7 +2,8 @@
 #pragma once
 
 #include "qk/isa.hpp"
-#include "qk/pool/pool.hpp"
+#include "qk/pool/whole_image.hpp"
+#include "qk/pool/windows.hpp"
 
 namespace qk {
 
@@ -37,6 +38,10 @@ QK_INLINE bool covers_input(const Slide& slide, size_t input) {
   return slide.taps == input && slide.reach() == input && slide.padded_size == input;
 }
 
+QK_INLINE bool covers_input(const Placement& placement, const ConstImage& x) {
+  return covers_input(placement.vertical, x.height) && covers_input(placement.horizontal, x.width);
+}
+
 }  // namespace QK_BUILD
 }  // namespace detail
 
@@ -55,12 +60,16 @@ inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& pa
   Placement placement{};
   PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
-  PoolKernels::Kernel kernel = pool_kernels_for(active_isa())->maximum;
-  if (params.rounding != Rounding::ort && !call.factors.same_steps) {
-    prepare_fixed_maximum(call.multiplier, params.rounding, call.factors);
-    kernel = fixed_pool_kernels_for(active_isa())->maximum;
+  const bool rescales = params.rounding != Rounding::ort && !call.factors.same_steps;
+  if (rescales) prepare_fixed_point_maximum(call.multiplier, params.rounding, call.factors);
+  if (call.factors.same_steps) call.factors.multiplier = 1.0F;
+  const PoolKernels& kernels =
+      rescales ? *fixed_point_pool_kernels_for(active_isa()) : *pool_kernels_for(active_isa());
+  if (call.y.elements != 0 && covers_input(placement, x)) {
+    WholeImagePool(call, PoolKind::maximum, kernels).run(context);
+  } else {
+    WindowPool(call, placement, PoolKind::maximum, false, kernels).run(context);
   }
-  pool_windows(call, placement, false, kernel, context);
   return {};
 }
 
@@ -72,16 +81,19 @@ inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams
   PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
   const Isa isa = active_isa();
-  if (params.rounding != Rounding::ort) {
-    const size_t taps = capped_product(placement.vertical.taps, placement.horizontal.taps);
-    QK_TRY(prepare_fixed_average(call.multiplier, params.rounding, taps, call.factors));
-    pool_windows(call, placement, params.count_padding, fixed_pool_kernels_for(isa)->sum, context);
+  const bool fixed_point = params.rounding != Rounding::ort;
+  const size_t taps = capped_product(placement.vertical.taps, placement.horizontal.taps);
+  if (fixed_point)
+    QK_TRY(prepare_fixed_point_average(call.multiplier, params.rounding, taps, call.factors));
+  const PoolKernels& kernels =
+      fixed_point ? *fixed_point_pool_kernels_for(isa) : *pool_kernels_for(isa);
+  if (call.y.elements == 0 || !covers_input(placement, x)) {
+    WindowPool(call, placement, PoolKind::average, params.count_padding, kernels).run(context);
     return {};
   }
-  if (covers_input(placement.vertical, x.height) && covers_input(placement.horizontal, x.width)) {
-    return pool_globally(call, params.rounding, isa, context);
-  }
-  pool_windows(call, placement, params.count_padding, pool_kernels_for(isa)->average, context);
+  if (!fixed_point) return average_whole_images(call, params.rounding, isa, context);
+  set_fixed_point_count(call.factors.fixed_point, taps, taps);
+  WholeImagePool(call, PoolKind::average, kernels).run(context);
   return {};
 }
 
@@ -91,7 +103,7 @@ inline Status global_average_pool(const ConstImage& x, const Image& y, const Una
   using namespace detail;
   PoolCall call{};
   QK_TRY(begin_pool(x, y, params, {1, 1}, call));
-  return pool_globally(call, params.rounding, active_isa(), context);
+  return average_whole_images(call, params.rounding, active_isa(), context);
 }
 
 }  // namespace QK_BUILD

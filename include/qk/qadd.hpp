@@ -15,9 +15,11 @@ inline Fault add_fixed_tensors(const BinaryViews& views, const BinaryParams& par
                                const Context& context) {
   FixedAdd add;
   QK_TRY(prepare_fixed_add("y", params, subtract, views.y.type, add));
-  const FixedAddKernels& kernels = *fixed_add_kernels_for(active_isa());
+  const Isa isa = active_isa();
+  const FixedAddKernels& kernels = *fixed_add_kernels_for(isa);
   map_binary(
-      views.a, views.b, views.y, context, [&](const Byte* a, const Byte* b, Byte* y, size_t count) {
+      views.a, views.b, views.y, isa, context,
+      [&](const Byte* a, const Byte* b, Byte* y, size_t count) {
         kernels.add(add, {a, b, views.a.type == Type::int8, views.b.type == Type::int8}, y, count);
       });
   return {};
@@ -37,8 +39,9 @@ inline Fault add_tensors(const ConstTensor& a, const ConstTensor& b, const Tenso
   const AddFactors factors =
       add_factors(swap ? params.b : params.a, swap ? params.a : params.b, subtract && swap,
                   subtract && !swap, views.y.type, params.y, params.activation);
-  const AddKernels& kernels = *add_kernels_for(active_isa());
-  map_binary(first, second, views.y, context,
+  const Isa isa = active_isa();
+  const AddKernels& kernels = *add_kernels_for(isa);
+  map_binary(first, second, views.y, isa, context,
              [&](const Byte* from_first, const Byte* from_second, Byte* to, size_t count) {
                kernels.add(
                    factors,

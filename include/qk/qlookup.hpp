@@ -6,8 +6,8 @@
 
 #include "qk/core/checks.hpp"
 #include "qk/core/lookup_table.hpp"
-#include "qk/elementwise/chunks.hpp"
 #include "qk/elementwise/lookup_kernels.hpp"
+#include "qk/elementwise/walk.hpp"
 #include "qk/isa.hpp"
 
 namespace qk {
@@ -53,8 +53,9 @@ inline Status qlookup(const ConstTensor& x, const LookupTable& table, const Tens
   Strided in{};
   Strided out{};
   QK_TRY(resolve_unary(x, y, in, out));
-  const LookupKernels& kernels = *lookup_kernels_for(active_isa());
-  map_unary(in, out, context, [&](const Byte* from, Byte* to, size_t count) {
+  const Isa isa = active_isa();
+  const LookupKernels& kernels = *lookup_kernels_for(isa);
+  map_unary(in, out, isa, context, [&](const Byte* from, Byte* to, size_t count) {
     kernels.look_up(table.bytes, from, to, count);
   });
   return {};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "qk/elementwise/binary.hpp"
-#include "qk/elementwise/fixed_multiply_kernels.hpp"
+#include "qk/elementwise/fixed_point_multiply_kernels.hpp"
 #include "qk/elementwise/multiply_kernels.hpp"
 #include "qk/isa.hpp"
 
@@ -19,14 +19,16 @@ inline Fault multiply_fixed_tensors(const BinaryViews& views, const BinaryParams
     multiplier = params.multipliers->y;
     QK_TRY(check_fixed_point("multipliers", multiplier, params.rounding));
   }
-  FixedMultiply multiply{input_codes(views.a.type, params.a.zero_point),
-                         input_codes(views.b.type, params.b.zero_point),
-                         {},
-                         {},
-                         output_codes(views.y.type, params.y, params.activation, params.rounding)};
+  FixedPointMultiply multiply{
+      input_codes(views.a.type, params.a.zero_point),
+      input_codes(views.b.type, params.b.zero_point),
+      {},
+      {},
+      output_codes(views.y.type, params.y, params.activation, params.rounding)};
   multiply.rescale = rescale_by(multiplier, params.rounding, multiply.needs);
-  const FixedMultiplyKernels& kernels = *fixed_multiply_kernels_for(active_isa());
-  map_binary(views.a, views.b, views.y, context,
+  const Isa isa = active_isa();
+  const FixedPointMultiplyKernels& kernels = *fixed_point_multiply_kernels_for(isa);
+  map_binary(views.a, views.b, views.y, isa, context,
              [&](const Byte* a, const Byte* b, Byte* y, size_t count) {
                kernels.multiply(multiply, a, b, y, count);
              });
@@ -56,8 +58,9 @@ inline Status qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
       static_cast<float>(params.y.zero_point),
       output_codes(y.data.type, params.y, params.activation)};
   factors.codes.zero = factors.codes.flip;  // The zero point goes in before the rounding.
-  const MultiplyKernels& kernels = *multiply_kernels_for(active_isa());
-  map_binary(views.a, views.b, views.y, context,
+  const Isa isa = active_isa();
+  const MultiplyKernels& kernels = *multiply_kernels_for(isa);
+  map_binary(views.a, views.b, views.y, isa, context,
              [&](const Byte* from_a, const Byte* from_b, Byte* to, size_t count) {
                kernels.multiply(factors, from_a, from_b, to, count);
              });

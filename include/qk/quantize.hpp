@@ -61,8 +61,7 @@ inline Result<Quantization> quantize_dynamic(const ConstTensor& x, const Tensor&
   QK_TRY(resolve_unary(x, y, request.x, request.y));
   const Isa isa = active_isa();
   Quantization quantization{};
-  QK_TRY(quantization_for(range_of(request.x, *convert_kernels_for(isa), context), y.data.type,
-                          quantization));
+  QK_TRY(quantization_for(range_of(request.x, isa, context), y.data.type, quantization));
   request.to = quantization;
   convert(request, isa, context);
   return quantization;
@@ -91,7 +90,7 @@ inline Status quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float
       overlap(zero_point_list, scale_list)) {
     return invalid("zero_points", "overlaps x, y or the scales");
   }
-  return quantize_rows(in, out, scales, zero_points, *convert_kernels_for(active_isa()), context);
+  return quantize_rows(in, out, scales, zero_points, active_isa(), context);
 }
 
 }  // namespace QK_BUILD

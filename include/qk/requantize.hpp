@@ -2,7 +2,7 @@
 #pragma once
 
 #include "qk/elementwise/convert.hpp"
-#include "qk/elementwise/fixed_requantize.hpp"
+#include "qk/elementwise/fixed_point_requantize.hpp"
 #include "qk/isa.hpp"
 
 namespace qk {
@@ -30,7 +30,7 @@ inline Status requantize(const ConstTensor& x, const Tensor& y, const Requantize
   if (params.rounding == Rounding::ort) {
     detail::convert(request, active_isa(), context);
   } else {
-    detail::FixedRequantization(request, params.multipliers, active_isa()).run(context);
+    detail::requantize_in_fixed_point(request, params.multipliers, active_isa(), context);
   }
   return {};
 }

@@ -179,8 +179,18 @@ TEST_P(Convert, FixedPointRoundings) {
   });
 }
 
+TEST_P(Convert, ManyRowsOfEachWidth) {
+  run_sizes({2, 7, 49, 130, 600}, [](Trial& trial, std::size_t width) {
+    const Shape shape{2, 9000 / width, width};
+    const Strides strides = trial.pick({Strides::packed, Strides::gaps});
+    const Rounding rounding = trial.pick({Rounding::ort, Rounding::tflite});
+    check_conversions(trial, {shape, Strides::packed, strides, 1, shape[1]}, rounding);
+    check_conversions(trial, {shape, strides, Strides::packed, 2, width}, rounding);
+  });
+}
+
 TEST_P(Convert, ChangesLayoutOnTheWay) {
-  run_sizes({1, 2, 3, 4, 5, 16, 35}, [](Trial& trial, std::size_t channels) {
+  run_sizes({1, 2, 3, 4, 5, 15, 16, 35, 70}, [](Trial& trial, std::size_t channels) {
     const Shape nhwc{2, 19, 23, channels};
     const Shape nchw_strides{channels * 19 * 23, 23, 1, std::size_t{19} * 23};
     Array planes(f32, nhwc, nchw_strides, trial.edge());
@@ -188,6 +198,12 @@ TEST_P(Convert, ChangesLayoutOnTheWay) {
     const Array pixels = trial.array(u8, nhwc);
     ASSERT_TRUE(check_quantize(planes, pixels, {{0.1F, 120}}));
     ASSERT_TRUE(check_dequantize(pixels, planes, {{0.1F, 120}}));
+    const Channels each = trial.channels(u8, Scales::ordinary, channels);
+    const Array byte_planes(u8, nhwc, nchw_strides, trial.edge());
+    const Array reals(f32, nhwc);
+    ASSERT_TRUE(check_requantize(pixels, byte_planes, {each.view(), {0.1F, 7}}));
+    ASSERT_TRUE(check_dequantize(byte_planes, reals, {each.view()}));
+    ASSERT_TRUE(check_quantize(reals, byte_planes, {each.view(), relu}));
   });
 }
 

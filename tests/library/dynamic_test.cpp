@@ -62,6 +62,25 @@ TEST_P(QuantizeDynamic, EveryTail) {
   });
 }
 
+TEST_P(QuantizeDynamic, ManyRowsEachWithItsOwnRange) {
+  run_sizes({1, 3, 8, 15, 16, 17, 32, 100, 256, 300}, [](Trial& trial, std::size_t width) {
+    const Shape shape{trial.size(33, 70), width};
+    const Strides strides = trial.pick({Strides::packed, Strides::gaps});
+    Array x = trial.array(f32, shape, strides);
+    float size = 0.0F;
+    const bool tiny = trial.one_in(4);
+    // Whole numbers over a range of 510 are ties half the time.
+    x.fill([&](std::size_t i) {
+      if (i % width == 0)
+        size = trial.pick({0.0F, 1.0F, -1.0F, 0.37F, 1e20F, tiny ? 1e-35F : 2.0F});
+      return size * static_cast<float>(i % width == 0   ? 400
+                                       : i % width == 1 ? -110
+                                                        : trial.integer(-110, 400));
+    });
+    ASSERT_TRUE(check_dynamic_rows(x, trial.array(trial.byte_type(), shape, strides)));
+  });
+}
+
 TEST_P(QuantizeDynamic, RandomStrides) {
   run_trials(200, [](Trial& trial) {
     const Shape shape = trial.shape(trial.size(0, 5));

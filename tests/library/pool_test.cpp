@@ -106,6 +106,34 @@ TEST_P(Pooling, EveryChannelTail) {
   });
 }
 
+TEST_P(Pooling, LongRowsOfNarrowPixels) {
+  run_sizes({1, 2, 3, 8, 15, 16, 21, 32, 40, 72}, [](Trial& trial, std::size_t channels) {
+    const Shape shape{2, 3, trial.size(40, 3000 / channels + 40), channels};
+    for (const Window& window :
+         {square(3), square(3, 2), Window{{1, 4}, {1, 5}}, Window{{3, shape[2]}}}) {
+      check_pools(
+          trial, shape, window,
+          trial.pick({Rounding::ort, Rounding::ort, Rounding::tflite, Rounding::tvm_upward}));
+    }
+  });
+}
+
+// An estimate may stand in for the float sum only where no rounding of that could cross a tie.
+// These scales put many sums within a few roundings of one.
+TEST_P(Pooling, AveragesNextToTies) {
+  run_trials(60, [](Trial& trial) {
+    const std::size_t side = trial.pick<std::size_t>({2, 3, 3, 7});
+    const Array x = trial.array(u8, {1, side, 40, 64});
+    const float scale = trial.real(0.01F, 1.0F);
+    const float off = 1.0F + static_cast<float>(trial.integer(-40, 40)) * 0x1p-23F;
+    const float steps =
+        2.0F * static_cast<float>(trial.size(1, side * side)) / static_cast<float>(side * side);
+    const PoolParams params{
+        {{side, side}}, {scale, trial.zero_point(u8)}, {scale * steps * off, trial.zero_point(u8)}};
+    ASSERT_TRUE(check_pool(Pool::average, x, Array(u8, pooled_shape(x, params)), params));
+  });
+}
+
 TEST_P(Pooling, RandomGeometries) {
   run_trials(800, [](Trial& trial) {
     const Shape shape{trial.size(1, 2), trial.size(1, 10), trial.size(1, 14), trial.size(1, 40)};

@@ -78,6 +78,23 @@ TEST_P(Softmax, RandomAxesAndStrides) {
   });
 }
 
+TEST_P(Softmax, ManyOfEachLength) {
+  run_sizes({1, 2, 3, 10, 15, 16, 21, 32, 33, 63, 64, 65, 130, 241, 300}, [](Trial& trial,
+                                                                             std::size_t length) {
+    const std::size_t count = trial.size(64, 5000 / length + 70);
+    check_shape(trial, {count, length}, 1, trial.pick({Strides::packed, Strides::gaps}));
+    check_shape(trial, {2, length, count}, 1, trial.pick({Strides::packed, Strides::any}));
+  });
+}
+
+TEST_P(Softmax, SumsOfLongFlatColumnsDoNotWrap) {
+  for (const std::size_t length : {256, 4096}) {
+    const Array y(u8, {length, 9});
+    ASSERT_TRUE(check_softmax(array_of(s8, y.shape(), {100}), y, {{}, {0x1p-14F, 0}, 0}));
+    EXPECT_EQ(y.values(), Values(length * 9, 0x1p14 / static_cast<double>(length)));
+  }
+}
+
 TEST_P(Softmax, SumOfALongFlatRowDoesNotWrap) {
   const Array x = array_of(s8, {65536}, {100});
   const Array y(u8, {65536});

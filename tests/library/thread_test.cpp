@@ -82,6 +82,24 @@ void check_stateless(const ParallelFor& parallel, const std::function<void(const
   expect("average_pool", check_pool(Pool::average, a, pooled, pool, context));
   expect("global_average_pool", check_global_pool(a, Array(u8, {2, 1, 1, 67}), {q, q}, context));
   expect("qsoftmax", check_softmax(a, y, {q, {0x1p-8F, 0}}, context));
+  // These have one row, one image or one pixel of output.
+  const Array signal = trial.array(s8, {1, 1, 90001, 21});
+  const Array line = trial.array(u8, {200003});
+  const Array mean(u8, {1, 1, 1, 21});
+  const Quantization signed_q{0.05F, 3};
+  const PoolParams along{{{1, 3}, {1, 2}, {1, 1}, {0, 1, 0, 1}}, signed_q, q};
+  const Array halved(u8, pooled_shape(signal, along));
+  expect("max_pool in 1-D", check_pool(Pool::max, signal, halved, along, context));
+  expect("average_pool in 1-D", check_pool(Pool::average, signal, halved, along, context));
+  expect("max_pool of all",
+         check_pool(Pool::max, signal, mean, {{{1, 90001}}, signed_q, q}, context));
+  expect("global_average_pool of one",
+         check_global_pool(signal, mean, {signed_q, {0.001F, 128}}, context));
+  expect("qsoftmax of one row", check_softmax(line, line, {q, {0x1p-20F, 0}}, context));
+  const Channels by_row{std::vector<float>(4000, 0.04F), {90}};
+  const Array matrix = trial.array(u8, {4000, 60});
+  expect("requantize by row",
+         check_requantize(matrix, matrix, {by_row.view(), q, {}, 0, Rounding::tflite}, context));
   const auto negate = [](double x) { return -x; };
   expect("qlookup", check_lookup(a, *lib::lookup_table(u8, u8, {q, q}, negate), y, context));
 

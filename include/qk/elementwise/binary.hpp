@@ -2,7 +2,7 @@
 #pragma once
 
 #include "qk/core/checks.hpp"
-#include "qk/elementwise/chunks.hpp"
+#include "qk/elementwise/walk.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -60,21 +60,18 @@ inline Fault resolve_binary(const ConstTensor& a, const ConstTensor& b, const Te
   return check_apart_or_same(views.y, views.b);
 }
 
-// Calls kernel(a, b, y, count) on contiguous pieces.
+// Calls kernel(a, b, y, count) on contiguous arrays.
 template <class Kernel>
-void map_binary(const Strided& a, const Strided& b, const Strided& y, const Context& context,
-                const Kernel& kernel) {
+void map_binary(const Strided& a, const Strided& b, const Strided& y, Isa isa,
+                const Context& context, const Kernel& kernel) {
   if (y.elements == 0) return;
-  const Chunks<3> chunks({&y, &a, &b}, buffer_bytes);
-  run_ranges(context, chunks.count(), y.elements / 3, [&](Range range, size_t /*worker*/) {
-    ChunkBuffer<> buffers[3];
-    Chunk parts[3];
-    for (size_t index = range.begin; index < range.end; ++index) {
-      chunks.get(index, parts);
-      kernel(buffers[1].read(parts[1]), buffers[2].read(parts[2]), buffers[0].target(parts[0]),
-             parts[0].count());
-      buffers[0].flush(parts[0]);
-    }
+  const Walk<3> walk({&y, &a, &b}, isa);
+  run_ranges(context, walk.chunks(), y.elements / 3, [&](Range range, size_t /*worker*/) {
+    walk.run(range, [&](const Chunk<3>& chunk) {
+      for_each_array(chunk, [&](size_t row, size_t count) {
+        kernel(chunk.row(1, row), chunk.row(2, row), chunk.row(0, row), count);
+      });
+    });
   });
 }
 

@@ -1,13 +1,11 @@
-// Quantize, dequantize and requantize. Parameters that vary along an axis are walked as broadcast
-// tensors, so the kernels need not know which axis it is.
+// Quantize, dequantize, and requantize in the `ort` rounding.
 #pragma once
 
 #include <cstring>
 
 #include "qk/core/checks.hpp"
-#include "qk/core/quiet_floats.hpp"
 #include "qk/core/rescale.hpp"
-#include "qk/elementwise/chunks.hpp"
+#include "qk/elementwise/by_channel.hpp"
 #include "qk/elementwise/convert_kernels.hpp"
 
 namespace qk::detail {
@@ -42,125 +40,123 @@ inline Fault check_conversion(ConvertRequest& request, int axis, Rounding roundi
   return check_channels("y", request.to, request.y.type, channels);
 }
 
-// The parameters of channel 0, but for the factor and x's zero point.
-inline Conversion begin_conversion(const ConvertRequest& request) {
+QK_INLINE Conversion conversion_of_channel(const ConvertRequest& request, size_t channel) {
   Conversion conversion{};
   conversion.x_type = request.x.type;
   conversion.ties_away = request.rounding != Rounding::ort;
-  conversion.float_low = float_bound(request.activation.min);
-  conversion.float_high = float_bound(request.activation.max);
-  if (request.y.type != Type::float32) {
-    conversion.codes =
-        is_per_tensor(request.to)
-            ? output_codes(request.y.type, {request.to.scale[0], request.to.zero_point[0]},
-                           request.activation, request.rounding)
-            : output_codes(request.y.type, {}, {});
+  conversion.x_zero = request.from.zero_point[channel];
+  if (request.y.type == Type::float32) {
+    conversion.factor = request.from.scale[channel];
+    conversion.bounds = {float_bound(request.activation.min), float_bound(request.activation.max)};
+    conversion.bounded = is_finite(conversion.bounds.min) || is_finite(conversion.bounds.max);
+    return conversion;
   }
+  const Quantization to{request.to.scale[channel], request.to.zero_point[channel]};
+  conversion.factor = request.x.type == Type::float32
+                          ? to.scale
+                          : scale_ratio(request.from.scale[channel], to.scale);
+  conversion.codes = output_codes(request.y.type, to, request.activation, request.rounding);
   return conversion;
 }
 
-inline void convert_uniform(const ConvertRequest& request, const ConvertKernels& kernels,
-                            const Context& context) {
-  const bool to_float = request.y.type == Type::float32;
-  const float factor = request.x.type == Type::float32 ? request.to.scale[0]
-                       : to_float                      ? request.from.scale[0]
-                                  : scale_ratio(request.from.scale[0], request.to.scale[0]);
-  Conversion conversion = begin_conversion(request);
-  conversion.factors = &factor;
-  conversion.x_zeros = request.from.zero_point.data();
-  const auto kernel = to_float ? kernels.to_floats : kernels.to_codes;
-  map_unary(request.x, request.y, context, [&](const Byte* x, Byte* y, size_t count) {
-    const QuietFloats quiet;
-    kernel(conversion, x, y, count);
-  });
+QK_INLINE ConvertKernels::Kernel kernel_for(const ConvertRequest& request,
+                                            const ConvertKernels& kernels) {
+  return request.y.type == Type::float32 ? kernels.to_floats : kernels.to_codes;
 }
 
-template <class T>
-Strided along_axis(const PerChannel<T>& values, const Strided& like, size_t axis) {
-  Strided view = like;
-  view.data = reinterpret_cast<Byte*>(const_cast<T*>(values.data()));
-  view.type = type_of<T>;
-  for (size_t& stride : view.strides) stride = 0;
-  view.strides[axis] = values.size() > 1 ? sizeof(T) : 0;
-  return view;
-}
-
-// One task's buffers.
-class VaryingConversion {
+// As convert_by_channel describes.
+class FloatConverter {
  public:
   static constexpr size_t capacity = 512;
-  enum Operand : size_t { y, x, x_scale, x_zero, y_scale, y_zero, operands };
+  static constexpr size_t long_row = 128;
 
-  VaryingConversion(const ConvertRequest& request, const ConvertKernels& kernels)
-      : request_(request), kernels_(kernels), conversion_(begin_conversion(request)) {
-    for (size_t i = x_scale; i < operands; ++i)
-      std::memset(buffers_[i].as<Byte>(), 0, capacity * 4);
-    conversion_.varying = is_per_tensor(request.to) ? Varying::input : Varying::all;
-    conversion_.x_zeros = buffers_[x_zero].as<std::int32_t>();
-    conversion_.y_zeros = buffers_[y_zero].as<std::int32_t>();
-    conversion_.lows = lows_;
-    conversion_.highs = highs_;
-    conversion_.factors = request.x.type == Type::float32   ? buffers_[y_scale].as<float>()
-                          : request.y.type == Type::float32 ? buffers_[x_scale].as<float>()
-                                                            : ratios_;
+  FloatConverter(const ConvertRequest& request, Isa isa)
+      : request_(request),
+        kernels_(*convert_kernels_for(isa)),
+        copying_(*copy_kernels_for(isa)),
+        kernel_(kernel_for(request, kernels_)) {}
+
+  void convert_channel(size_t channel, const Byte* x, Byte* y, size_t count) const {
+    kernel_(conversion_of_channel(request_, channel), x, y, count);
   }
 
-  void run(const Chunk (&parts)[operands]) {
-    const size_t count = parts[y].count();
-    const bool new_x_scales = buffers_[x_scale].fill(parts[x_scale]);
-    const bool new_y_scales = buffers_[y_scale].fill(parts[y_scale]);
-    buffers_[x_zero].fill(parts[x_zero]);
-    const float* y_scales = buffers_[y_scale].as<float>();
-    // A later chunk may reuse all that the buffers hold, which can be more than this one needs.
-    longest_ = greater(longest_, round_up(count, 64));
-    if (conversion_.factors == ratios_ && (new_x_scales || new_y_scales)) {
-      kernels_.ratios(buffers_[x_scale].as<float>(), y_scales, ratios_, longest_);
-    }
-    if (conversion_.varying == Varying::all) {
-      buffers_[y_zero].fill(parts[y_zero]);
-      if (new_y_scales) {
-        kernels_.bounds(request_.activation.min, conversion_.ties_away, y_scales, lows_, longest_);
-        kernels_.bounds(request_.activation.max, conversion_.ties_away, y_scales, highs_, longest_);
-      }
-    }
-    const auto kernel = request_.y.type == Type::float32 ? kernels_.to_floats : kernels_.to_codes;
-    kernel(conversion_, buffers_[x].read(parts[x]), buffers_[y].target(parts[y]), count);
-    buffers_[y].flush(parts[y]);
+  void spread(ChunkChannels channels, size_t rows, size_t columns) {
+    const size_t count = round_up(rows * columns, cache_line);
+    // What is the same for all channels stays from the last time.
+    const bool grows = count > filled_;
+    const auto fill = [&](auto& array, const auto& values) {
+      const size_t step = values.size() > 1 ? 4 : 0;
+      if (step == 0 && !grows) return false;
+      Byte* const to = reinterpret_cast<Byte*>(array);
+      auto* const first =
+          const_cast<Byte*>(reinterpret_cast<const Byte*>(values.data())) + step * channels.first;
+      if (grows) std::memset(to + 4 * (count - cache_line), 0, 4 * cache_line);
+      pack_elements(copying_, to, {first, step * channels.row_step, step * channels.column_step}, 4,
+                    step == 0 ? 1 : rows, step == 0 ? count : columns);
+      return true;
+    };
+    if (filled_ == 0) begin();
+    filled_ = greater(filled_, count);
+    const bool from_floats = request_.x.type == Type::float32;
+    if (is_8_bit(request_.x.type)) fill(x_zeros_, request_.from.zero_point);
+    const bool new_x_scales = !from_floats && fill(x_scales_, request_.from.scale);
+    if (request_.y.type == Type::float32) return;
+    const bool new_y_scales = fill(y_scales_, request_.to.scale);
+    if (!from_floats && (new_x_scales || new_y_scales))
+      kernels_.ratios(x_scales_, y_scales_, ratios_, count);
+    if (conversion_.varying != Varying::all) return;
+    fill(y_zeros_, request_.to.zero_point);
+    if (!conversion_.bounded || !new_y_scales) return;
+    kernels_.bounds(request_.activation.min, conversion_.ties_away, y_scales_, lows_, count);
+    kernels_.bounds(request_.activation.max, conversion_.ties_away, y_scales_, highs_, count);
+  }
+
+  void convert_spread(const Byte* x, Byte* y, size_t count) const {
+    kernel_(conversion_, x, y, count);
   }
 
  private:
-  ChunkBuffer<4 * capacity> buffers_[operands];
+  void begin() {
+    conversion_ = conversion_of_channel(request_, 0);
+    conversion_.varying = is_per_tensor(request_.to) ? Varying::input : Varying::all;
+    if (conversion_.varying == Varying::all) {
+      conversion_.codes = output_codes(request_.y.type, {}, {});
+      conversion_.bounded =
+          !is_unbounded(request_.activation.min) || !is_unbounded(request_.activation.max);
+    }
+    const float* const factors = request_.x.type == Type::float32   ? y_scales_
+                                 : request_.y.type == Type::float32 ? x_scales_
+                                                                    : ratios_;
+    conversion_.each = {factors, x_zeros_, y_zeros_, lows_, highs_};
+  }
+
+  static constexpr size_t padded = capacity + cache_line / 4;
+  alignas(cache_line) float x_scales_[padded];
+  alignas(cache_line) float y_scales_[padded];
   alignas(cache_line) float ratios_[capacity];
+  alignas(cache_line) std::int32_t x_zeros_[padded];
+  alignas(cache_line) std::int32_t y_zeros_[padded];
   alignas(cache_line) std::int32_t lows_[capacity];
   alignas(cache_line) std::int32_t highs_[capacity];
   const ConvertRequest& request_;
   const ConvertKernels& kernels_;
-  Conversion conversion_;
-  size_t longest_ = 0;
+  const CopyKernels& copying_;
+  ConvertKernels::Kernel kernel_;
+  Conversion conversion_{};
+  size_t filled_ = 0;
 };
 
 inline void convert(const ConvertRequest& request, Isa isa, const Context& context) {
-  const ConvertKernels& kernels = *convert_kernels_for(isa);
   if (request.y.elements == 0) return;
-  if (is_per_tensor(request.from) && is_per_tensor(request.to)) {
-    return convert_uniform(request, kernels, context);
+  if (!is_per_tensor(request.from) || !is_per_tensor(request.to)) {
+    return convert_by_channel<FloatConverter>(request.x, request.y, request.axis, isa, context,
+                                              request, isa);
   }
-  const Strided x_scale = along_axis(request.from.scale, request.y, request.axis);
-  const Strided x_zero = along_axis(request.from.zero_point, request.y, request.axis);
-  const Strided y_scale = along_axis(request.to.scale, request.y, request.axis);
-  const Strided y_zero = along_axis(request.to.zero_point, request.y, request.axis);
-  const Chunks<VaryingConversion::operands> chunks(
-      {&request.y, &request.x, &x_scale, &x_zero, &y_scale, &y_zero}, VaryingConversion::capacity,
-      true);
-  run_ranges(context, chunks.count(), request.y.elements / 3, [&](Range range, size_t /*worker*/) {
-    const QuietFloats quiet;
-    VaryingConversion conversion(request, kernels);
-    Chunk parts[VaryingConversion::operands];
-    for (size_t index = range.begin; index < range.end; ++index) {
-      chunks.get(index, parts);
-      conversion.run(parts);
-    }
-  });
+  const Conversion conversion = conversion_of_channel(request, 0);
+  const ConvertKernels::Kernel kernel = kernel_for(request, *convert_kernels_for(isa));
+  map_unary<QuietFloats>(
+      request.x, request.y, isa, context,
+      [&](const Byte* x, Byte* y, size_t count) { kernel(conversion, x, y, count); });
 }
 
 }  // namespace QK_BUILD

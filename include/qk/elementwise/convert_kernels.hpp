@@ -1,43 +1,44 @@
 // Conversions between floats, int32 and codes, on arrays.
 #pragma once
 
-#include "qk/simd/common.hpp"
+#include "qk/simd/estimate.hpp"
 
 namespace qk::detail {
 
-// Which parameters of a conversion have a value for each element, and not one for all.
+// Which constants of a conversion have a value for each element, and not one for all.
 enum class Varying { none, input, all };
+
+// Those arrays. They are readable up to `count` rounded up to 64.
+struct SpreadConstants {
+  const float* factors;
+  const std::int32_t* x_zeros;
+  const std::int32_t* y_zeros;  // From here on, for Varying::all.
+  const std::int32_t* lows;     // In steps above the zero point.
+  const std::int32_t* highs;
+};
 
 // Float input is divided by its factor. Integer input loses its zero point and is multiplied.
 struct Conversion {
   Type x_type;
   Varying varying;
   bool ties_away;  // For float input.
-  const std::int32_t* x_zeros;
-  const float* factors;
-  OutputCodes codes;  // Under Varying::all, this only folds the sign, and the next three apply.
-  const std::int32_t* y_zeros;
-  const std::int32_t* lows;  // In steps above the zero point.
-  const std::int32_t* highs;
-  float float_low;  // For float output.
-  float float_high;
+  bool bounded;    // Whether `bounds`, or the spread lows and highs, apply.
+  float factor;
+  std::int32_t x_zero;
+  OutputCodes codes;  // Under Varying::all, this only folds the sign.
+  Activation bounds;  // For float output.
+  SpreadConstants each;
 };
 
-// The least and the greatest of some floats and zero. Their magnitudes' bits are ordered like the
-// values, with infinity and NaN last.
-struct FloatRange {
-  std::int32_t negative_bits;
-  std::int32_t positive_bits;
-};
-
-// Arrays of parameters are readable up to `count` rounded up to 64.
+// Call these within a QuietFloats.
 struct ConvertKernels {
-  void (*to_codes)(const Conversion&, const Byte* x, Byte* y, size_t count);
-  void (*to_floats)(const Conversion&, const Byte* x, Byte* y, size_t count);
+  using Kernel = void (*)(const Conversion&, const Byte* x, Byte* y, size_t count);
+  Kernel to_codes;
+  Kernel to_floats;
+  // For these, `count` is a multiple of 64.
   void (*ratios)(const float* a, const float* b, float* ratios, size_t count);
   void (*bounds)(float bound, bool ties_away, const float* scales, std::int32_t* steps,
                  size_t count);
-  void (*widen_range)(const Byte* x, size_t count, FloatRange& range);
 };
 
 }  // namespace qk::detail

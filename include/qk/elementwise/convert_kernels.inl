@@ -14,12 +14,24 @@ QK_INLINE Floats quotient(Floats a, Floats b, bool ties_away) {
 // Elements [i, i + lanes) of x, scaled. `x` points at the first of them.
 template <Type type, bool varies>
 QK_INLINE Floats scaled_vector(const Conversion& c, const Byte* x, size_t i) {
-  const Floats factor = varies ? load_floats(c.factors + i) : splat(*c.factors);
+  const Floats factor = varies ? load_floats(c.each.factors + i) : splat(c.factor);
   if (type == Type::float32) return quotient(load_floats(x), factor, c.ties_away);
   if (type == Type::int32) return mul(to_floats(load(x)), factor);
   const Ints codes = type == Type::int8 ? load_s8_as32(x) : load_u8_as32(x);
-  return mul(to_floats(sub32(codes, varies ? load(c.x_zeros + i) : splat32(*c.x_zeros))), factor);
+  return mul(to_floats(sub32(codes, varies ? load(c.each.x_zeros + i) : splat32(c.x_zero))),
+             factor);
 }
+
+// The last `bytes` of an array, and zeros after them, in whole registers.
+template <size_t vectors>
+struct PaddedEnd {
+  Byte data[vectors * vector_bytes];
+
+  QK_INLINE PaddedEnd(const Byte* from, size_t bytes) {
+    for (size_t at = 0; at < sizeof data; at += vector_bytes)
+      store(data + at, at < bytes ? load_some(from + at, bytes - at) : splat32(0));
+  }
+};
 
 template <Type type, Varying varying>
 QK_INLINE Ints codes_vector(const Conversion& c, const Encoder& encoder, const Byte* x, size_t i) {
@@ -29,24 +41,17 @@ QK_INLINE Ints codes_vector(const Conversion& c, const Encoder& encoder, const B
     const size_t at = i + v * lanes;
     steps[v] = round_to_ints(
         scaled_vector<type, varying != Varying::none>(c, x + v * lanes * size_of(type), at));
-    if (varying == Varying::all) {
-      steps[v] = min32(max32(steps[v], load(c.lows + at)), load(c.highs + at));
-      steps[v] = add32(steps[v], load(c.y_zeros + at));
-    }
+    if (varying != Varying::all) continue;
+    steps[v] = c.bounded ? min32(max32(steps[v], load(c.each.lows + at)), load(c.each.highs + at))
+                         : max32(steps[v], splat32(-512));
+    steps[v] = add32(steps[v], load(c.each.y_zeros + at));
   }
   return encode(steps, encoder);
 }
 
 template <Type type, Varying varying>
-inline void convert_to_codes(const Conversion& conversion, const Byte* x, Byte* y, size_t count) {
-  // Local copies, which stores to y cannot alias.
-  Conversion c = conversion;
-  const float factor = *c.factors;
-  const std::int32_t x_zero = *c.x_zeros;
-  if (varying == Varying::none) {
-    c.factors = &factor;
-    c.x_zeros = &x_zero;
-  }
+inline void convert_to_codes(const Conversion& given, const Byte* x, Byte* y, size_t count) {
+  const Conversion c = given;  // Stores to y cannot alias a local copy.
   const Encoder encoder = encoder_for(c.codes);
   constexpr size_t size = size_of(type);
   size_t i = 0;
@@ -54,76 +59,95 @@ inline void convert_to_codes(const Conversion& conversion, const Byte* x, Byte* 
     store(y + i, codes_vector<type, varying>(c, encoder, x + i * size, i));
   }
   if (i == count) return;
-  const Tail<vector_bytes * size> tail(x + i * size, (count - i) * size);
-  store_some(y + i, codes_vector<type, varying>(c, encoder, tail.bytes, i), count - i);
+  const PaddedEnd<size> end(x + i * size, (count - i) * size);
+  store_some(y + i, codes_vector<type, varying>(c, encoder, end.data, i), count - i);
 }
 
-// Division is slow, and a reciprocal rounds differently only next to a tie. So this multiplies, to
-// 16 bits of fraction, and divides only where a value comes within 3 of those units of a tie. For
-// the results that do not saturate, the reciprocal errs by less than 1 unit, the fma and the
-// conversion together by at most 0.75, and the true quotient's own rounding by at most 0.5. NaN and
-// overflow convert to something that counts as a tie, or else to INT32_MAX, which is right.
+// Division is slow, and a reciprocal rounds differently only next to a tie. So this estimates, as
+// simd/estimate.hpp describes. For the results that do not saturate, the reciprocal errs by less
+// than 1 unit, the fma and the conversion together by at most 0.75, and the true quotient's own
+// rounding by at most 0.5. NaN and overflow convert to something that counts as a tie, or else to
+// INT32_MAX, which is right.
+inline constexpr std::int32_t reciprocal_margin = 3;
+
+QK_INLINE bool suits_reciprocal(float scale) {
+  return has_true_fma && scale > 0x1p-100F && scale < 0x1p100F;
+}
+
+// For at least a register of codes. With `bare`, they only saturate, so the estimate can hold the
+// zero point.
 template <bool bare>
 inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, size_t count) {
-  constexpr std::int32_t margin = 3;
-  constexpr size_t block = lesser<size_t>(4 * vector_bytes, 128);
+  constexpr size_t block = 2 * vector_bytes;
   const Encoder encoder = encoder_for(c.codes);
-  const Floats reciprocal = div(splat(65536.0F), splat(*c.factors));
-  const Floats offset = to_floats(splat32((bare ? c.codes.zero * 65536 : 0) + 32768 + margin));
-  size_t first = 0;
-  for (; first + block <= count; first += block) {
-    Ints least_fraction = splat32(-1);
-    QK_UNROLL
-    for (size_t i = 0; i < block; i += vector_bytes) {
-      Ints steps[4];
+  const Floats reciprocal = div(splat(65536.0F), splat(c.factor));
+  const Floats offset =
+      to_floats(splat32((bare ? c.codes.zero * 65536 : 0) + 32768 + reciprocal_margin));
+  for (size_t next = 0; next < count;) {
+    // Whole blocks until one has a tie. The last overlaps the one before, or its own first half.
+    size_t at[2];
+    TieWatch watch;
+    do {
+      at[0] = lesser(next, count - vector_bytes);
+      at[1] = lesser(next + vector_bytes, count - vector_bytes);
       QK_UNROLL
-      for (size_t v = 0; v < 4; ++v) {
-        const Ints fixed = round_small_to_ints(
-            fma(load_floats(x + 4 * (first + i + v * lanes)), reciprocal, offset));
-        least_fraction = min_u16(least_fraction, fixed);
-        steps[v] = shift_right32(fixed, 16);
+      for (const size_t first : at) {
+        Ints steps[4];
+        QK_UNROLL
+        for (size_t v = 0; v < 4; ++v)
+          steps[v] =
+              watch.steps_of(fma(load_floats(x + 4 * (first + v * lanes)), reciprocal, offset));
+        store(y + first,
+              unscramble(bare ? saturate_by_halves(steps) : encode_by_halves(steps, encoder)));
       }
-      store(y + first + i,
-            unscramble(bare ? saturate_by_halves(steps) : encode_by_halves(steps, encoder)));
-    }
-    if (any_negative32(sub32(bit_and(least_fraction, splat32(0xFFFF)), splat32(2 * margin)))) {
-      convert_to_codes<Type::float32, Varying::none>(c, x + 4 * first, y + first, block);
-    }
+      next += block;
+      if (watch.saw_tie(splat32(2 * reciprocal_margin))) break;
+      if (next >= count) return;
+    } while (true);
+    convert_to_codes<Type::float32, Varying::none>(c, x + 4 * at[0], y + at[0],
+                                                   at[1] + vector_bytes - at[0]);
   }
-  if (first != count)
-    convert_to_codes<Type::float32, Varying::none>(c, x + 4 * first, y + first, count - first);
+}
+
+inline void quantize_array(const Conversion& c, const Byte* x, Byte* y, size_t count) {
+  if (count < vector_bytes || !suits_reciprocal(c.factor))
+    return convert_to_codes<Type::float32, Varying::none>(c, x, y, count);
+  if (only_saturates(c.codes)) return quantize_by_reciprocal<true>(c, x, y, count);
+  quantize_by_reciprocal<false>(c, x, y, count);
 }
 
 template <Type type>
-inline void typed_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t count) {
+inline void integers_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t count) {
   if (c.varying == Varying::none) return convert_to_codes<type, Varying::none>(c, x, y, count);
   if (c.varying == Varying::input) return convert_to_codes<type, Varying::input>(c, x, y, count);
   convert_to_codes<type, Varying::all>(c, x, y, count);
 }
 
 inline void any_to_codes(const Conversion& c, const Byte* x, Byte* y, size_t count) {
-  if (c.x_type == Type::uint8) return typed_to_codes<Type::uint8>(c, x, y, count);
-  if (c.x_type == Type::int8) return typed_to_codes<Type::int8>(c, x, y, count);
-  if (c.x_type == Type::int32) return typed_to_codes<Type::int32>(c, x, y, count);
-  if (has_true_fma && c.varying == Varying::none && *c.factors > 0x1p-100F && *c.factors < 0x1p100F)
-    return (only_saturates(c.codes) ? quantize_by_reciprocal<true>
-                                    : quantize_by_reciprocal<false>)(c, x, y, count);
-  typed_to_codes<Type::float32>(c, x, y, count);
+  if (c.x_type == Type::uint8) return integers_to_codes<Type::uint8>(c, x, y, count);
+  if (c.x_type == Type::int8) return integers_to_codes<Type::int8>(c, x, y, count);
+  if (c.x_type == Type::int32) return integers_to_codes<Type::int32>(c, x, y, count);
+  if (c.varying == Varying::none) return quantize_array(c, x, y, count);
+  convert_to_codes<Type::float32, Varying::all>(c, x, y, count);
 }
 
 template <Type type, bool varies>
-inline void convert_to_floats(const Conversion& conversion, const Byte* x, Byte* y, size_t count) {
-  const Conversion c = conversion;
-  const Floats low = splat(c.float_low);
-  const Floats high = splat(c.float_high);
+inline void convert_to_floats(const Conversion& given, const Byte* x, Byte* y, size_t count) {
+  const Conversion c = given;
+  const Floats low = splat(c.bounds.min);
+  const Floats high = splat(c.bounds.max);
   constexpr size_t size = size_of(type);
   size_t i = 0;
+  for (; !c.bounded && i + 2 * lanes <= count; i += 2 * lanes) {
+    store(y + 4 * i, scaled_vector<type, varies>(c, x + i * size, i));
+    store(y + 4 * (i + lanes), scaled_vector<type, varies>(c, x + (i + lanes) * size, i + lanes));
+  }
   for (; i + lanes <= count; i += lanes) {
     store(y + 4 * i, clamp(scaled_vector<type, varies>(c, x + i * size, i), low, high));
   }
   if (i == count) return;
-  const Tail<lanes * size> tail(x + i * size, (count - i) * size);
-  store_some(y + 4 * i, clamp(scaled_vector<type, varies>(c, tail.bytes, i), low, high),
+  const PaddedEnd<1> end(x + i * size, (count - i) * size);
+  store_some(y + 4 * i, clamp(scaled_vector<type, varies>(c, end.data, i), low, high),
              4 * (count - i));
 }
 
@@ -157,23 +181,5 @@ inline void steps_of_bound(float bound, bool ties_away, const float* scales, std
   }
 }
 
-inline void widen_float_range(const Byte* x, size_t count, FloatRange& range) {
-  // Read as int32, positive floats keep their order and negative ones fall below zero.
-  Ints positive = splat32(range.positive_bits);
-  Ints negative = splat32(range.negative_bits);
-  for (size_t i = 0; i < count; i += lanes) {
-    const Ints bits = load_some(x + 4 * i, 4 * (count - i));
-    positive = max32(positive, bits);
-    negative = max32(negative, bit_xor(bits, splat32(INT32_MIN)));
-  }
-  std::int32_t found[2][lanes];
-  store(found[0], negative);
-  store(found[1], positive);
-  for (size_t lane = 0; lane < lanes; ++lane) {
-    range.negative_bits = greater(range.negative_bits, found[0][lane]);
-    range.positive_bits = greater(range.positive_bits, found[1][lane]);
-  }
-}
-
 inline constexpr ConvertKernels convert_kernels{any_to_codes, any_to_floats, scale_ratios,
-                                                steps_of_bound, widen_float_range};
+                                                steps_of_bound};

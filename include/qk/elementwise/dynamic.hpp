@@ -2,28 +2,29 @@
 #pragma once
 
 #include "qk/elementwise/convert.hpp"
+#include "qk/elementwise/dynamic_kernels.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
 
-inline FloatRange range_of(const Strided& x, const ConvertKernels& kernels,
-                           const Context& context) {
+inline FloatRange range_of(const Strided& x, Isa isa, const Context& context) {
   constexpr size_t most_parts = 64;
   FloatRange whole{0, 0};
   if (x.elements == 0) return whole;
-  const Chunks<1> chunks({&x}, buffer_bytes / 4);
+  const DynamicKernels& kernels = *dynamic_kernels_for(isa);
+  WalkOptions options;
+  options.writes_first = false;
+  const Walk<1> walk({&x}, isa, options);
   const size_t parts =
-      lesser(lesser(most_parts, chunks.count()), useful_workers(context, x.elements / 6));
+      lesser(lesser(most_parts, walk.chunks()), useful_workers(context, x.elements / 8));
   FloatRange found[most_parts];
   run_tasks(context, parts, parts, [&](size_t part, size_t /*worker*/) {
-    ChunkBuffer<> buffer;
-    Chunk chunk[1];
     FloatRange range{0, 0};
-    const Range own = share_of(chunks.count(), parts, part);
-    for (size_t index = own.begin; index < own.end; ++index) {
-      chunks.get(index, chunk);
-      kernels.widen_range(buffer.read(chunk[0]), chunk[0].count(), range);
-    }
+    walk.run(share_of(walk.chunks(), parts, part), [&](const Chunk<1>& chunk) {
+      for_each_array(chunk, [&](size_t row, size_t count) {
+        kernels.widen_range(chunk.row(0, row), count, range);
+      });
+    });
     found[part] = range;
   });
   for (size_t part = 0; part < parts; ++part) {
@@ -48,36 +49,40 @@ inline Fault quantization_for(FloatRange range, Type type, Quantization& quantiz
 
 // x and y are one row of pixels each.
 inline Fault quantize_rows(const Strided& x, const Strided& y, float* scales,
-                           std::int32_t* zero_points, const ConvertKernels& kernels,
-                           const Context& context) {
+                           std::int32_t* zero_points, Isa isa, const Context& context) {
+  const DynamicKernels& kernels = *dynamic_kernels_for(isa);
   const size_t rows = x.shape[width_axis];
   const size_t columns = x.shape[channel_axis];
-  const auto choose = [&](size_t row, Quantization& quantization) {
-    FloatRange range{0, 0};
-    if (columns != 0) kernels.widen_range(x.data + row * x.strides[width_axis], columns, range);
-    return quantization_for(range, y.type, quantization);
-  };
-  // Nothing may be written before every row is known to be good. Usually the whole tensor shows it.
-  Quantization unused{};
-  if (quantization_for(range_of(x, kernels, context), y.type, unused)) {
-    for (size_t row = 0; row < rows; ++row) QK_TRY(choose(row, unused));
-  }
-  run_ranges(context, rows, x.elements / 2, [&](Range own, size_t /*worker*/) {
-    for (size_t row = own.begin; row < own.end; ++row) {
-      Quantization quantization{};
-      static_cast<void>(choose(row, quantization));
-      scales[row] = quantization.scale;
-      zero_points[row] = quantization.zero_point;
-      if (columns == 0) continue;
-      Conversion conversion{};
-      conversion.x_type = Type::float32;
-      conversion.factors = &quantization.scale;
-      conversion.x_zeros = &quantization.zero_point;
-      conversion.codes = output_codes(y.type, quantization, {});
-      kernels.to_codes(conversion, x.data + row * x.strides[width_axis],
-                       y.data + row * y.strides[width_axis], columns);
+  if (columns == 0) {
+    for (size_t row = 0; row < rows; ++row) {
+      scales[row] = 1.0F;
+      zero_points[row] = -flip_of(y.type);
     }
-  });
+    return {};
+  }
+  // Nothing may be written before every row is known to be good. Usually the whole tensor shows it.
+  Quantization chosen{};
+  const bool all_good = !quantization_for(range_of(x, isa, context), y.type, chosen);
+  for (size_t row = 0; row < rows && !all_good; ++row) {
+    FloatRange range{0, 0};
+    kernels.widen_range(address_in(x, {0, 0, row}), columns, range);
+    if (quantization_for(range, y.type, chosen))
+      return invalid("x", "row % holds NaN or infinity, or its range is too wide for float32", row);
+  }
+  if (rows == 1) {  // Which may yet be long enough to split.
+    scales[0] = chosen.scale;
+    zero_points[0] = chosen.zero_point;
+    convert({x, y, {}, chosen, {}, 0}, isa, context);
+    return {};
+  }
+  run_ranges(context, rows, rows * greater<size_t>(columns, 16) / 3,
+             [&](Range own, size_t /*worker*/) {
+               if (own.size() == 0) return;
+               kernels.quantize_rows({address_in(x, {0, 0, own.begin}), x.strides[width_axis],
+                                      address_in(y, {0, 0, own.begin}), y.strides[width_axis],
+                                      flip_of(y.type), own.size(), columns, scales + own.begin,
+                                      zero_points + own.begin});
+             });
   return {};
 }
 

@@ -49,7 +49,8 @@ inline Fault prepare_fixed_add(const char* name, const BinaryParams& params, boo
     const double ratio = lesser(value_of(own) * (1 << bits) * last, 64.0);
     margin += 6.0 * ratio;
     add.addends[side] = {(side == 0 ? params.a : params.b).zero_point,
-                         bits + greater(own.shift + 1, 0), rescale_by(own, rounding, unused),
+                         static_cast<Byte>(bits + greater(own.shift + 1, 0)),
+                         rescale_by(own, rounding, unused),
                          static_cast<float>(ratio * (subtract && side == 1 ? -65536.0 : 65536.0))};
   }
   add.margin = margin < 256.0 ? static_cast<std::int32_t>(margin) : 0;

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "qk/elementwise/add_kernels.hpp"
+#include "qk/simd/estimate.hpp"
 #include "qk/simd/rescale.hpp"
 
 namespace qk::detail {
 
 struct FixedAddend {
   std::int32_t zero_point;
-  std::int32_t left;  // Applies before the Rescale, and includes its lift.
+  Byte left;  // Applies before the Rescale, and includes its lift.
   Rescale rescale;
   float slope;  // What one code adds to the result, in units of 2^-16, roughly.
 };
@@ -31,7 +32,7 @@ struct FixedAddKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/fixed_add_kernels.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE FixedAddKernels
 #define QK_KERNEL_TABLE fixed_add_kernels
 #define QK_KERNEL_FINDER fixed_add_kernels_for

@@ -1,5 +1,5 @@
-// Floats find most results in a quarter of the steps. Only a register with an estimate next to a
-// tie takes the convention's own steps.
+// Floats find most results in a quarter of the steps, as simd/estimate.hpp describes. Only a
+// register with a near tie takes the convention's own steps.
 
 inline constexpr size_t most_exact_bytes = 16 * vector_bytes;
 
@@ -33,64 +33,56 @@ QK_NOINLINE void add_exactly(const FixedAdd& add, const AddOperands& in, Byte* y
   }
 }
 
-// The margin allows for either form.
-QK_INLINE Floats estimate(Ints codes, Floats slope, Floats rest) {
-  if constexpr (has_true_fma) return fma(to_floats(codes), slope, rest);
-  return add(mul(to_floats(codes), slope), rest);
-}
-
-QK_INLINE Ints whole_part(Floats value, Ints& least_fraction) {
-  const Ints fixed = to_near_ints(value);
-  least_fraction = min_u16(least_fraction, fixed);
-  return shift_right32(fixed, 16);
-}
-
-// `count` is a multiple of a register.
-inline void add_registers(const FixedAdd& given, const AddOperands& operands, Byte* y,
-                          size_t count) {
+// Adds whole registers from `at` on, and returns where the first with a near tie begins. With
+// `apart`, each addend is rounded on its own.
+template <bool apart, bool clamps>
+inline size_t add_by_estimates(const FixedAdd& given, const AddOperands& operands, Byte* y,
+                               size_t at, size_t count) {
   const AddOperands in = operands;  // Stores to y cannot alias local copies.
-  const bool apart = !given.rescales_sum;
-  const bool estimates = given.margin != 0;
   const Encoder encoder = encoder_for(given.codes);
-  const Spreader quarters = spreader(false);
-  const Ints by_tie = splat32(2 * given.margin);
-  Ints flips[2];
-  Floats slopes[2];
-  double at_zero[2];
-  QK_UNROLL
-  for (size_t side = 0; side < 2; ++side) {
-    const FixedAddend& addend = given.addends[side];
-    const Byte flip = (side == 0 ? in.a_signed : in.b_signed) ? 0x80 : 0;
-    flips[side] = splat8(flip);
-    slopes[side] = splat(addend.slope);
-    at_zero[side] = static_cast<double>(addend.slope) * (addend.zero_point + flip);
-  }
-  // With this added, the whole part is the nearest integer, unless the fraction is below `by_tie`.
+  const Spreader a_spreader = spreader(in.a_signed);
+  const Spreader b_spreader = spreader(in.b_signed);
+  const FixedAddend& of_a = given.addends[0];
+  const FixedAddend& of_b = given.addends[1];
+  const Floats a_slope = mul(splat(of_a.slope), splat(in.a_signed ? 0x1p-24F : 1.0F));
+  const Floats b_slope = mul(splat(of_b.slope), splat(in.b_signed ? 0x1p-24F : 1.0F));
+  const double a_at_zero = static_cast<double>(of_a.slope) * of_a.zero_point;
+  const double b_at_zero = static_cast<double>(of_b.slope) * of_b.zero_point;
   const double half = 32768 + given.margin;
-  const Floats a_rest = splat(static_cast<float>(half - at_zero[0]));
-  const Floats b_rest = splat(static_cast<float>(half - at_zero[1] - (apart ? 0.0 : at_zero[0])));
-  size_t exact_end = 0;
-  for (size_t at = 0; at < count;) {
-    const Ints a = bit_xor(load(in.a + at), flips[0]);
-    const Ints b = bit_xor(load(in.b + at), flips[1]);
-    Ints least_fraction = splat32(-1);
+  const Floats a_rest = splat(static_cast<float>(half - a_at_zero));
+  const Floats b_rest = splat(static_cast<float>(half - b_at_zero - (apart ? 0.0 : a_at_zero)));
+  const Ints twice_margin = splat32(2 * given.margin);
+  for (; at < count; at += vector_bytes) {
+    const Ints a = load(in.a + at);
+    const Ints b = load(in.b + at);
+    TieWatch watch;
     Ints steps[4];
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i) {
-      const Floats of_b = estimate(spread(b, i, quarters), slopes[1], b_rest);
-      steps[i] = whole_part(estimate(spread(a, i, quarters), slopes[0], apart ? a_rest : of_b),
-                            least_fraction);
-      if (apart) steps[i] = add32(steps[i], whole_part(of_b, least_fraction));
+      const Floats b_term = estimate(to_floats(spread(b, i, b_spreader)), b_slope, b_rest);
+      steps[i] = watch.steps_of(
+          estimate(to_floats(spread(a, i, a_spreader)), a_slope, apart ? a_rest : b_term));
+      if (apart) steps[i] = add32(steps[i], watch.steps_of(b_term));
     }
-    if (estimates && !any_negative32(sub32(bit_and(least_fraction, splat32(0xFFFF)), by_tie))) {
-      store(y + at, encode_by_halves(steps, encoder));
-      at += vector_bytes;
-      continue;
-    }
-    // Two misses in a row suggest scales that are full of ties.
-    const size_t bytes = at == exact_end ? lesser(most_exact_bytes, count - at) : vector_bytes;
-    add_exactly(given, {in.a + at, in.b + at, in.a_signed, in.b_signed}, y + at, bytes);
-    exact_end = at += bytes;
+    if (watch.saw_tie(twice_margin)) break;
+    store(y + at, encode_by_halves<clamps>(steps, encoder));
+  }
+  return at;
+}
+
+// `count` is a multiple of a register.
+inline void add_registers(const FixedAdd& add, const AddOperands& in, Byte* y, size_t count) {
+  const auto by_estimates = !add.rescales_sum ? add_by_estimates<true, true>
+                            : add.codes.low != 0 || add.codes.high != 255
+                                ? add_by_estimates<false, true>
+                                : add_by_estimates<false, false>;
+  for (size_t at = 0; at < count;) {
+    const size_t tie = add.margin != 0 ? by_estimates(add, in, y, at, count) : at;
+    if (tie == count) return;
+    // A miss at once suggests scales that are full of ties.
+    const size_t bytes = tie == at ? lesser(most_exact_bytes, count - tie) : vector_bytes;
+    add_exactly(add, {in.a + tie, in.b + tie, in.a_signed, in.b_signed}, y + tie, bytes);
+    at = tie + bytes;
   }
 }
 

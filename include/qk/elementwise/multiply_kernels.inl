@@ -8,10 +8,14 @@ struct Multiplier {
   Encoder encoder;
 };
 
+// With `bare`, all three tensors are uint8, and codes only saturate.
+template <bool bare>
 QK_INLINE Ints multiply_vector(const Multiplier& m, Ints a, Ints b) {
   const Ints zero = splat32(0);
-  a = bit_xor(a, m.a_flip);
-  b = bit_xor(b, m.b_flip);
+  if (!bare) {
+    a = bit_xor(a, m.a_flip);
+    b = bit_xor(b, m.b_flip);
+  }
   Ints steps[4];
   QK_UNROLL
   for (size_t half = 0; half < 2; ++half) {
@@ -25,7 +29,7 @@ QK_INLINE Ints multiply_vector(const Multiplier& m, Ints a, Ints b) {
       steps[2 * half + i] = round_small_to_ints(add(mul(product, m.multiplier), m.zero_point));
     }
   }
-  return encode_by_halves(steps, m.encoder);
+  return bare ? saturate_by_halves(steps) : encode_by_halves(steps, m.encoder);
 }
 
 inline void multiply_codes(const MultiplyFactors& factors, const Byte* a, const Byte* b, Byte* y,
@@ -35,12 +39,17 @@ inline void multiply_codes(const MultiplyFactors& factors, const Byte* a, const 
                      splat(factors.multiplier), splat(factors.zero_point),
                      encoder_for(factors.codes)};
   size_t i = 0;
+  if (only_saturates(factors.codes) && (factors.a.flip | factors.b.flip) == 0) {
+    for (; i + vector_bytes <= count; i += vector_bytes)
+      store(y + i, multiply_vector<true>(m, load(a + i), load(b + i)));
+  }
   for (; i + vector_bytes <= count; i += vector_bytes) {
-    store(y + i, multiply_vector(m, load(a + i), load(b + i)));
+    store(y + i, multiply_vector<false>(m, load(a + i), load(b + i)));
   }
   if (i == count) return;
   const size_t rest = count - i;
-  store_some(y + i, multiply_vector(m, load_some(a + i, rest), load_some(b + i, rest)), rest);
+  store_some(y + i, multiply_vector<false>(m, load_some(a + i, rest), load_some(b + i, rest)),
+             rest);
 }
 
 inline constexpr MultiplyKernels multiply_kernels{multiply_codes};

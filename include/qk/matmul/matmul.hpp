@@ -3,7 +3,7 @@
 #pragma once
 
 #include "qk/conv/depthwise/cell_kernels.hpp"
-#include "qk/elementwise/chunks.hpp"
+#include "qk/elementwise/strided_copy.hpp"
 #include "qk/output/fixed_point_kernels.hpp"
 #include "qk/output/prepare.hpp"
 #include "qk/product/words/vnni_word_kernels.hpp"

@@ -1,4 +1,6 @@
-// A windowed pool is a class that reduces one register's worth of channels over a window.
+// A windowed pool is a class that reduces `count` channels, up to a register's worth, over a
+// window. Where one has a `side`, that is of a square window, whose taps are unrolled. 0 is any
+// window.
 
 // Bytes as four registers of 32 bits, in the order that encode_by_halves undoes.
 QK_INLINE void spread_words(Ints low, Ints high, Ints (&wide)[4]) {
@@ -12,125 +14,134 @@ QK_INLINE void spread_bytes(Ints bytes, Ints (&wide)[4]) {
   spread_words(zip_low8(bytes, splat32(0)), zip_high8(bytes, splat32(0)), wide);
 }
 
-QK_INLINE Ints requantize_spread(Ints (&wide)[4], std::int32_t zero, const PoolFactors& factors,
-                                 const Encoder& encoder) {
-  QK_UNROLL
-  for (Ints& v : wide) {
-    v = round_to_ints(mul(to_floats(sub32(v, splat32(zero))), splat(factors.multiplier)));
+// The sums of each byte of some registers. Whole words add up to even + 256 * odd, from which the
+// odd bytes' own sum recovers the even.
+struct ByteSums {
+  static constexpr size_t most_taps = 257;  // 257 * 255 = 65535
+  Ints words;
+  Ints odd;
+
+  QK_INLINE ByteSums() : words(splat32(0)), odd(splat32(0)) {}
+  QK_INLINE void take(Ints codes) {
+    words = add16(words, codes);
+    odd = add16(odd, high_bytes(codes));
   }
-  return encode_by_halves(wide, encoder);
+  QK_INLINE void spread_to(Ints (&wide)[4]) const {
+    const Ints even = sub16(words, shift_left16(odd, 8));
+    spread_words(zip_low16(even, odd), zip_high16(even, odd), wide);
+  }
+};
+
+struct LargestBytes {
+  Ints best;
+
+  QK_INLINE LargestBytes() : best(splat32(0)) {}
+  QK_INLINE void take(Ints codes) { best = max_u8(best, codes); }
+};
+
+template <class Reduction, size_t side>
+QK_INLINE Reduction reduce_window(const PoolRun& run, const Byte* x, Byte flip, size_t count) {
+  Reduction reduction;
+  if constexpr (side != 0) {
+    QK_UNROLL
+    for (size_t tap = 0; tap < side * side; ++tap) {
+      reduction.take(bit_xor(load(x + tap / side * run.row_step + tap % side * run.column_step),
+                             splat8(flip)));
+    }
+  } else {
+    for (size_t row = 0; row < run.rows; ++row) {
+      for (size_t column = 0; column < run.columns; ++column) {
+        reduction.take(bit_xor(load_some(x + row * run.row_step + column * run.column_step, count),
+                               splat8(flip)));
+      }
+    }
+  }
+  return reduction;
 }
 
-// A side of 0 is taken from the run. The usual sides are unrolled.
-template <size_t side>
+// By halves.
+QK_INLINE Ints requantize_totals(Ints (&totals)[4], const PoolFactors& factors,
+                                 const Encoder& encoder) {
+  QK_UNROLL
+  for (Ints& total : totals)
+    total = round_to_ints(
+        mul(to_floats(sub32(total, splat32(factors.total_of_zeros))), splat(factors.multiplier)));
+  return encode_by_halves(totals, encoder);
+}
+
+template <size_t square>
 struct MaximumPool {
-  QK_INLINE static Ints reduce(const PoolFactors& factors, const Encoder& encoder,
-                               const PoolRun& run, const Byte* x, size_t count) {
-    const Ints flip = splat8(factors.x.flip);
-    Ints best = splat32(0);
-    if constexpr (side != 0) {
-      QK_UNROLL
-      for (size_t tap = 0; tap < side * side; ++tap) {
-        const Byte* at = x + tap / side * run.row_step + tap % side * run.column_step;
-        best = max_u8(best, bit_xor(load_some(at, count), flip));
-      }
-    } else {
-      for (size_t row = 0; row < run.rows; ++row) {
-        for (size_t column = 0; column < run.columns; ++column) {
-          const Byte* at = x + row * run.row_step + column * run.column_step;
-          best = max_u8(best, bit_xor(load_some(at, count), flip));
-        }
-      }
-      if (run.rows == 0 || run.columns == 0) return bit_xor(encoder.low, encoder.flip);
-    }
-    if (factors.same_steps) {
-      return bit_xor(min_u8(max_u8(best, encoder.low), encoder.high), encoder.flip);
+  static constexpr size_t side = square;
+
+  QK_INLINE void reduce(const PoolFactors& factors, const Encoder& encoder, const PoolRun& run,
+                        const Byte* x, Byte* y, size_t count) {
+    const Ints best = reduce_window<LargestBytes, side>(run, x, factors.x.flip, count).best;
+    if (factors.same_steps || (side == 0 && (run.rows == 0 || run.columns == 0))) {
+      return store_some(y, bit_xor(min_u8(max_u8(best, encoder.low), encoder.high), encoder.flip),
+                        count);
     }
     Ints wide[4];
     spread_bytes(best, wide);
-    return requantize_spread(wide, factors.x.zero, factors, encoder);
+    store_some(y, requantize_totals(wide, factors, encoder), count);
   }
 };
 
-struct AveragePool {
-  QK_INLINE static Ints reduce(const PoolFactors& factors, const Encoder& encoder,
-                               const PoolRun& run, const Byte* x, size_t count) {
-    Floats sums[4] = {splat(0.0F), splat(0.0F), splat(0.0F), splat(0.0F)};
-    Ints wide[4];
-    for (size_t row = 0; row < run.rows; ++row) {
-      for (size_t column = 0; column < run.columns; ++column) {
-        const Byte* at = x + row * run.row_step + column * run.column_step;
-        spread_bytes(bit_xor(load_some(at, count), splat8(factors.x.flip)), wide);
-        QK_UNROLL
-        for (size_t i = 0; i < 4; ++i) {
-          const Floats steps = to_floats(sub32(wide[i], splat32(factors.x.zero)));
-          sums[i] = add(sums[i], mul(steps, splat(factors.x_scale)));
-        }
-      }
-    }
-    // The zero point goes in before the rounding, and the encoder adds it again.
-    const std::int32_t zero_point = factors.codes.zero - factors.codes.flip;
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) {
-      const Floats steps = div(div(sums[i], splat(factors.divisor)), splat(factors.y_scale));
-      const Ints code = round_to_ints(add(steps, to_floats(splat32(zero_point))));
-      wide[i] = sub32(max32(code, splat32(-32768)), splat32(zero_point));
-    }
-    return encode_by_halves(wide, encoder);
-  }
-};
-
-// `vectors` registers of channels from `channel`, each of `count` bytes.
-template <size_t vectors>
-QK_INLINE void average_globally(const PoolFactors& factors, const PoolRun& run, size_t channel,
-                                size_t count) {
-  constexpr size_t most_in_16_bits = 257;  // 257 * 255 = 65535
-  const Ints flip = splat8(factors.x.flip);
-  Ints sums[vectors][4];
-  QK_UNROLL
-  for (size_t i = 0; i < 4 * vectors; ++i) sums[i / 4][i % 4] = splat32(0);
+// The convention's own steps: a float sum, in order.
+QK_NOINLINE void average_exactly(const PoolFactors& factors, const PoolRun& run, const Byte* x,
+                                 Byte* y, size_t count) {
+  const Spreader quarters = spreader(false);
+  Floats sums[4] = {splat(0.0F), splat(0.0F), splat(0.0F), splat(0.0F)};
   for (size_t row = 0; row < run.rows; ++row) {
-    for (size_t first = 0; first < run.columns; first += most_in_16_bits) {
-      // Whole words sum to even + 256 * odd, from which the odd bytes' own sum recovers the even.
-      Ints words[vectors];
-      Ints odd[vectors];
+    for (size_t column = 0; column < run.columns; ++column) {
+      const Ints codes =
+          bit_xor(load_some(x + row * run.row_step + column * run.column_step, count),
+                  splat8(factors.x.flip));
       QK_UNROLL
-      for (size_t v = 0; v < vectors; ++v) words[v] = odd[v] = splat32(0);
-      for (size_t column = first; column < lesser(first + most_in_16_bits, run.columns); ++column) {
-        const Byte* at = run.x + row * run.row_step + column * run.column_step + channel;
-        QK_UNROLL
-        for (size_t v = 0; v < vectors; ++v) {
-          const Ints codes = bit_xor(load_some(at + v * vector_bytes, count), flip);
-          words[v] = add16(words[v], codes);
-          odd[v] = add16(odd[v], high_bytes(codes));
-        }
-      }
-      QK_UNROLL
-      for (size_t v = 0; v < vectors; ++v) {
-        const Ints even = sub16(words[v], shift_left16(odd[v], 8));
-        Ints wide[4];
-        spread_words(zip_low16(even, odd[v]), zip_high16(even, odd[v]), wide);
-        QK_UNROLL
-        for (size_t i = 0; i < 4; ++i) sums[v][i] = add32(sums[v][i], wide[i]);
+      for (size_t i = 0; i < 4; ++i) {
+        const Floats steps = to_floats(sub32(spread(codes, i, quarters), splat32(factors.x.zero)));
+        sums[i] = add(sums[i], mul(steps, splat(factors.x_scale)));
       }
     }
   }
-  const std::int32_t zero = static_cast<std::int32_t>(run.rows * run.columns) * factors.x.zero;
-  for (size_t v = 0; v < vectors; ++v) {
-    store_some(run.y + channel + v * vector_bytes,
-               requantize_spread(sums[v], zero, factors, encoder_for(factors.codes)), count);
+  // The zero point goes in before the rounding, and the encoder adds it again.
+  const std::int32_t zero_point = factors.codes.zero - factors.codes.flip;
+  Ints steps[4];
+  QK_UNROLL
+  for (size_t i = 0; i < 4; ++i) {
+    const Floats mean = div(div(sums[i], splat(factors.divisor)), splat(factors.y_scale));
+    const Ints code = round_to_ints(add(mean, to_floats(splat32(zero_point))));
+    steps[i] = sub32(max32(code, splat32(-32768)), splat32(zero_point));
   }
+  store_some(y, encode_by_halves(steps, encoder_for(factors.codes)), count);
 }
 
-// For one pixel of output. Several registers at a time use whole cache lines.
-inline void global_average_run(const PoolFactors& factors, const PoolRun& run) {
-  if (run.channels < vector_bytes) return average_globally<1>(factors, run, 0, run.channels);
-  size_t channel = 0;
-  for (; channel + 4 * vector_bytes <= run.channels; channel += 4 * vector_bytes)
-    average_globally<4>(factors, run, channel, vector_bytes);
-  for (; channel < run.channels; channel += vector_bytes)
-    average_globally<1>(factors, run, lesser(channel, run.channels - vector_bytes), vector_bytes);
-}
+template <size_t square>
+struct AveragePool {
+  static constexpr size_t side = square;
+  size_t misses = 0;  // In a row. An even window at one scale is full of ties.
+
+  QK_INLINE void reduce(const PoolFactors& factors, const Encoder& encoder, const PoolRun& run,
+                        const Byte* x, Byte* y, size_t count) {
+    const std::int32_t margin = factors.estimate.margin;
+    if (margin != 0 && misses % 32 < 2) {
+      Ints steps[4];
+      reduce_window<ByteSums, side>(run, x, factors.x.flip, count).spread_to(steps);
+      TieWatch watch;
+      QK_UNROLL
+      for (Ints& v : steps) {
+        v = watch.steps_of(estimate(to_floats(sub32(v, splat32(factors.total_of_zeros))),
+                                    splat(factors.estimate.slope),
+                                    to_floats(splat32(32768 + margin))));
+      }
+      if (!watch.saw_tie(splat32(2 * margin))) {
+        misses = 0;
+        return store_some(y, encode_by_halves(steps, encoder), count);
+      }
+    }
+    ++misses;
+    average_exactly(factors, run, x, y, count);
+  }
+};
 
 template <class Pool>
 inline void pool_run(const PoolFactors& given_factors, const PoolRun& given_run) {
@@ -138,24 +149,124 @@ inline void pool_run(const PoolFactors& given_factors, const PoolRun& given_run)
   const PoolFactors factors = given_factors;
   const PoolRun run = given_run;
   const Encoder encoder = encoder_for(factors.codes);
+  const size_t count = Pool::side != 0 ? vector_bytes : lesser(vector_bytes, run.channels);
+  Pool pool;
   for (size_t pixel = 0; pixel < run.pixels; ++pixel) {
-    const Byte* x = run.x + pixel * run.x_pixel_step;
-    Byte* y = run.y + pixel * run.y_pixel_step;
-    if (run.channels < vector_bytes) {
-      store_some(y, Pool::reduce(factors, encoder, run, x, run.channels), run.channels);
-      continue;
-    }
     for (size_t next = 0; next < run.channels; next += vector_bytes) {
-      const size_t channel = lesser(next, run.channels - vector_bytes);
-      store(y + channel, Pool::reduce(factors, encoder, run, x + channel, vector_bytes));
+      const size_t channel = lesser(next, run.channels - count);
+      pool.reduce(factors, encoder, run, run.x + pixel * run.x_pixel_step + channel,
+                  run.y + pixel * run.y_pixel_step + channel, count);
     }
   }
 }
 
+QK_INLINE bool is_square(const PoolRun& run, size_t side) {
+  return run.rows == side && run.columns == side && run.channels >= vector_bytes;
+}
+
 inline void maximum_run(const PoolFactors& factors, const PoolRun& run) {
-  if (run.rows == 3 && run.columns == 3) return pool_run<MaximumPool<3>>(factors, run);
-  if (run.rows == 2 && run.columns == 2) return pool_run<MaximumPool<2>>(factors, run);
+  if (is_square(run, 3)) return pool_run<MaximumPool<3>>(factors, run);
+  if (is_square(run, 2)) return pool_run<MaximumPool<2>>(factors, run);
   pool_run<MaximumPool<0>>(factors, run);
 }
 
-inline constexpr PoolKernels pool_kernels{maximum_run, pool_run<AveragePool>, global_average_run};
+inline void average_run(const PoolFactors& factors, const PoolRun& run) {
+  if (is_square(run, 3)) return pool_run<AveragePool<3>>(factors, run);
+  pool_run<AveragePool<0>>(factors, run);
+}
+
+// Totals of a whole image. In memory they are in order.
+
+template <size_t vectors>
+QK_INLINE void move_to_totals(ByteSums (&sums)[vectors], bool first, std::int32_t* totals) {
+  QK_UNROLL
+  for (size_t v = 0; v < vectors; ++v) {
+    sums[v].words = scramble(sums[v].words);
+    sums[v].odd = scramble(sums[v].odd);
+    Ints wide[4];
+    sums[v].spread_to(wide);
+    sums[v] = ByteSums();
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i, totals += lanes)
+      store(totals, first ? wide[i] : add32(wide[i], load(totals)));
+  }
+}
+
+// `vectors` registers of channels from `channel`, each of `count` bytes.
+template <size_t vectors>
+inline void sum_channels(const PoolRun& run, Byte flip, size_t channel, size_t count,
+                         std::int32_t* totals) {
+  ByteSums sums[vectors];
+  bool first = true;
+  size_t room = ByteSums::most_taps;
+  for (size_t row = 0; row < run.rows; ++row) {
+    const Byte* const x = run.x + row * run.row_step + channel;
+    for (size_t column = 0; column < run.columns;) {
+      const size_t end = lesser(run.columns, column + room);
+      room -= end - column;
+      for (; column < end; ++column) {
+        QK_UNROLL
+        for (size_t v = 0; v < vectors; ++v) {
+          sums[v].take(bit_xor(load_some(x + column * run.column_step + v * vector_bytes,
+                                         vectors > 1 ? vector_bytes : count),
+                               splat8(flip)));
+        }
+      }
+      if (room != 0 && row + 1 < run.rows) continue;
+      move_to_totals(sums, first, totals + channel);
+      first = false;
+      room = ByteSums::most_taps;
+    }
+  }
+}
+
+// Several registers at a time use whole cache lines.
+inline void sum_to_totals(const PoolFactors& factors, const PoolRun& run, std::int32_t* totals) {
+  const size_t count = lesser(vector_bytes, run.channels);
+  size_t channel = 0;
+  for (; channel + 4 * vector_bytes <= run.channels; channel += 4 * vector_bytes)
+    sum_channels<4>(run, factors.x.flip, channel, count, totals);
+  for (; channel < run.channels; channel += vector_bytes)
+    sum_channels<1>(run, factors.x.flip, lesser(channel, run.channels - count), count, totals);
+}
+
+inline void largest_to_totals(const PoolFactors& factors, const PoolRun& run,
+                              std::int32_t* totals) {
+  const size_t count = lesser(vector_bytes, run.channels);
+  for (size_t next = 0; next < run.channels; next += vector_bytes) {
+    const size_t channel = lesser(next, run.channels - count);
+    Ints wide[4];
+    spread_bytes(
+        scramble(reduce_window<LargestBytes, 0>(run, run.x + channel, factors.x.flip, count).best),
+        wide);
+    for (size_t i = 0; i < 4; ++i) store(totals + channel + i * lanes, wide[i]);
+  }
+}
+
+template <class Finish>
+inline void encode_totals(const PoolFactors& given, const std::int32_t* totals, Byte* y,
+                          size_t count) {
+  const PoolFactors factors = given;
+  const Encoder encoder = encoder_for(factors.codes);
+  for (size_t next = 0; next < count; next += vector_bytes) {
+    const size_t i = count < vector_bytes ? 0 : lesser(next, count - vector_bytes);
+    const std::int32_t* const at = totals + i;
+    Ints wide[4] = {load(at), load(at + lanes), load(at + 2 * lanes), load(at + 3 * lanes)};
+    store_some(y + i, unscramble(Finish::codes_of(wide, factors, encoder)), count);
+  }
+}
+
+struct FloatFinish {
+  QK_INLINE static Ints codes_of(Ints (&totals)[4], const PoolFactors& factors,
+                                 const Encoder& encoder) {
+    return requantize_totals(totals, factors, encoder);
+  }
+};
+
+inline constexpr PoolKernels pool_kernels{vector_bytes,
+                                          has_masks,
+                                          maximum_run,
+                                          average_run,
+                                          largest_to_totals,
+                                          sum_to_totals,
+                                          encode_totals<FloatFinish>};

@@ -52,9 +52,6 @@ QK_INLINE Ints splat16(std::int32_t value) { return _mm256_set1_epi16(static_cas
 QK_INLINE Ints splat8(Byte value) { return _mm256_set1_epi8(static_cast<char>(value)); }
 QK_INLINE Floats splat(float value) { return _mm256_set1_ps(value); }
 QK_INLINE Ints splat_from(const void* from) { return splat32(read_int32(from)); }
-QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
-  return _mm256_i32gather_epi32(table, index, 4);
-}
 
 QK_INLINE Ints add32(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
 QK_INLINE Ints sub32(Ints a, Ints b) { return _mm256_sub_epi32(a, b); }
@@ -81,6 +78,21 @@ QK_INLINE std::int32_t sum32(Ints v) {
   sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
   return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_srli_epi64(sum, 32)));
 }
+
+QK_INLINE Byte largest_u8(Ints v) {
+  // The least of eight words takes one instruction, so this looks for the least complement.
+  __m128i half = _mm_max_epu8(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
+  half = _mm_xor_si128(half, _mm_set1_epi32(-1));
+  half = _mm_minpos_epu16(_mm_min_epu8(half, _mm_srli_epi16(half, 8)));
+  return static_cast<Byte>(~_mm_cvtsi128_si32(half));
+}
+template <int pick>
+QK_INLINE Ints alternate_lanes(Ints a, Ints b) {
+  const Floats by_halves = _mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), pick);
+  return _mm256_permute4x64_epi64(_mm256_castps_si256(by_halves), 0xD8);
+}
+QK_INLINE Ints even_lanes(Ints a, Ints b) { return alternate_lanes<0x88>(a, b); }
+QK_INLINE Ints odd_lanes(Ints a, Ints b) { return alternate_lanes<0xDD>(a, b); }
 
 QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm256_unpacklo_epi8(a, b); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm256_unpackhi_epi8(a, b); }
@@ -151,6 +163,12 @@ QK_INLINE Ints unscramble(Ints v) {
   return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
+QK_INLINE Ints scramble(Ints v) {
+  return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+}
+
+inline constexpr bool has_word_tables = false;
+
 // A shuffle reads 16 entries, and gives 0 where the index has its top bit set. So each sixteenth
 // of the table's halves is tried with an index that saturates past 127 unless it falls inside.
 QK_INLINE Ints look_up(const Byte* table, Ints v) {
@@ -213,6 +231,7 @@ QK_INLINE Ints round_to_ints(Floats v) {
   return _mm256_cvtps_epi32(min_or_second(splat(32767.0F), v));
 }
 QK_INLINE Ints round_small_to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
+QK_INLINE Ints to_near_ints(Floats v) { return round_small_to_ints(v); }
 
 // For depthwise_quads.inl on the sets that build on this one. The zips work by halves, so the lower
 // half holds channels 0 to 3 and 8 to 11.

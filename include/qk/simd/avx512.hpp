@@ -112,6 +112,18 @@ QK_INLINE std::int32_t sum32(Ints v) {
   return avx2::sum32(avx2::add32(_mm512_castsi512_si256(v), _mm512_extracti64x4_epi64(v, 1)));
 }
 
+QK_INLINE Byte largest_u8(Ints v) {
+  return avx2::largest_u8(avx2::max_u8(_mm512_castsi512_si256(v), _mm512_extracti64x4_epi64(v, 1)));
+}
+QK_INLINE Ints even_lanes(Ints a, Ints b) {
+  return _mm512_permutex2var_epi32(
+      a, _mm512_set_epi32(30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0), b);
+}
+QK_INLINE Ints odd_lanes(Ints a, Ints b) {
+  return _mm512_permutex2var_epi32(
+      a, _mm512_set_epi32(31, 29, 27, 25, 23, 21, 19, 17, 15, 13, 11, 9, 7, 5, 3, 1), b);
+}
+
 QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm512_unpacklo_epi8(a, b); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm512_unpackhi_epi8(a, b); }
 QK_INLINE Ints zip_low16(Ints a, Ints b) { return _mm512_unpacklo_epi16(a, b); }
@@ -150,6 +162,21 @@ QK_INLINE Ints pack_u8(Ints a, Ints b) { return _mm512_packus_epi16(a, b); }
 QK_INLINE Ints unscramble(Ints v) {
   return _mm512_permutexvar_epi32(
       _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), v);
+}
+
+QK_INLINE Ints scramble(Ints v) { return unscramble(v); }
+
+inline constexpr bool has_word_tables = true;
+QK_INLINE Ints look_up_words(const std::uint16_t* table, Ints v) {
+  const __mmask32 odd_quarter = _mm512_test_epi16_mask(v, splat16(0x40));
+  Ints halves[2];
+  QK_UNROLL
+  for (size_t i = 0; i < 2; ++i, table += 128) {
+    halves[i] = _mm512_mask_blend_epi16(
+        odd_quarter, _mm512_permutex2var_epi16(load(table), v, load(table + 32)),
+        _mm512_permutex2var_epi16(load(table + 64), v, load(table + 96)));
+  }
+  return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(v, splat16(0x80)), halves[0], halves[1]);
 }
 
 // For the low byte of each 16 bits. A permute picks one of 64 pairs of entries.
@@ -204,6 +231,7 @@ QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 }
 
 QK_INLINE Ints round_small_to_ints(Floats v) { return _mm512_cvtps_epi32(v); }
+QK_INLINE Ints to_near_ints(Floats v) { return round_small_to_ints(v); }
 QK_INLINE Ints round_to_ints(Floats v) {
   return round_small_to_ints(min_or_second(splat(32767.0F), v));
 }

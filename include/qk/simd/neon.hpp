@@ -53,9 +53,6 @@ QK_INLINE Ints splat16(std::int32_t v) {
 QK_INLINE Ints splat8(Byte value) { return as_ints(vdupq_n_u8(value)); }
 QK_INLINE Floats splat(float value) { return vdupq_n_f32(value); }
 QK_INLINE Ints splat_from(const void* from) { return splat32(read_int32(from)); }
-QK_INLINE Ints gather32(const std::int32_t* table, Ints at) {
-  return Ints{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
-}
 
 QK_INLINE Ints add32(Ints a, Ints b) { return as_ints(u32(a) + u32(b)); }
 QK_INLINE Ints sub32(Ints a, Ints b) { return as_ints(u32(a) - u32(b)); }
@@ -77,6 +74,10 @@ QK_INLINE bool any_negative32(Ints v) { return vminvq_s32(v) < 0; }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return a ^ b; }
 QK_INLINE std::int32_t sum32(Ints v) { return static_cast<std::int32_t>(vaddvq_u32(u32(v))); }
+
+QK_INLINE Byte largest_u8(Ints v) { return vmaxvq_u8(u8(v)); }
+QK_INLINE Ints even_lanes(Ints a, Ints b) { return vuzp1q_s32(a, b); }
+QK_INLINE Ints odd_lanes(Ints a, Ints b) { return vuzp2q_s32(a, b); }
 
 QK_INLINE Ints zip_low8(Ints a, Ints b) { return as_ints(vzip1q_u8(u8(a), u8(b))); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return as_ints(vzip2q_u8(u8(a), u8(b))); }
@@ -142,6 +143,9 @@ QK_INLINE Ints pack_u8(Ints a, Ints b) {
   return as_ints(vqmovun_high_s16(vqmovun_s16(s16(a)), s16(b)));
 }
 QK_INLINE Ints unscramble(Ints v) { return v; }
+QK_INLINE Ints scramble(Ints v) { return v; }
+
+inline constexpr bool has_word_tables = false;
 
 // Each instruction reads 64 entries, and leaves the bytes whose index lies beyond them.
 QK_INLINE Ints look_up(const Byte* table, Ints v) {
@@ -183,6 +187,7 @@ QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 }
 
 QK_INLINE Ints round_small_to_ints(Floats v) { return vcvtnq_s32_f32(v); }
+QK_INLINE Ints to_near_ints(Floats v) { return round_small_to_ints(v); }
 // `v` comes from arithmetic, so a NaN is quiet, and gives way to the lower bound.
 QK_INLINE Ints round_to_ints(Floats v) {
   return round_small_to_ints(least_number(greatest_number(v, splat(-32768.0F)), splat(32767.0F)));

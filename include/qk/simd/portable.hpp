@@ -49,6 +49,9 @@ QK_INLINE Ints load(const void* from) {
 QK_INLINE void store(void* to, Ints v) { as<Bytes>(v).store_unaligned(static_cast<Byte*>(to)); }
 QK_INLINE Floats load_floats(const void* from) { return as<Floats>(load(from)); }
 QK_INLINE void store(void* to, Floats v) { store(to, as<Ints>(v)); }
+// Without these, a call would find xsimd's store of the same name, which needs alignment.
+QK_INLINE void store(std::int32_t* to, Ints v) { store(static_cast<void*>(to), v); }
+QK_INLINE void store(float* to, Floats v) { store(static_cast<void*>(to), v); }
 // Stores each 16 bytes of `v` `stride` after the last.
 QK_INLINE void store_rows(Byte* to, size_t /*stride*/, Ints v) { store(to, v); }
 QK_INLINE Ints load_rows(const Byte* from, size_t /*stride*/) { return load(from); }
@@ -58,11 +61,6 @@ QK_INLINE Ints splat16(std::int32_t v) { return as<Ints>(Words(static_cast<std::
 QK_INLINE Ints splat8(Byte value) { return as<Ints>(Bytes(value)); }
 QK_INLINE Floats splat(float value) { return Floats(value); }
 QK_INLINE Ints splat_from(const void* from) { return splat32(read_int32(from)); }
-QK_INLINE Ints gather32(const std::int32_t* table, Ints index) {
-  std::int32_t at[lanes];
-  store(at, index);
-  return Ints(table[at[0]], table[at[1]], table[at[2]], table[at[3]]);
-}
 
 // Integer arithmetic, which wraps.
 
@@ -100,6 +98,24 @@ QK_INLINE bool any_negative32(Ints v) { return xsimd::any(v < Ints(0)); }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return a ^ b; }
 QK_INLINE std::int32_t sum32(Ints v) { return xsimd::reduce_add(v); }
+QK_INLINE Byte largest_u8(Ints v) {
+  v = max_u8(v, high_bytes(v));
+  std::int32_t words[lanes];
+  store(words, max_u8(v, v >> 16) & Ints(0xFF));
+  return static_cast<Byte>(greater(greater(words[0], words[1]), greater(words[2], words[3])));
+}
+
+// Lanes 0, 2, 4... or 1, 3, 5... of a, and then those of b.
+QK_INLINE Ints even_lanes(Ints a, Ints b) {
+  const Ints low = xsimd::zip_lo(a, b);
+  const Ints high = xsimd::zip_hi(a, b);
+  return xsimd::zip_lo(low, high);
+}
+QK_INLINE Ints odd_lanes(Ints a, Ints b) {
+  const Ints low = xsimd::zip_lo(a, b);
+  const Ints high = xsimd::zip_hi(a, b);
+  return xsimd::zip_hi(low, high);
+}
 
 // Elements of a and b in turn, from their low or high halves. By halves.
 QK_INLINE Ints zip_low8(Ints a, Ints b) {
@@ -214,6 +230,8 @@ QK_INLINE Ints pack_u8(Ints a, Ints b) {
 }
 // Puts the bytes of four registers that were packed by halves back in order.
 QK_INLINE Ints unscramble(Ints v) { return v; }
+// Its inverse: afterwards, widening by halves gives four registers in order.
+QK_INLINE Ints scramble(Ints v) { return v; }
 
 // Replaces each byte with its entry in a table of 256.
 QK_INLINE Ints look_up(const Byte* table, Ints v) {
@@ -222,6 +240,9 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
   for (Byte& byte : bytes) byte = table[byte];
   return load(bytes);
 }
+
+// If true, look_up_words replaces each 16 bits, which are below 256, with its entry in a table.
+inline constexpr bool has_word_tables = false;
 
 // Floats. Each operation rounds once, whatever the compiler's flags.
 
@@ -306,7 +327,10 @@ QK_INLINE Ints round_to_ints(Floats v) {
 #endif
 }
 
-// The same, for values known to fit int32.
+// An integer less than 1 away, for any value that fits int32.
+QK_INLINE Ints to_near_ints(Floats v) { return xsimd::to_int(v); }
+
+// As round_to_ints, for values known to fit int32.
 QK_INLINE Ints round_small_to_ints(Floats v) {
 #if XSIMD_WITH_SSE2
   return _mm_cvtps_epi32(v);

@@ -69,9 +69,6 @@ QK_INLINE Ints shift_right_by(Ints v, Ints bits) {
 #endif
 }
 
-// An integer less than 1 away, for any value that fits int32.
-QK_INLINE Ints to_near_ints(Floats v) { return xsimd::to_int(v); }
-
 // a times the doubles whose bits are b, rounded to double, and then toward zero within +-2^30.
 QK_INLINE Ints multiply_truncated(Ints a, const Longs& b) {
 #if XSIMD_WITH_SSE2

@@ -40,8 +40,6 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negati
 
 QK_INLINE Ints shift_right_by(Ints v, Ints bits) { return _mm256_srav_epi32(v, bits); }
 
-QK_INLINE Ints to_near_ints(Floats v) { return _mm256_cvttps_epi32(v); }
-
 QK_INLINE __m128i multiply_truncated(__m128i a, Ints b) {
   const __m256d product = _mm256_mul_pd(_mm256_cvtepi32_pd(a), _mm256_castsi256_pd(b));
   return _mm256_cvttpd_epi32(

@@ -27,7 +27,6 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negati
 }
 
 QK_INLINE Ints shift_right_by(Ints v, Ints bits) { return vshlq_s32(v, vnegq_s32(bits)); }
-QK_INLINE Ints to_near_ints(Floats v) { return vcvtq_s32_f32(v); }
 
 // The conversion and the narrowing both saturate.
 QK_INLINE int32x2_t multiply_truncated(int32x2_t a, int64x2_t b) {

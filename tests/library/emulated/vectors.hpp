@@ -54,6 +54,12 @@ inline __m512i widen_s8_to_32(__m128i v) {
   return from_halves(_mm256_cvtepi8_epi32(v), _mm256_cvtepi8_epi32(_mm_srli_si128(v, 8)));
 }
 
+inline __m512i shift_each_right(__m512i v, __m512i bits) {
+  return from_halves(
+      _mm256_srav_epi32(_mm512_castsi512_si256(v), _mm512_castsi512_si256(bits)),
+      _mm256_srav_epi32(_mm512_extracti64x4_epi64(v, 1), _mm512_extracti64x4_epi64(bits, 1)));
+}
+
 // SIMDe's conversion does not give INT32_MIN for NaN and overflow, and its FMA may round twice.
 inline __m512i round_to_ints(__m512 v) {
   return from_halves(_mm256_cvtps_epi32(half_of(v, 0)), _mm256_cvtps_epi32(half_of(v, 1)));
@@ -73,6 +79,7 @@ inline __m512 true_fma(__m512 a, __m512 b, __m512 c) {
 #undef _mm256_dpwssd_avx_epi32
 #undef _mm256_dpbusd_avx_epi32
 #define _mm512_cvtps_epi32 qk::emulated::round_to_ints
+#define _mm512_srav_epi32 qk::emulated::shift_each_right
 #define _mm512_fmadd_ps qk::emulated::true_fma
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32

@@ -5,7 +5,7 @@
 
 namespace qk::detail {
 
-struct FixedConversion {
+struct FixedPointConversion {
   // These follow the fields of a Rescale. y's are unsigned codes.
   enum Field : size_t { x_zero = Rescale::fields, y_zero, y_low, y_high, fields };
 
@@ -16,15 +16,15 @@ struct FixedConversion {
   bool varies;  // The planes have a value for each element, up to `count` rounded up to 64.
 };
 
-struct FixedRequantizeKernels {
-  void (*requantize)(const FixedConversion&, const Byte* x, Byte* y, size_t count);
+struct FixedPointRequantizeKernels {
+  void (*requantize)(const FixedPointConversion&, const Byte* x, Byte* y, size_t count);
 };
 
 }  // namespace qk::detail
 
-#define QK_KERNEL_FILE "qk/elementwise/fixed_requantize_kernels.inl"
+#define QK_KERNEL_FILE "qk/elementwise/fixed_point_requantize_kernels.inl"
 #define QK_KERNEL_SETS QK_BASE_SETS
-#define QK_KERNEL_TYPE FixedRequantizeKernels
-#define QK_KERNEL_TABLE fixed_requantize_kernels
-#define QK_KERNEL_FINDER fixed_requantize_kernels_for
+#define QK_KERNEL_TYPE FixedPointRequantizeKernels
+#define QK_KERNEL_TABLE fixed_point_requantize_kernels
+#define QK_KERNEL_FINDER fixed_point_requantize_kernels_for
 #include "qk/simd/each_isa.inl"

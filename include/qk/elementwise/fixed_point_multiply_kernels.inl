@@ -1,6 +1,6 @@
-inline void multiply_in_fixed_point(const FixedMultiply& given, const Byte* a, const Byte* b,
+inline void multiply_in_fixed_point(const FixedPointMultiply& given, const Byte* a, const Byte* b,
                                     Byte* y, size_t count) {
-  const FixedMultiply m = given;  // Stores to y cannot alias a local copy.
+  const FixedPointMultiply m = given;  // Stores to y cannot alias a local copy.
   const Rescaler by = rescaler_for(m.rescale);
   const Encoder encoder = encoder_for(m.codes);
   const Ints zero = splat32(0);
@@ -23,4 +23,4 @@ inline void multiply_in_fixed_point(const FixedMultiply& given, const Byte* a, c
   }
 }
 
-inline constexpr FixedMultiplyKernels fixed_multiply_kernels{multiply_in_fixed_point};
+inline constexpr FixedPointMultiplyKernels fixed_point_multiply_kernels{multiply_in_fixed_point};

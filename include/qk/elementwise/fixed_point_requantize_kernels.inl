@@ -1,9 +1,9 @@
 // `count` is a multiple of a register, and the planes are read from element `first` on.
 template <bool varies>
-inline void requantize_registers(const FixedConversion& given, size_t first, const Byte* x, Byte* y,
-                                 size_t count) {
-  using Field = FixedConversion::Field;
-  const FixedConversion c = given;  // Stores to y cannot alias a local copy.
+inline void requantize_registers(const FixedPointConversion& given, size_t first, const Byte* x,
+                                 Byte* y, size_t count) {
+  using Field = FixedPointConversion::Field;
+  const FixedPointConversion c = given;  // Stores to y cannot alias a local copy.
   const std::int32_t* const own = c.planes.data;
   const size_t stride = c.planes.stride;
   const Encoder encoder =
@@ -36,8 +36,8 @@ inline void requantize_registers(const FixedConversion& given, size_t first, con
   }
 }
 
-inline void requantize_in_fixed_point(const FixedConversion& c, const Byte* x, Byte* y,
-                                      size_t count) {
+inline void requantize_any_count(const FixedPointConversion& c, const Byte* x, Byte* y,
+                                 size_t count) {
   const auto kernel = c.varies ? requantize_registers<true> : requantize_registers<false>;
   const size_t rest = count % vector_bytes;
   const size_t whole = count - rest;
@@ -48,4 +48,4 @@ inline void requantize_in_fixed_point(const FixedConversion& c, const Byte* x, B
   std::memcpy(y + whole, tail.bytes, rest);
 }
 
-inline constexpr FixedRequantizeKernels fixed_requantize_kernels{requantize_in_fixed_point};
+inline constexpr FixedPointRequantizeKernels fixed_point_requantize_kernels{requantize_any_count};

@@ -1,0 +1,68 @@
+// Copying a matrix of elements from any strides to any others.
+#pragma once
+
+#include <cstring>
+
+#include "qk/elementwise/copy_kernels.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+// Strides are in bytes.
+struct Plane {
+  Byte* data;
+  size_t row_stride;
+  size_t column_stride;
+};
+
+template <size_t size>
+inline void copy_elements(Plane to, Plane from, size_t rows, size_t columns) {
+  if (columns * size >= 3 && to.column_stride == size && from.column_stride == size) {
+    for (size_t row = 0; row < rows; ++row) {
+      Byte* const out = to.data + row * to.row_stride;
+      const Byte* const in = from.data + row * from.row_stride;
+      if (columns * size <= 32) {
+        copy_short(out, in, columns * size);
+      } else {
+        std::memcpy(out, in, columns * size);
+      }
+    }
+    return;
+  }
+  if (rows > columns) {  // The longer loop goes inside.
+    return copy_elements<size>({to.data, to.column_stride, to.row_stride},
+                               {from.data, from.column_stride, from.row_stride}, columns, rows);
+  }
+  for (size_t row = 0; row < rows; ++row) {
+    Byte* out = to.data + row * to.row_stride;
+    const Byte* in = from.data + row * from.row_stride;
+    for (size_t i = 0; i < columns; ++i, out += to.column_stride, in += from.column_stride) {
+      std::memcpy(out, in, size);
+    }
+  }
+}
+
+inline void copy_bytes(const CopyKernels& kernels, Plane to, Plane from, size_t rows,
+                       size_t columns) {
+  if (from.column_stride == 1 && to.column_stride != 1 && to.row_stride == 1 &&
+      kernels.transpose({to.data, to.column_stride, from.data, from.row_stride, rows, columns})) {
+    return;
+  }
+  if (to.column_stride == 1 && from.column_stride != 1 && from.row_stride == 1 &&
+      kernels.transpose({to.data, to.row_stride, from.data, from.column_stride, columns, rows})) {
+    return;
+  }
+  copy_elements<1>(to, from, rows, columns);
+}
+
+// Into packed rows, after which there must be a cache line to spare. `size` is 1 or 4.
+inline void pack_elements(const CopyKernels& kernels, Byte* to, Plane from, size_t size,
+                          size_t rows, size_t columns) {
+  if (from.column_stride == 0)
+    return kernels.repeat(to, from.data, from.row_stride, size, rows, columns);
+  if (size == 1) return copy_bytes(kernels, {to, columns, 1}, from, rows, columns);
+  copy_elements<4>({to, 4 * columns, 4}, from, rows, columns);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail
