@@ -56,7 +56,7 @@ SOURCE = """
 #define QK_DEFINES_KERNELS
 #include <qk/product/chains/chain_kernels.hpp>
 #include <qk/product/dots/dot_kernels.hpp>
-#include <qk/product/words/vnni_word_kernels.hpp>
+#include <qk/product/dots/word_dot_kernels.hpp>
 """
 
 BRANCH = re.compile(r"^((?:j\w+|b\.\w+|b|[ct]bn?z) (?:\S+, )*)0x([0-9a-f]+)( <.*)?$")

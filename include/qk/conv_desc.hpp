@@ -3,8 +3,10 @@
 
 #include <cstddef>
 
-#include "qk/conv/transposed/transposed.hpp"
+#include "qk/conv/transposed/placement.hpp"
+#include "qk/conv/windows.hpp"
 #include "qk/layer/call.hpp"
+#include "qk/layer/pack.hpp"
 #include "qk/output_stage.hpp"
 #include "qk/weights.hpp"
 
@@ -36,11 +38,26 @@ struct ConvExtras {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Fault conv_shape(Operator op, const ConvDesc& desc, LayerShape& shape) {
-  if (desc.layout < ConvLayout::oihw || desc.layout > ConvLayout::iohw) {
-    return invalid("layout", "is unknown");
-  }
-  return make_shape(op, desc.output_channels, desc.input_channels, desc.groups, desc.window, shape);
+inline Fault conv_request(Operator op, const ConvDesc& desc, const PackOptions& options,
+                          LayerRequest& request) {
+  if (desc.layout < ConvLayout::oihw || desc.layout > ConvLayout::iohw)
+    return invalid("layout", "% is unknown", desc.layout);
+  QK_TRY(make_shape(op, desc.output_channels, desc.input_channels, desc.groups, desc.window,
+                    request.shape));
+  request.isa = active_isa();
+  request.compact = options.compact;
+  // Each phase of a transposed convolution has about as many outputs as there are inputs.
+  Size2 output = options.typical_input;
+  if (Placement placement; op == Operator::conv)
+    output = place(desc.window, options.typical_input, false, placement) ? Size2{}
+                                                                         : output_size(placement);
+  request.has_hint = output.height != 0 && output.width != 0;
+  // Networks halve their images as they double their channels.
+  const size_t guess = clamped<size_t>(3584 / greater<size_t>(desc.input_channels, 1), 7, 56);
+  request.typical_output = request.has_hint ? Size2{lesser<size_t>(output.height, 1024),
+                                                    lesser<size_t>(output.width, 1024)}
+                                            : Size2{guess, guess};
+  return {};
 }
 
 inline WeightSource conv_source(ConstPointer weights, const LayerShape& shape, ConvLayout layout) {
@@ -61,17 +78,19 @@ inline Fault place_layer(const PackedLayer* layer, Size2 input, Placement& place
   return place(layer->shape.window, input, false, placement);
 }
 
-inline Fault begin_conv(Operator op, const ConstImage& x, const PackedWeights& weights,
-                        const OutputStage& stage, const Image& y, const Context& context,
-                        const ConvExtras& extras, LayerCall& call, Block& workspace) {
-  call.layer = weights.detail_layer();
-  call.stage = stage.detail_stage();
-  call.dynamic_input = extras.input;
-  call.context = &context;
-  call.gather = gather_windows;
-  QK_TRY(check_packed_for(call.layer, op));
-  QK_TRY(place_layer(call.layer, {x.height, x.width}, call.placement));
-  return begin_call(x, y, extras.residual, call, workspace);
+inline Fault convolve(Operator op, AlgorithmTable algorithms, const ConstImage& x,
+                      const PackedWeights& weights, const OutputStage& stage, const Image& y,
+                      const Context& context, const ConvExtras& extras) {
+  const PackedLayer* layer = weights.detail_layer();
+  LayerCall call;
+  Block workspace;
+  QK_TRY(check_packed_for(layer, op));
+  QK_TRY(place_layer(layer, {x.height, x.width}, call.placement));
+  QK_TRY(begin_call({*layer, stage.detail_stage(), x, y, extras.residual, extras.input, context},
+                    call, workspace));
+  choose_rows(call);
+  run_layer(algorithms, *layer, call);
+  return {};
 }
 
 }  // namespace QK_BUILD
@@ -90,9 +109,7 @@ inline Result<std::size_t> conv_workspace_size(const PackedWeights& weights, std
                                                Size2 input, std::size_t concurrency = 1) {
   detail::Placement placement{};
   QK_TRY(detail::place_layer(weights.detail_layer(), input, placement));
-  std::size_t size = 0;
-  QK_TRY(detail::workspace_size(weights.detail_layer()->plan.scratch_bytes, concurrency, size));
-  return size;
+  return detail::workspace_size(weights.detail_layer()->plan.scratch_bytes, concurrency);
 }
 
 }  // namespace QK_BUILD

@@ -3,8 +3,10 @@
 
 #include <cstddef>
 
+#include "qk/conv/depthwise/depthwise.hpp"
 #include "qk/conv/transposed/transposed.hpp"
 #include "qk/conv_desc.hpp"
+#include "qk/layer/product_algorithms.hpp"
 
 namespace qk {
 
@@ -18,18 +20,23 @@ struct ConvTransposeDesc {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Fault choose_transposed(const ConvTransposeDesc& desc, bool compact, PackChoice& choice) {
-  LayerShape& shape = choice.shape;
-  QK_TRY(conv_shape(Operator::conv_transpose, desc.conv, shape));
-  if ((desc.output_padding.height | desc.output_padding.width) >= too_large) {
+inline AlgorithmTable transposed_algorithms() {
+  static constexpr const Algorithm* rows[] = {
+      &by_phases<dots_algorithm>, &by_phases<words_algorithm>, &by_phases<widening_algorithm>,
+      &by_phases<depthwise_quads_algorithm>, &by_phases<depthwise_pairs_algorithm>};
+  return table_of(rows);
+}
+
+inline Fault transposed_request(const ConvTransposeDesc& desc, const PackOptions& options,
+                                LayerRequest& request) {
+  QK_TRY(conv_request(Operator::conv_transpose, desc.conv, options, request));
+  if ((desc.output_padding.height | desc.output_padding.width) >= too_large)
     return invalid("output_padding", "overflows; it cannot be negative");
-  }
-  if (shape.window.stride.height * shape.window.stride.width > 65536) {
-    return unsupported("window", "the product of the strides is above 65,536");
-  }
-  shape.output_padding = desc.output_padding;
-  choice.isa = active_isa();
-  choice.first = choice.fallback = transposed_packer(shape, choice.isa, compact);
+  const Size2 stride = desc.conv.window.stride;
+  if (stride.height * stride.width > 65536)
+    return unsupported("window", "the strides are % and %, whose product is above 65,536",
+                       stride.height, stride.width);
+  request.shape.output_padding = desc.output_padding;
   return {};
 }
 
@@ -40,32 +47,31 @@ inline namespace QK_BUILD {
 
 inline Result<std::size_t> packed_conv_transpose_size(const ConvTransposeDesc& desc,
                                                       const PackOptions& options = {}) {
-  detail::PackChoice choice{};
-  QK_TRY(detail::choose_transposed(desc, options.compact, choice));
-  return detail::packed_size(choice);
+  detail::LayerRequest request{};
+  QK_TRY(detail::transposed_request(desc, options, request));
+  return detail::packed_size(detail::transposed_algorithms(), request);
 }
 
 // `weights` is int8 or uint8, and is not needed afterwards.
 inline Result<PackedWeights> pack_conv_transpose(ConstPointer weights,
                                                  const ConvTransposeDesc& desc,
                                                  const PackOptions& options = {}) {
-  detail::PackChoice choice{};
-  QK_TRY(detail::choose_transposed(desc, options.compact, choice));
-  detail::Block block;
-  QK_TRY(detail::pack_layer(detail::conv_source(weights, choice.shape, desc.conv.layout),
-                            desc.conv.quantization, choice, options.memory, block));
-  return PackedWeights(static_cast<detail::Block&&>(block));
+  using namespace detail;
+  LayerRequest request{};
+  QK_TRY(transposed_request(desc, options, request));
+  WeightSource source = conv_source(weights, request.shape, desc.conv.layout);
+  source.place_of_tap = place_among_phases;
+  Block block;
+  QK_TRY(pack_layer(transposed_algorithms(), request, source, desc.conv.quantization,
+                    options.memory, block));
+  return PackedWeights(static_cast<Block&&>(block));
 }
 
 inline Status qconv_transpose(const ConstImage& x, const PackedWeights& weights,
                               const OutputStage& stage, const Image& y, const Context& context = {},
                               const ConvExtras& extras = {}) {
-  detail::LayerCall call;
-  detail::Block workspace;
-  QK_TRY(detail::begin_conv(detail::Operator::conv_transpose, x, weights, stage, y, context, extras,
-                            call, workspace));
-  if (call.y.elements != 0) detail::run_transposed(call);
-  return {};
+  return detail::convolve(detail::Operator::conv_transpose, detail::transposed_algorithms(), x,
+                          weights, stage, y, context, extras);
 }
 
 }  // namespace QK_BUILD

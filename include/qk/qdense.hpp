@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "qk/layer/call.hpp"
+#include "qk/layer/pack.hpp"
 #include "qk/layer/product_algorithms.hpp"
 #include "qk/output_stage.hpp"
 #include "qk/weights.hpp"
@@ -29,27 +30,38 @@ struct DenseExtras {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Fault choose_dense(Algorithm forced, const DenseDesc& desc, const PackOptions& options,
-                          PackChoice& choice) {
-  if (desc.layout != DenseLayout::nk && desc.layout != DenseLayout::kn) {
-    return invalid("layout", "is unknown");
-  }
-  QK_TRY(
-      make_shape(Operator::dense, desc.output_channels, desc.input_channels, 1, {}, choice.shape));
-  choice.isa = active_isa();
-  return choose_product(forced, options.compact, options.typical_rows, choice);
+inline AlgorithmTable dense_algorithms() {
+  static constexpr const Algorithm* rows[] = {&dots_algorithm,     &words_algorithm,
+                                              &widening_algorithm, &few_rows_algorithm,
+                                              &chains_algorithm,   &both_forms_algorithm};
+  return table_of(rows);
 }
 
-// pack_dense with a chosen algorithm, for tests and benchmarks.
-inline Result<PackedWeights> pack_dense_as(Algorithm algorithm, ConstPointer weights,
+inline Fault dense_request(const DenseDesc& desc, const PackOptions& options,
+                           LayerRequest& request) {
+  constexpr size_t usual_rows = 64;
+  if (desc.layout != DenseLayout::nk && desc.layout != DenseLayout::kn)
+    return invalid("layout", "% is unknown", desc.layout);
+  request.isa = active_isa();
+  request.compact = options.compact;
+  request.has_hint = options.typical_rows != 0;
+  request.typical_output = {
+      1, request.has_hint ? lesser<size_t>(options.typical_rows, 4096) : usual_rows};
+  return make_shape(Operator::dense, desc.output_channels, desc.input_channels, 1, {},
+                    request.shape);
+}
+
+// pack_dense with the algorithm of this name, for tests and benchmarks. Null leaves the choice.
+inline Result<PackedWeights> pack_dense_as(const char* algorithm, ConstPointer weights,
                                            const DenseDesc& desc, const PackOptions& options = {}) {
-  PackChoice choice{};
-  QK_TRY(choose_dense(algorithm, desc, options, choice));
+  LayerRequest request{};
+  request.forced = algorithm;
+  QK_TRY(dense_request(desc, options, request));
   const WeightSource source = desc.layout == DenseLayout::nk
                                   ? WeightSource{weights, 0, desc.input_channels, 0, 1}
                                   : WeightSource{weights, 0, 1, 0, desc.output_channels};
   Block block;
-  QK_TRY(pack_layer(source, desc.quantization, choice, options.memory, block));
+  QK_TRY(pack_layer(dense_algorithms(), request, source, desc.quantization, options.memory, block));
   return PackedWeights(static_cast<Block&&>(block));
 }
 
@@ -60,41 +72,38 @@ inline namespace QK_BUILD {
 
 inline Result<std::size_t> packed_dense_size(const DenseDesc& desc,
                                              const PackOptions& options = {}) {
-  detail::PackChoice choice{};
-  QK_TRY(detail::choose_dense(detail::Algorithm::automatic, desc, options, choice));
-  return detail::packed_size(choice);
+  detail::LayerRequest request{};
+  QK_TRY(detail::dense_request(desc, options, request));
+  return detail::packed_size(detail::dense_algorithms(), request);
 }
 
 // `weights` is int8 or uint8, and is not needed afterwards.
 inline Result<PackedWeights> pack_dense(ConstPointer weights, const DenseDesc& desc,
                                         const PackOptions& options = {}) {
-  return detail::pack_dense_as(detail::Algorithm::automatic, weights, desc, options);
+  return detail::pack_dense_as(nullptr, weights, desc, options);
 }
 
 // Also enough for fewer rows and fewer workers.
 inline Result<std::size_t> dense_workspace_size(const PackedWeights& weights, std::size_t /*rows*/,
                                                 std::size_t concurrency = 1) {
   QK_TRY(detail::check_packed_for(weights.detail_layer(), detail::Operator::dense));
-  std::size_t size = 0;
-  QK_TRY(detail::workspace_size(weights.detail_layer()->plan.scratch_bytes, concurrency, size));
-  return size;
+  return detail::workspace_size(weights.detail_layer()->plan.scratch_bytes, concurrency);
 }
 
 // x is [rows, input channels] and y is [rows, output channels].
 inline Status qdense(const ConstMatrix& x, const PackedWeights& weights, const OutputStage& stage,
                      const Matrix& y, const Context& context = {}, const DenseExtras& extras = {}) {
-  detail::LayerCall call;
-  call.layer = weights.detail_layer();
-  call.stage = stage.detail_stage();
-  call.dynamic_input = extras.input;
-  call.context = &context;
-  call.gather = detail::gather_rows;
+  using namespace detail;
+  const PackedLayer* layer = weights.detail_layer();
+  QK_TRY(check_packed_for(layer, Operator::dense));
+  LayerCall call;
   call.placement = {{1, 1, 1, 0, 1, 1}, {1, 1, 1, 0, x.rows, x.rows}};
-  QK_TRY(detail::check_packed_for(call.layer, detail::Operator::dense));
-  detail::Block workspace;
-  QK_TRY(detail::begin_call(detail::as_image(x), detail::as_image(y),
-                            detail::as_image(extras.residual), call, workspace));
-  if (call.y.elements != 0) detail::run_product(call);
+  call.gather = nullptr;
+  Block workspace;
+  QK_TRY(begin_call({*layer, stage.detail_stage(), as_image(x), as_image(y),
+                     as_image(extras.residual), extras.input, context},
+                    call, workspace));
+  run_layer(dense_algorithms(), *layer, call);
   return {};
 }
 

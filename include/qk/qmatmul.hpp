@@ -3,9 +3,9 @@
 
 #include <cstddef>
 
+#include "qk/core/workspace.hpp"
 #include "qk/elementwise/binary.hpp"
 #include "qk/isa.hpp"
-#include "qk/layer/call.hpp"
 #include "qk/matmul/matmul.hpp"
 
 namespace qk {
@@ -18,6 +18,10 @@ struct MatmulParams {
   float gain = 1.0F;  // Multiplies the real result, as attention's 1 / sqrt(depth) does.
   Rounding rounding = Rounding::ort;
   const ChannelFixedPoint* multipliers = nullptr;  // By column, in place of the three scales.
+  // Whether `a` holds values for each of a's matrices in turn, before any broadcasting: one each,
+  // or one for each row. A single scale or zero point still serves all. Likewise `b`, by column.
+  bool a_per_matrix = false;
+  bool b_per_matrix = false;
 };
 
 namespace detail {
@@ -26,22 +30,36 @@ inline namespace QK_BUILD {
 inline Fault matmul_depth(const Dims& a, const Dims& b, size_t& depth) {
   if (a.size() > max_rank) return unsupported("a", "rank is above qk::max_rank");
   if (b.size() > max_rank) return unsupported("b", "rank is above qk::max_rank");
-  if (a.size() < 2) return invalid("a", "rank must be at least 2");
-  if (b.size() < 2) return invalid("b", "rank must be at least 2");
+  if (a.size() < 2) return invalid("a", "rank is %, and must be at least 2", a.size());
+  if (b.size() < 2) return invalid("b", "rank is %, and must be at least 2", b.size());
   depth = a[a.size() - 1];
-  if (b[b.size() - 2] != depth) return invalid("b", "its rows differ in number from a's columns");
-  if (depth > deepest_matmul) return unsupported("a", "a depth above 33,025 could overflow int32");
+  if (b[b.size() - 2] != depth)
+    return invalid("b", "has % rows, and a has % columns", b[b.size() - 2], depth);
+  if (depth > deepest_matmul)
+    return unsupported("a", "has % columns, and more than 33,025 could overflow int32", depth);
   return {};
 }
 
-// Stretches the batch axes of a and b over y's.
-inline Fault broadcast_batches(MatmulRun& run) {
-  Strided* const views[] = {&run.a, &run.b, &run.y};
-  if (run.y.rank < 2 || run.y.shape[run.y.rank - 2] != run.a.shape[run.a.rank - 2] ||
-      run.y.shape[run.y.rank - 1] != run.b.shape[run.b.rank - 1]) {
-    return invalid("y", "its last two axes must be a's rows and b's columns");
+// Before its batch axes are stretched to those of a result of this rank.
+inline void count_matrices(MatmulOperand& operand, size_t rank) {
+  const Strided& view = operand.view;
+  operand.matrices = 1;
+  for (size_t axis = view.rank - 2; axis-- > 0 && view.rank <= rank;) {
+    operand.matrix_steps[axis + rank - view.rank] = view.shape[axis] == 1 ? 0 : operand.matrices;
+    operand.matrices = capped_product(operand.matrices, view.shape[axis]);
   }
-  Strided batches[] = {run.a, run.b, run.y};
+}
+
+// Stretches the batch axes of a and b over y's.
+inline Fault broadcast_batches(Matmul& call) {
+  const Strided& y = call.y;
+  if (y.rank < 2) return invalid("y", "rank is %, and must be at least 2", y.rank);
+  if (y.shape[y.rank - 2] != call.a.lines || y.shape[y.rank - 1] != call.b.lines) {
+    return invalid("y", "its matrices are % by %, and a has % rows and b % columns",
+                   y.shape[y.rank - 2], y.shape[y.rank - 1], call.a.lines, call.b.lines);
+  }
+  Strided* const views[] = {&call.a.view, &call.b.view};
+  Strided batches[] = {call.a.view, call.b.view, y};
   for (Strided& batch : batches) batch.rank -= 2;
   QK_TRY(broadcast_operands(batches[0], batches[1], batches[2]));
   for (size_t i = 0; i < 2; ++i) {
@@ -54,42 +72,68 @@ inline Fault broadcast_batches(MatmulRun& run) {
   return {};
 }
 
+inline Fault check_operand_quantization(const char* name, const MatmulOperand& operand,
+                                        AllowedScales allowed) {
+  const ChannelQuantization& all = *operand.quantization;
+  const Type type = operand.view.type;
+  if (operand.matrices == 1) return check_channels(name, all, type, operand.lines, allowed);
+  const size_t by_line = capped_product(operand.matrices, operand.lines);
+  for (const size_t count : {all.scale.size(), all.zero_point.size()}) {
+    if (count == 1 || count == operand.matrices || count == by_line) continue;
+    return invalid(name, "has % scales or zero points, and its % matrices need 1, % or %", count,
+                   operand.matrices, operand.matrices, by_line);
+  }
+  QK_TRY(check_scales(name, all.scale, all.scale.size(), allowed));
+  return check_channels(name, {1.0F, all.zero_point}, type, all.zero_point.size());
+}
+
+inline Fault check_matmul_output(const Matmul& call, const Context& context) {
+  const Strided& y = call.y;
+  const size_t last = y.rank - 1;
+  if (y.elements != 0 && y.shape[last] > 1 && y.strides[last] != size_of(y.type))
+    return unsupported("y", "its last axis has stride %, and must have 1",
+                       y.strides[last] / size_of(y.type));
+  QK_TRY(check_writable("y", y));
+  QK_TRY(check_apart(y, call.a.view));
+  QK_TRY(check_apart(y, call.b.view));
+  for (const Strided* view : {&call.a.view, &call.b.view, &y})
+    QK_TRY(check_workspace_apart(context.workspace, *view));
+  QK_TRY(check_parameters_apart("a", *call.a.quantization, y, context.workspace));
+  return check_parameters_apart("b", *call.b.quantization, y, context.workspace);
+}
+
 inline Fault begin_matmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
-                          const MatmulParams& params, const Context& context, MatmulRun& run) {
+                          const MatmulParams& params, const Context& context, Matmul& call) {
   QK_TRY(check_8_bit("a", a.data.type));
   QK_TRY(check_8_bit("b", b.data.type));
-  QK_TRY(matmul_depth(a.shape, b.shape, run.depth));
-  QK_TRY(resolve("a", a, run.a));
-  QK_TRY(resolve("b", b, run.b));
-  QK_TRY(resolve("y", y, run.y));
-  QK_TRY(broadcast_batches(run));
-  const size_t last = run.y.rank - 1;
-  if (run.y.elements != 0 && run.y.shape[last] > 1 && run.y.strides[last] != size_of(run.y.type)) {
-    return unsupported("y", "its last axis must have stride 1");
-  }
-  QK_TRY(check_writable("y", run.y));
-  QK_TRY(check_apart(run.y, run.a));
-  QK_TRY(check_apart(run.y, run.b));
-  for (const Strided* view : {&run.a, &run.b, &run.y}) {
-    QK_TRY(check_workspace_apart(context.workspace, *view));
-  }
-  QK_TRY(check_channels("a", params.a, run.a.type, run.y.shape[last - 1]));
-  QK_TRY(check_channels("b", params.b, run.b.type, run.y.shape[last], AllowedScales::finite));
-  QK_TRY(check_factors("gain", params.gain, 1, 1.0F, run.y.type));
-  QK_TRY(begin_rule("y", run.y.type, params.y, params.activation, params.rounding, run.rule));
-  QK_TRY(check_multipliers(params.multipliers, run.y.shape[last], params.rounding, run.y.type));
-  if (is_fixed_point(params.rounding, run.y.type)) {
+  QK_TRY(matmul_depth(a.shape, b.shape, call.depth));
+  QK_TRY(resolve("a", a, call.a.view));
+  QK_TRY(resolve("b", b, call.b.view));
+  QK_TRY(resolve("y", y, call.y));
+  call.a.quantization = &params.a;
+  call.b.quantization = &params.b;
+  call.a.lines = a.shape[a.shape.size() - 2];
+  call.b.lines = b.shape[b.shape.size() - 1];
+  call.a.matrices = call.b.matrices = 1;
+  if (params.a_per_matrix) count_matrices(call.a, call.y.rank);
+  if (params.b_per_matrix) count_matrices(call.b, call.y.rank);
+  QK_TRY(broadcast_batches(call));
+  QK_TRY(check_operand_quantization("a", call.a, AllowedScales::positive));
+  QK_TRY(check_operand_quantization("b", call.b, AllowedScales::finite));
+  QK_TRY(check_matmul_output(call, context));
+  const Type type = call.y.type;
+  QK_TRY(check_factors("gain", params.gain, 1, 1.0F, type));
+  QK_TRY(begin_stage("y", type, params.y, params.activation, params.rounding, call.stage));
+  QK_TRY(check_multipliers(params.multipliers, call.b.lines, params.rounding, type));
+  if (is_fixed_point(params.rounding, type)) {
     QK_TRY(check_neutral("gain", params.gain, 1.0F));
-    if (params.a.scale.size() > 1)
+    if (params.a.scale.size() > greater<size_t>(call.a.matrices, 1))
       return unsupported("a", "a scale per row has no place in a fixed-point rounding");
   }
-  run.rounding = params.rounding;
-  run.given_multipliers = params.multipliers;
-  run.a_quantization = &params.a;
-  run.b_quantization = &params.b;
-  run.gain = params.gain;
-  run.isa = active_isa();
-  run.at = matmul_scratch(run.depth);
+  call.rounding = params.rounding;
+  call.multipliers = params.multipliers;
+  call.gain = params.gain;
+  call.isa = active_isa();
   return {};
 }
 
@@ -103,9 +147,7 @@ inline Result<std::size_t> matmul_workspace_size(const Dims& a_shape, const Dims
                                                  std::size_t concurrency = 1) {
   std::size_t depth = 0;
   QK_TRY(detail::matmul_depth(a_shape, b_shape, depth));
-  std::size_t size = 0;
-  QK_TRY(detail::workspace_size(detail::matmul_scratch(depth).total, concurrency, size));
-  return size;
+  return detail::workspace_size(detail::matmul_scratch(depth).total, concurrency);
 }
 
 // a [..., M, K] times b [..., K, N] gives y [..., M, N], and the leading axes broadcast. a and b
@@ -114,13 +156,14 @@ inline Result<std::size_t> matmul_workspace_size(const Dims& a_shape, const Dims
 inline Status qmatmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                       const MatmulParams& params, const Context& context = {}) {
   using namespace detail;
-  MatmulRun run{};
-  QK_TRY(begin_matmul(a, b, y, params, context, run));
-  if (run.y.elements == 0) return {};
+  Matmul call{};
+  QK_TRY(begin_matmul(a, b, y, params, context, call));
+  if (call.y.elements == 0) return {};
+  const size_t bytes_each = matmul_scratch(call.depth).total;
   Block workspace;
-  QK_TRY(workspace.acquire("workspace", capped_product(run.at.total, concurrency_of(context)),
+  QK_TRY(workspace.acquire("workspace", capped_product(bytes_each, concurrency_of(context)),
                            context.workspace));
-  run.run(context, workspace.at());
+  run_matmul(call, {&context, workspace.at(), bytes_each});
   return {};
 }
 

@@ -6,7 +6,7 @@
 #include "qk/core/block.hpp"
 #include "qk/core/window.hpp"
 #include "qk/isa.hpp"
-#include "qk/layer/layer.hpp"
+#include "qk/layer/packed.hpp"
 
 namespace qk {
 
@@ -18,8 +18,8 @@ struct PackOptions {
   std::size_t typical_rows = 0;  // A dense layer's rows per call.
 };
 
-// Immutable, so any number of threads may use it at once. It holds pointers and depends on the CPU
-// and on qk's version: never copy its memory or write it to a file.
+// Immutable, so any number of threads may use it at once. Its form depends on the CPU and on qk's
+// version: never write its memory to a file.
 class PackedWeights {
  public:
   QK_INLINE PackedWeights() = default;
@@ -36,12 +36,11 @@ class PackedWeights {
     return detail_layer() != nullptr ? detail_layer()->shape.outputs : 0;
   }
   [[nodiscard]] QK_INLINE std::size_t size_bytes() const {
-    return detail_layer() != nullptr ? detail_layer()->total_bytes : 0;
+    return detail_layer() != nullptr ? detail::Block::size_for(detail_layer()->bytes) : 0;
   }
   // For logs and profiles. The names may change.
   [[nodiscard]] QK_INLINE const char* algorithm() const {
-    if (detail_layer() == nullptr) return "";
-    return detail::algorithm_names[static_cast<int>(detail_layer()->plan.algorithm)];
+    return detail_layer() != nullptr ? detail_layer()->algorithm : "";
   }
 
   // Not public API. Null if empty.

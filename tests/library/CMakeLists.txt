@@ -8,7 +8,7 @@ function(qk_test_objects name)
 endfunction()
 
 qk_test_objects(library_kernels ${kernel_sources})
-qk_test_objects(library_support support/array.cpp support/buffer.cpp support/geometry.cpp
+qk_test_objects(library_support support/algorithms.cpp support/array.cpp support/buffer.cpp support/geometry.cpp
                 support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp
                 support/wild_call.cpp)
 set(cases digest_test.cpp thread_test.cpp)

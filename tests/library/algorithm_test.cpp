@@ -75,7 +75,7 @@ void check_bound(Algorithm algorithm, std::size_t bound) {
 TEST_P(Algorithms, EachCanBeForcedAndHasItsOwnName) {
   Trial trial(1);
   std::vector<std::string> names;
-  for (const Algorithm algorithm : detail::all_algorithms) {
+  for (const Algorithm algorithm : all_algorithms) {
     if (!has_algorithm(algorithm)) continue;
     const Layer layer = forced_layer(trial, geometry_for(algorithm, {8, 8}, 16), algorithm);
     ASSERT_TRUE(matches_reference(layer));
@@ -90,7 +90,8 @@ TEST_P(Algorithms, RefusedWhereTheyDoNotApply) {
   const auto code = [&](const Geometry& geometry, Algorithm algorithm) {
     return Prepared(forced_layer(trial, geometry, algorithm)).status().code();
   };
-  EXPECT_EQ(code(conv({8, 8}, 4, 4, square(3), 2), Algorithm::depthwise), StatusCode::unsupported);
+  EXPECT_EQ(code(conv({8, 8}, 4, 4, square(3), 2), Algorithm::depthwise_pairs),
+            StatusCode::unsupported);
   EXPECT_EQ(code(dense(32, 64, 8), Algorithm::chains) == StatusCode::ok,
             has_algorithm(Algorithm::chains));
   for (const Algorithm algorithm : winograds) {
@@ -102,7 +103,7 @@ TEST_P(Algorithms, RefusedWhereTheyDoNotApply) {
 }
 
 TEST_P(Algorithms, AllAgreeOn3x3) {
-  for (const Algorithm algorithm : detail::all_algorithms) {
+  for (const Algorithm algorithm : all_algorithms) {
     if (geometry_for(algorithm, {8, 8}, 16).groups != 1 || !has_algorithm(algorithm)) continue;
     run_trials(150, [&](Trial& trial) { check_geometry(trial, random_3x3(trial), algorithm); });
   }
@@ -128,8 +129,10 @@ TEST_P(Algorithms, WinogradWithGroupsAndDilation) {
   }
 }
 
-TEST_P(Algorithms, BothAgreeOnDepthwise) {
-  for (const Algorithm algorithm : {Algorithm::gemm, Algorithm::depthwise}) {
+TEST_P(Algorithms, AllAgreeOnDepthwise) {
+  for (const Algorithm algorithm :
+       {Algorithm::panels, Algorithm::depthwise_pairs, Algorithm::depthwise_quads}) {
+    if (!has_algorithm(algorithm)) continue;
     run_trials(80, [&](Trial& trial) {
       const Size2 input{trial.size(1, 9), trial.size(1, 12)};
       const std::size_t channels = trial.size(1, 40);
@@ -185,7 +188,7 @@ TEST_P(Algorithms, Winograd2AtItsBound) { check_bound(Algorithm::winograd2, 1U <
 
 TEST_P(Algorithms, CompactWeightsAreNoLargerThanTheDirectForm) {
   Trial trial(1);
-  Layer layer = forced_layer(trial, conv({56, 56}, 64, 64, square(3)), Algorithm::gemm);
+  Layer layer = forced_layer(trial, conv({56, 56}, 64, 64, square(3)), Algorithm::panels);
   const std::size_t direct = Prepared(layer).weights().size_bytes();
   layer.algorithm = Algorithm::automatic;
   layer.pack_options = {{}, true, {56, 56}};

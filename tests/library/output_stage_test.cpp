@@ -75,7 +75,7 @@ TEST_P(Stage, PlainStageOnEveryShapeOfTile) {
         trial,
         trial.one_in(2) ? dense(rows, depth, outputs)
                         : conv({2, rows}, groups * depth, groups * outputs, square(1), groups),
-        Algorithm::gemm);
+        Algorithm::panels);
     layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
     const Type y_type = trial.byte_type();
     add_stage(trial, layer, y_type, with_int32_bias | with_activation,

@@ -107,8 +107,8 @@ void check_stateless(const ParallelFor& parallel, const std::function<void(const
   rows.fill([&](std::size_t) { return trial.normal(); });
   expect("quantize_dynamic_rows", check_dynamic_rows(rows, Array(s8, rows.shape()), context));
   for (const std::size_t batch : {1, 5}) {
-    const Array left = trial.array(u8, {batch, 130, 300});
-    const Array right = trial.array(s8, {batch, 300, 140});
+    const Array left = trial.array(u8, {batch, 130, 700});
+    const Array right = trial.array(s8, {batch, 700, 140});
     expect("qmatmul", check_matmul(left, right, Array(s32, {batch, 130, 140}), {}, parallel));
   }
 }
@@ -143,7 +143,7 @@ TEST_P(Threads, EachAlgorithmOnBothHosts) {
   ShuffledHost host;
   ThreadPool pool(3);
   Trial trial(1);
-  for (const Algorithm algorithm : detail::all_algorithms) {
+  for (const Algorithm algorithm : all_algorithms) {
     if (!has_algorithm(algorithm)) continue;
     Layer layer = forced_layer(trial, geometry_for(algorithm, {29, 32}, 144), algorithm);
     add_stage(trial, layer, u8, with_residual_in_place, Scales::ordinary);

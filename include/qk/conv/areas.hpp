@@ -5,14 +5,17 @@
 #include <cstdint>
 
 #include "qk/conv/footprint.hpp"
-#include "qk/core/parallel.hpp"
-#include "qk/layer/layer.hpp"
+#include "qk/core/quiet_floats.hpp"
+#include "qk/layer/algorithm.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
 
 // The most pixels whose sums wait for the output stage.
 inline constexpr size_t area_pixels = 128;
+
+// Each worker's scratch begins with this much for results that wait, and then has the algorithm's.
+inline constexpr size_t area_waiting_bytes = 131072;
 
 // Outputs that lie `phases` apart read only every dilation-th input. On that sparser grid they are
 // an undilated convolution with this stride, so the kernels know nothing of dilation.
@@ -63,32 +66,40 @@ class AxisBlocks {
   size_t per_phase_;
 };
 
-struct Area {
-  size_t image;
-  AxisBlock rows;
-  AxisBlock columns;
-
-  [[nodiscard]] QK_INLINE Pixel corner(size_t row = 0) const {
-    return {image, rows.first_output + row * rows.step, columns.first_output};
-  }
-};
-
-// Calls body(area, first channel, scratch) for each area and each `width` output channels.
+// Calls body(region, first channel, scratch) for each area and each `width` output channels, which
+// divides 64. An area has at most area_waiting_bytes / 64 pixels.
 template <class Body>
 void run_areas(const LayerCall& call, const AxisBlocks& rows, const AxisBlocks& columns,
                size_t width, size_t cycles, const Body& body) {
-  const size_t parts = divide_up(call.layer->shape.outputs, width);
-  const size_t areas = call.y.shape[batch_axis] * rows.count() * columns.count();
-  run_ranges(*call.context, areas * parts, cycles, [&](Range units, size_t worker) {
-    for (size_t unit = units.begin; unit < units.end;) {
+  const size_t outputs = call.shape().outputs;
+  const size_t parts = divide_up(outputs, width);
+  const size_t areas = call.x.shape[batch_axis] * rows.count() * columns.count();
+  const size_t region_parts = call.output.is_fused()
+                                  ? call.output.most_waiting_channels(
+                                        rows.longest() * columns.longest(), area_waiting_bytes) /
+                                        width
+                                  : parts;
+  run_ranges(*call.workers.context, areas * parts, cycles, [&](Range units, size_t worker) {
+    const QuietFloats quiet;
+    Byte* scratch = call.workers.scratch_of(worker);
+    for (size_t unit = units.begin, end = 0; unit < units.end; unit = end) {
       const size_t index = unit / parts;
+      end = lesser(lesser(units.end, (index + 1) * parts), unit + region_parts);
       const size_t band = index / columns.count();
-      const Area area{band / rows.count(), rows.at(band % rows.count()),
-                      columns.at(index % columns.count())};
-      for (; unit < lesser(units.end, (index + 1) * parts); ++unit) {
-        if (area.rows.outputs != 0 && area.columns.outputs != 0)
-          body(area, (unit - index * parts) * width, call.scratch_of(worker));
-      }
+      const AxisBlock down = rows.at(band % rows.count());
+      const AxisBlock across = columns.at(index % columns.count());
+      if (down.outputs == 0 || across.outputs == 0) continue;
+      const Area area{{band / rows.count(), down.first_output, across.first_output},
+                      down.outputs,
+                      across.outputs,
+                      down.step,
+                      across.step};
+      const Range channels{(unit - index * parts) * width,
+                           lesser(outputs, (end - index * parts) * width)};
+      const AreaRegion region(call.output, area, channels, scratch);
+      for (size_t channel = channels.begin; channel < channels.end; channel += width)
+        body(region, channel, scratch + area_waiting_bytes);
+      region.deliver();
     }
   });
 }
@@ -98,28 +109,17 @@ QK_INLINE Footprint footprint_of(const LayerCall& call, const Area& area, Size2 
                                  size_t channel) {
   const Slide& down = call.placement.vertical;
   const Slide& across = call.placement.horizontal;
-  const Range rows = steps_inside(down.position(area.rows.first_output), down.dilation, size.height,
+  const Range rows = steps_inside(down.position(area.corner.row), down.dilation, size.height,
                                   call.x.shape[height_axis]);
-  const Range columns = steps_inside(across.position(area.columns.first_output), across.dilation,
+  const Range columns = steps_inside(across.position(area.corner.column), across.dilation,
                                      size.width, call.x.shape[width_axis]);
   if (rows.size() == 0 || columns.size() == 0) return {nullptr, {0, 0}, {0, 0}, 0, 0};
-  const Pixel corner{
-      area.image, static_cast<size_t>(down.position(area.rows.first_output, rows.begin)),
-      static_cast<size_t>(across.position(area.columns.first_output, columns.begin))};
+  const Pixel corner{area.corner.image,
+                     static_cast<size_t>(down.position(area.corner.row, rows.begin)),
+                     static_cast<size_t>(across.position(area.corner.column, columns.begin))};
   return {address_in(call.x, corner) + channel, rows, columns,
           down.dilation * call.x.strides[height_axis],
           across.dilation * call.x.strides[width_axis]};
-}
-
-// Sends one panel's sums, for some rows of an area, to y.
-QK_INLINE void finish_area(const LayerCall& call, const Area& area, Range rows, size_t channel,
-                           std::int32_t* sums) {
-  const size_t columns = area.columns.outputs;
-  PixelSums part{sums, area.corner(rows.begin), columns, channel,
-                 lesser(panel_width, call.layer->shape.outputs - channel)};
-  part.pixel_step = area.columns.step;
-  part.lines = {rows.size(), columns, area.rows.step};
-  finish_pixels(call, part);
 }
 
 }  // namespace QK_BUILD

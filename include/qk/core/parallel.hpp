@@ -48,6 +48,17 @@ void run_ranges(const Context& context, size_t count, size_t cycles, const Body&
             [&](size_t index, size_t worker) { body(share_of(count, parts, index), worker); });
 }
 
+// The host's threads, and scratch for each.
+struct Workers {
+  const Context* context;
+  Byte* scratch;
+  size_t bytes_each;
+
+  [[nodiscard]] QK_INLINE Byte* scratch_of(size_t worker) const {
+    return scratch + worker * bytes_each;
+  }
+};
+
 // A matrix product to split. Each task prepares its own rows and streams its own weights.
 struct GridCosts {
   size_t rows;

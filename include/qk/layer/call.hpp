@@ -1,113 +1,151 @@
-// Checking the arguments of a layer's call, and finding its scratch memory.
+// Checking the arguments of a layer's call, and handing it to the layer's algorithm.
 #pragma once
 
 #include "qk/core/checks.hpp"
-#include "qk/core/parallel.hpp"
-#include "qk/layer/layer.hpp"
+#include "qk/core/workspace.hpp"
+#include "qk/layer/algorithm.hpp"
+#include "qk/layer/layer_stage.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
-
-QK_INLINE Fault check_packed(const PackedLayer* layer) {
-  return layer == nullptr ? invalid("weights", "are empty") : Fault{};
-}
 
 QK_INLINE Fault check_packed_for(const PackedLayer* layer, Operator op) {
   QK_TRY(check_packed(layer));
   return layer->shape.op == op ? Fault{} : invalid("weights", "were packed for another operator");
 }
 
-inline Fault workspace_size(size_t scratch_bytes, size_t concurrency, size_t& size) {
-  const size_t bytes = capped_product(scratch_bytes, greater<size_t>(concurrency, 1));
-  if (bytes >= too_large) return invalid("concurrency", "the workspace's size overflows");
-  size = Block::size_for(bytes);
-  return {};
-}
+// As the caller gave them. A matrix is an image of one line of pixels.
+struct LayerArguments {
+  const PackedLayer& layer;
+  const LayerStage* stage;
+  const ConstImage& x;
+  const Image& y;
+  const ConstImage& residual;
+  const ChannelQuantization* input;  // Or null.
+  const Context& context;
+};
 
-QK_INLINE Fault check_workspace_apart(const Memory& workspace, const Strided& view) {
-  if (workspace.data == nullptr ||
-      !spans_meet(workspace.data, workspace.size, view.data, view.extent)) {
-    return {};
+QK_INLINE Fault check_shapes(const LayerArguments& given, Size2 output) {
+  const LayerShape& shape = given.layer.shape;
+  const bool dense = shape.op == Operator::dense;
+  if (given.x.channels != shape.inputs) {
+    return invalid(
+        "x",
+        dense ? "has % columns, and the weights take %" : "has % channels, and the weights take %",
+        given.x.channels, shape.inputs);
   }
-  return invalid("workspace", "overlaps a tensor");
-}
-
-QK_INLINE bool holds_weights(const Memory& memory, const PackedLayer& layer) {
-  return memory.data != nullptr &&
-         spans_meet(memory.data, memory.size, &layer, layer.total_bytes - Block::size_for(0));
-}
-
-QK_INLINE Fault check_input_quantization(const LayerCall& call) {
-  const PreparedStage& stage = *call.stage;
-  if (call.dynamic_input == nullptr) {
-    QK_TRY(check_zero_point("x", stage.lowest_input_zero_point, call.x.type));
-    return check_zero_point("x", stage.highest_input_zero_point, call.x.type);
+  if (given.y.channels != shape.outputs) {
+    return invalid(
+        "y",
+        dense ? "has % columns, and the weights give %" : "has % channels, and the weights give %",
+        given.y.channels, shape.outputs);
   }
-  if (stage.has_int32_bias) {
+  if (given.y.batch != given.x.batch)
+    return invalid("y", "has a batch of %, and x of %", given.y.batch, given.x.batch);
+  if (given.y.height == output.height && given.y.width == output.width) return {};
+  if (dense) return invalid("y", "has % rows, and x has %", given.y.width, output.width);
+  return invalid("y", "is % by % pixels, and x's size gives % by %", given.y.height, given.y.width,
+                 output.height, output.width);
+}
+
+QK_INLINE Fault check_input_quantization(const LayerArguments& given) {
+  const LayerStage& stage = *given.stage;
+  const Type type = given.x.data.type;
+  if (given.input == nullptr) {
+    QK_TRY(check_zero_point("x", stage.lowest_input_zero_point, type));
+    return check_zero_point("x", stage.highest_input_zero_point, type);
+  }
+  if (stage.has_int32_bias)
     return invalid("input", "cannot change for a stage with an int32 bias, which is at its scale");
-  }
-  if (stage.rule.fixed.rescale != nullptr) {
+  if (stage.stage.fixed_point.rescale != nullptr)
     return unsupported("input", "cannot change for 8-bit output in a fixed-point rounding");
-  }
-  const bool per_row = call.layer->shape.op == Operator::dense;
-  return check_channels("input", *call.dynamic_input, call.x.type,
-                        per_row ? call.x.shape[width_axis] : 1);
+  const bool per_row = given.layer.shape.op == Operator::dense;
+  return check_channels("input", *given.input, type, per_row ? given.x.width : 1);
 }
 
-inline Fault check_residual(const ConstImage& residual, LayerCall& call) {
-  if (!call.stage->rule.has_residual)
+QK_NOINLINE Fault take_residual(const LayerArguments& given, const Strided& y, Output& output) {
+  if (!given.stage->stage.has_residual)
     return invalid("residual", "is given, but the stage has no residual add");
-  QK_TRY(resolve("residual", residual, call.residual));
-  if (!same_shape(call.residual, call.y))
-    return invalid("residual", "is missing, or not y's shape");
-  QK_TRY(check_8_bit("residual", call.residual.type));
-  QK_TRY(check_zero_point("residual", call.stage->residual_zero_point, call.residual.type));
-  QK_TRY(check_workspace_apart(call.context->workspace, call.residual));
-  return check_apart_or_same(call.y, call.residual);
+  Strided residual{};
+  QK_TRY(resolve("residual", given.residual, residual));
+  for (size_t axis = 0; axis < y.rank; ++axis) {
+    if (residual.shape[axis] == y.shape[axis]) continue;
+    if (given.residual.data.address == nullptr)
+      return invalid("residual", "is missing, and the stage adds one");
+    const size_t missing_axes = given.layer.shape.op == Operator::dense ? 2 : 0;
+    return invalid("residual", "has % along axis %, and y has %", residual.shape[axis],
+                   axis - missing_axes, y.shape[axis]);
+  }
+  QK_TRY(check_8_bit("residual", residual.type));
+  QK_TRY(check_zero_point("residual", given.stage->residual_zero_point, residual.type));
+  QK_TRY(check_workspace_apart(given.context.workspace, residual));
+  output.residual = grid_of(residual);
+  output.residual_signed = residual.type == Type::int8;
+  output.evenly_spaced = output.evenly_spaced && is_one_line(residual);
+  return check_apart_or_same(y, residual);
 }
 
-// `call` comes with its layer, stage, dynamic input, context and placement.
-QK_INLINE Fault begin_call(const ConstImage& x, const Image& y, const ConstImage& residual,
-                           LayerCall& call, Block& workspace) {
-  const LayerShape& shape = call.layer->shape;
-  if (call.stage == nullptr) return invalid("stage", "is empty");
-  if (call.stage->fingerprint != call.layer->fingerprint) {
-    return invalid("stage", "was made for other weights");
+// What a call writes must leave alone what it, or a later call, still reads.
+QK_INLINE Fault check_writes(const LayerArguments& given, const Strided& x, const Strided& y) {
+  const Memory& workspace = given.context.workspace;
+  const auto holds_prepared = [&](const void* data, size_t size) {
+    return spans_meet(data, size, &given.layer, given.layer.bytes) ||
+           spans_meet(data, size, given.stage, given.stage->bytes);
+  };
+  if (holds_prepared(y.data, y.extent) && (touches(y, &given.layer, given.layer.bytes) ||
+                                           touches(y, given.stage, given.stage->bytes))) {
+    return invalid("y", "overlaps the packed weights or the stage");
   }
-  QK_TRY(check_8_bit("x", x.data.type));
-  if (x.channels != shape.inputs) {
-    return invalid("x", "its columns or channels differ from the weights' input channels");
-  }
-  if (y.channels != shape.outputs) {
-    return invalid("y", "its columns or channels differ from the weights' output channels");
-  }
-  const Size2 size = output_size(call.placement);
-  if (y.batch != x.batch || y.height != size.height || y.width != size.width) {
-    return invalid("y", "its shape is not the one that follows from x's");
-  }
-  if (y.data.type != call.stage->rule.type) return invalid("y", "type differs from the stage's");
-  QK_TRY(resolve("x", x, call.x));
-  QK_TRY(resolve("y", y, call.y));
-  if (shape.op != Operator::dense) QK_TRY(check_writable("y", call.y));  // A matrix is by now.
-  QK_TRY(check_apart(call.y, call.x));
-  QK_TRY(check_input_quantization(call));
-  if (call.stage->rule.has_residual || residual.data.address != nullptr)
-    QK_TRY(check_residual(residual, call));
-  if (call.y.elements == 0) return {};
+  if (given.input != nullptr) QK_TRY(check_parameters_apart("input", *given.input, y, workspace));
+  if (workspace.data == nullptr) return {};
+  QK_TRY(check_workspace_apart(workspace, x));
+  QK_TRY(check_workspace_apart(workspace, y));
+  return holds_prepared(workspace.data, workspace.size)
+             ? invalid("workspace", "overlaps the packed weights or the stage")
+             : Fault{};
+}
 
-  const Memory& given = call.context->workspace;
-  QK_TRY(check_workspace_apart(given, call.x));
-  QK_TRY(check_workspace_apart(given, call.y));
-  if (holds_weights(given, *call.layer) ||
-      (given.data != nullptr &&
-       spans_meet(given.data, given.size, call.stage, call.stage->bytes))) {
-    return invalid("workspace", "overlaps the packed weights or the stage");
+// `call` comes with its placement. Unless it is empty, it is then ready but for its `gather`.
+QK_INLINE Fault begin_call(const LayerArguments& given, LayerCall& call, Block& workspace) {
+  if (given.stage == nullptr) return invalid("stage", "is empty");
+  if (given.stage->fingerprint != given.layer.fingerprint)
+    return invalid("stage", "was made for other weights");
+  QK_TRY(check_8_bit("x", given.x.data.type));
+  QK_TRY(check_shapes(given, output_size(call.placement)));
+  if (given.y.data.type != given.stage->stage.type)
+    return invalid("y", "type differs from the stage's");
+  Strided y;
+  QK_TRY(resolve("x", given.x, call.x));
+  QK_TRY(resolve("y", given.y, y));
+  if (given.layer.shape.op != Operator::dense)
+    QK_TRY(check_writable("y", y));  // A matrix is by now.
+  QK_TRY(check_apart(y, call.x));
+  QK_TRY(check_input_quantization(given));
+
+  call.layer = view_of(given.layer);
+  call.zero_points = {given.stage->input_zero_points, 0, 1, call.x.type};
+  call.output = {&given.stage->stage, given.layer.isa, InputScales{}, given.y.height, given.y.width,
+                 is_one_line(y),      grid_of(y),      PixelGrid{},   false};
+  if (const ChannelQuantization* input = given.input) {
+    call.zero_points = {input->zero_point.data(), input->zero_point.size() > 1 ? 1U : 0U, 0,
+                        call.x.type};
+    call.output.input_scales = {input->scale.data(), input->scale.size() > 1};
   }
-  QK_TRY(workspace.acquire(
-      "workspace", capped_product(call.layer->plan.scratch_bytes, concurrency_of(*call.context)),
-      given));
-  call.scratch = workspace.at();
+  if (given.stage->stage.has_residual || given.residual.data.address != nullptr)
+    QK_TRY(take_residual(given, y, call.output));
+  call.workers = {&given.context, nullptr, given.layer.plan.scratch_bytes};
+  if (y.elements == 0) return {};
+
+  QK_TRY(check_writes(given, call.x, y));
+  QK_TRY(workspace.acquire("workspace",
+                           capped_product(call.workers.bytes_each, concurrency_of(given.context)),
+                           given.context.workspace));
+  call.workers.scratch = workspace.at();
   return {};
+}
+
+QK_INLINE void run_layer(AlgorithmTable table, const PackedLayer& layer, const LayerCall& call) {
+  if (call.workers.scratch != nullptr) table.rows[layer.algorithm_row]->run(call);
 }
 
 }  // namespace QK_BUILD

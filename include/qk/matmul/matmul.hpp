@@ -1,12 +1,16 @@
-// The product of two operands that are both known only at run time. Each task widens a block of
-// a's rows, and packs b one panel at a time.
+// The product of two operands that are both known only at run time. A task packs a span of b's
+// columns into panels, prepares an output stage for them, and hands both to the shared product.
 #pragma once
 
-#include "qk/conv/depthwise/cell_kernels.hpp"
+#include <cstdint>
+#include <cstring>
+
 #include "qk/elementwise/strided_copy.hpp"
 #include "qk/output/fixed_point_kernels.hpp"
 #include "qk/output/prepare.hpp"
-#include "qk/product/words/vnni_word_kernels.hpp"
+#include "qk/product/dots/dots.hpp"
+#include "qk/product/one_row/nibbles.hpp"
+#include "qk/product/pack_kernels.hpp"
 #include "qk/product/words/words.hpp"
 
 namespace qk::detail {
@@ -15,172 +19,351 @@ inline namespace QK_BUILD {
 // 33,025 * 255 * 255 is the last such product below 2^31.
 inline constexpr size_t deepest_matmul = 33025;
 
+inline constexpr size_t widest_span = 512;
+inline constexpr size_t span_bytes = 262144;  // Of panels, which stay in the second-level cache.
+inline constexpr size_t matmul_rows = 96;     // In the product's scratch.
+
+// Arrays by column of a span.
+struct SpanColumns {
+  static constexpr size_t size = widest_span + channel_slack;
+
+  std::int32_t zeros[size];  // The bias and the offsets.
+  std::int32_t sums[size];
+  std::int32_t zero_points[size];
+  float scales[size];
+  float gains[size];
+  float multipliers[size];
+  std::int32_t rescale_planes[Rescale::fields * size];
+};
+
+// The same for every instruction set, and never less for a greater depth.
 struct MatmulScratch {
-  size_t most_rows;
-  GemmScratch gemm;
-  size_t panel;
-  size_t staged;
+  size_t columns;
+  size_t panels;
+  size_t ones;
+  size_t product;
   size_t total;
 };
 
 inline MatmulScratch matmul_scratch(size_t depth) {
-  constexpr size_t most_rows = 96;
-  const GemmScratch gemm = gemm_scratch(depth, most_rows);
-  Carver carver{gemm.total};
-  return {most_rows, gemm, carver.take<std::int16_t>(panel_size(depth)),
-          carver.take<Byte>(depth * panel_width), carver.size};
+  const size_t padded = round_up(depth, 64);
+  Carver carver{};
+  return {carver.take<SpanColumns>(1),
+          carver.take<Byte>(clamped(span_bytes, padded * strip_width, padded * widest_span)),
+          carver.take<Byte>(padded),
+          carver.take<Byte>(waiting_bytes + greater(dot_scratch(padded, matmul_rows).total,
+                                                    word_scratch(padded, matmul_rows).total)),
+          carver.size};
 }
 
-// One matrix of a batch.
-QK_INLINE Plane matrix_of(const Strided& view, size_t batch) {
-  const size_t rank = view.rank;
-  return {entry_address(view, rank - 2, batch), view.strides[rank - 2], view.strides[rank - 1]};
-}
+// One operand, with its batch axes stretched to y's.
+struct MatmulOperand {
+  Strided view;
+  const ChannelQuantization* quantization;
+  size_t lines;  // Its rows if it is a, or its columns if it is b.
+  // With parameters for each matrix: how many matrices it has, and how many lie between neighbours
+  // along each batch axis.
+  size_t matrices;
+  size_t matrix_steps[max_rank];
 
-struct MatmulRun {
-  Strided a;  // Their batch axes are stretched to y's.
-  Strided b;
-  Strided y;
-  const ChannelQuantization* a_quantization;
-  const ChannelQuantization* b_quantization;
-  float gain;
-  Rounding rounding;
-  const ChannelFixedPoint* given_multipliers;  // Or null.
-  OutputRule rule;
-  Isa isa;
-  size_t depth;
-  MatmulScratch at;
-
-  void run(const Context& context, Byte* scratch) const {
-    const size_t rows = y.shape[y.rank - 2];
-    const size_t columns = y.shape[y.rank - 1];
-    const size_t batches = y.elements / (rows * columns);
-    const size_t panels = divide_up(columns, panel_width);
-    const size_t workers = useful_workers(context, capped_product(y.elements, depth + 8) / 24);
-    const Grid grid = split_grid({rows, at.most_rows, panels * panel_width, 3, 8}, panels,
-                                 workers / common_divisor(workers, batches));
-    run_tasks(context, workers, batches * grid.tasks(), [&](size_t task, size_t worker) {
-      const size_t part = task % grid.tasks();
-      compute(task / grid.tasks(), share_of(rows, grid.row_parts, part / grid.column_parts),
-              share_of(panels, grid.column_parts, part % grid.column_parts),
-              scratch + worker * at.total);
-    });
+  [[nodiscard]] QK_INLINE Plane matrix(size_t entry) const {
+    const size_t rank = view.rank;
+    return {entry_address(view, rank - 2, entry), view.strides[rank - 2], view.strides[rank - 1]};
   }
 
-  void compute(size_t batch, Range rows, Range panels, Byte* scratch) const {
-    auto* widened = reinterpret_cast<std::int16_t*>(scratch + at.gemm.rows);
-    auto* panel = reinterpret_cast<std::int16_t*>(scratch + at.panel);
-    auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.gemm.sums);
-    if (depth != 0) widen_rows(matrix_of(a, batch), rows, widened, scratch + at.staged);
-    const Plane out = matrix_of(y, batch);
-    for (size_t index = panels.begin; index < panels.end; ++index) {
-      const size_t first = index * panel_width;
-      const Range columns{first, lesser(first + panel_width, y.shape[y.rank - 1])};
-      if (depth != 0) pack_panel(matrix_of(b, batch), columns, panel, scratch + at.staged);
-      multiply_words(isa, {widened, at.gemm.row_stride, rows.size(), panel, divide_up(depth, 2),
-                           columns.size(), sums});
-      finish(sums, rows, columns, out);
-    }
+  // One value, or one for each line.
+  template <class T>
+  [[nodiscard]] PerChannel<T> values_for(const PerChannel<T>& all, size_t entry) const {
+    if (matrices <= 1 || all.size() == 1) return {all.data(), all.size()};
+    size_t index = 0;
+    for (size_t axis = view.rank - 2; axis-- > 0; entry /= view.shape[axis])
+      index += entry % view.shape[axis] * matrix_steps[axis];
+    const size_t each = all.size() / matrices;
+    return {all.data() + index * each, each};
   }
 
-  void widen_rows(Plane from, Range rows, std::int16_t* widened, Byte* staged) const {
-    for (size_t row = rows.begin; row < rows.end; ++row, widened += at.gemm.row_stride) {
-      Byte* codes = from.data + row * from.row_stride;
-      if (from.column_stride != 1) {
-        copy_elements<1>({staged, 0, 1}, {codes, 0, from.column_stride}, 1, depth);
-        codes = staged;
-      }
-      run_kernels_for(isa)->widen({codes, 0, reinterpret_cast<Byte*>(widened), 0, 1, depth, 1, 0, 0,
-                                   input_codes(a.type, a_quantization->zero_point[row]), nullptr});
-      widened[depth] = 0;
-    }
-  }
-
-  // A panel of weights has the layout of a row of depthwise cells.
-  void pack_panel(Plane from, Range columns, std::int16_t* panel, Byte* staged) const {
-    CellCodes codes{{}, flip_of(b.type)};
-    for (size_t i = 0; i < columns.size(); ++i) {
-      codes.padding[i] = static_cast<Byte>(b_quantization->zero_point[columns.begin + i]);
-    }
-    from.data += columns.begin * from.column_stride;
-    if (from.column_stride != 1 || columns.size() != panel_width) {
-      if (columns.size() != panel_width) std::memset(staged, 0, depth * panel_width);
-      copy_elements<1>({staged, panel_width, 1}, from, depth, columns.size());
-      from = {staged, panel_width, 1};
-    }
-    pair_kernels_for(isa)->make_cells(
-        {from.data, 1, 0, from.row_stride, 0, depth, divide_up(depth, 2), panel}, codes);
-  }
-
-  void finish(std::int32_t* sums, Range rows, Range columns, Plane out) const {
-    const std::int32_t no_bias[panel_width] = {};
-    const float no_offsets[panel_width] = {};
-    float scales[panel_width] = {};
-    float gains[panel_width] = {};
-    float multipliers[panel_width] = {};
-    OutputRule own = rule;
-    own.fits_int32 = true;
-    std::int32_t planes[Rescale::fields * panel_width];
-    const bool fixed = is_fixed_point(rounding, y.type);
-    if (fixed) {
-      fill_planes(columns, planes, own);
-      own.fixed.bias = no_bias;
-      for (float& multiplier : multipliers) multiplier = 1.0F;
-    }
-    for (size_t i = 0; i < columns.size() && !fixed; ++i) {
-      scales[i] = weight_scale(b_quantization->scale[columns.begin + i]);
-      gains[i] = gain;
-      if (i != 0 && b_quantization->scale.size() == 1) {
-        multipliers[i] = multipliers[0];
-        continue;
-      }
-      multipliers[i] = multiplier_of(a_quantization->scale[0], scales[i], gain, rule.output_scale);
-      own.fits_int32 =
-          own.fits_int32 && stays_small(signed_size(depth) * 255 * 255, multipliers[i], 0.0F);
-    }
-    own.bias = no_bias;
-    own.offsets = no_offsets;
-    own.weight_scales = scales;
-    own.gains = gains;
-    own.multipliers = multipliers;
-    Tile tile{};
-    tile.sums = sums;
-    tile.rows = rows.size();
-    tile.lines = 1;
-    tile.width = columns.size();
-    tile.y = out.data + rows.begin * out.row_stride + columns.begin * size_of(y.type);
-    tile.y_stride = out.row_stride;
-    if (a_quantization->scale.size() > 1) {
-      tile.input_scales = a_quantization->scale.data() + rows.begin;
-      tile.input_scale_step = 1;
-    }
-    rescale_if_fixed(own, tile);
-    output_kernels_for(isa)->finish(own, tile);
-  }
-
-  void fill_planes(Range columns, std::int32_t* planes, OutputRule& own) const {
-    const bool varies = given_multipliers != nullptr || b_quantization->scale.size() > 1;
-    Rescale rescale{};
-    for (size_t i = 0; i < panel_width; ++i) {
-      const size_t column = columns.begin + i;
-      if (i == 0 || (varies && column < columns.end)) {
-        rescale = rescale_by(
-            given_multipliers != nullptr
-                ? of_channel(*given_multipliers, column)
-                : fixed_point_of(ratio_of_product(a_quantization->scale[0],
-                                                  weight_scale(b_quantization->scale[column]),
-                                                  rule.output_scale, rounding)),
-            rounding, own.fixed.needs);
-        if (given_multipliers == nullptr)
-          rescale = with_sign_of(b_quantization->scale[column], rescale, own.fixed.needs);
-      }
-      put_rescale(rescale, planes + i, panel_width);
-    }
-    own.fixed.rescale = fixed_output_kernels_for(isa)->rescale;
-    own.fixed.planes = {planes, panel_width};
-    ignore_sign_if_clamped(own);
+  [[nodiscard]] QK_INLINE ChannelQuantization quantization_for(size_t entry) const {
+    return {values_for(quantization->scale, entry), values_for(quantization->zero_point, entry)};
   }
 };
+
+struct Matmul {
+  MatmulOperand a;
+  MatmulOperand b;
+  Strided y;
+  size_t depth;
+  float gain;
+  Rounding rounding;
+  const ChannelFixedPoint* multipliers;  // Or null.
+  Stage stage;                           // Without its arrays.
+  Isa isa;
+
+  [[nodiscard]] QK_INLINE const ProductMethod& method() const {
+    if (best_dot_kernels(isa) != nullptr) return dot_method;
+    return a.lines == 1 && nibble_kernels_for(isa) != nullptr ? nibble_method : widening_method;
+  }
+};
+
+// One worker's part of a call.
+class MatmulWorker {
+ public:
+  MatmulWorker(const Matmul& call, Byte* scratch)
+      : call_(call),
+        scratch_(scratch),
+        at_(matmul_scratch(call.depth)),
+        columns_(*reinterpret_cast<SpanColumns*>(scratch + at_.columns)),
+        has_dots_(best_dot_kernels(call.isa) != nullptr),
+        format_(has_dots_ ? dot_format_for(call.isa, call.depth) : pair_format(call.depth, 1)),
+        used_(lesser(widest_span, round_up(call.b.lines, panel_width)) + channel_slack),
+        stage_(call.stage) {
+    for (void* array :
+         {static_cast<void*>(columns_.zeros), static_cast<void*>(columns_.sums),
+          static_cast<void*>(columns_.zero_points), static_cast<void*>(columns_.scales),
+          static_cast<void*>(columns_.multipliers)}) {
+      std::memset(array, 0, 4 * used_);
+    }
+    stage_.bias = columns_.zeros;
+    stage_.offsets = reinterpret_cast<const float*>(columns_.zeros);
+    stage_.multipliers = columns_.multipliers;
+    stage_.weight_scales = columns_.scales;
+    for (size_t i = 0; i < used_ && !is_one(call.gain); ++i) columns_.gains[i] = call.gain;
+    if (!is_one(call.gain)) stage_.gains = columns_.gains;
+    if (is_fixed_point(call.rounding, stage_.type)) {
+      std::memset(columns_.rescale_planes, 0, 4 * Rescale::fields * used_);
+      stage_.fixed_point.rescale = fixed_point_stage_kernels_for(call.isa)->rescale;
+      stage_.fixed_point.planes = {columns_.rescale_planes, used_};
+    }
+    std::memset(scratch + at_.ones, 1, format_.padded_depth);
+  }
+
+  void multiply(size_t entry, Range rows, Range columns) {
+    const Plane a = call_.a.matrix(entry);
+    const Plane b = call_.b.matrix(entry);
+    const ChannelQuantization a_codes = call_.a.quantization_for(entry);
+    const ChannelQuantization b_codes = call_.b.quantization_for(entry);
+    const StridedRows strided{a, call_.depth, *copy_kernels_for(call_.isa)};
+    const size_t y_rank = call_.y.rank;
+
+    Output output{};
+    output.stage = &stage_;
+    output.isa = call_.isa;
+    if (a_codes.scale.size() > 1) output.input_scales = {a_codes.scale.data(), true};
+    output.height = 1;
+    output.width = call_.a.lines;
+    output.evenly_spaced = true;
+    output.y.pixel_stride = call_.y.strides[y_rank - 2];
+
+    Product product{};
+    product.rows.count = call_.a.lines;
+    product.rows.zero_points = {a_codes.zero_point.data(), a_codes.zero_point.size() > 1 ? 1U : 0U,
+                                0, call_.a.view.type};
+    product.rows.matrix = a.data;
+    product.rows.stride = a.row_stride;
+    if (a.column_stride != 1 && call_.depth > 1) product.rows.gather = gather_strided_rows;
+    product.rows.state = &strided;
+    product.output = &output;
+    product.most_rows = matmul_rows;
+
+    // Few rows use each panel so briefly that it should stay in the first-level cache.
+    const size_t bytes = rows.size() < 16 && b.column_stride != 1 ? span_bytes / 16 : span_bytes;
+    const size_t span =
+        strip_width * clamped<size_t>(bytes / strip_width / round_up(call_.depth + 1, 64), 1,
+                                      widest_span / strip_width);
+    for (size_t first = columns.begin; first < columns.end; first += span) {
+      const Range own{first, lesser(first + span, columns.end)};
+      pack(b, own);
+      prepare_columns(a_codes.scale[0], b_codes, own);
+      product.panels = {{call_.depth, 1, own.size()},
+                        scratch_ + at_.panels,
+                        columns_.sums,
+                        has_zero_points_ ? columns_.zero_points : nullptr};
+      if (&call_.method() != &widening_method) sum_columns(own.size());
+      output.y.data = entry_address(call_.y, y_rank - 2, entry) + first * size_of(stage_.type);
+      multiply_part(product, call_.method(), rows, {0, divide_up(own.size(), panel_width)},
+                    scratch_ + at_.product);
+    }
+  }
+
+ private:
+  struct StridedRows {
+    Plane plane;
+    size_t depth;
+    const CopyKernels& copies;
+  };
+
+  static void gather_strided_rows(const void* state, size_t /*group*/, Range rows,
+                                  const RowSink& sink) {
+    constexpr size_t side = 64;
+    const StridedRows& source = *static_cast<const StridedRows*>(state);
+    const Plane& a = source.plane;
+    Byte square[side * side];
+    RowSink from_square = sink;
+    from_square.readable_end = nullptr;
+    for (size_t row = 0; row < rows.size(); row += side) {
+      for (size_t depth = 0; depth < source.depth; depth += side) {
+        const RowPiece piece{row, lesser(side, rows.size() - row), depth,
+                             lesser(side, source.depth - depth)};
+        copy_bytes(source.copies, {square, side, 1},
+                   {a.data + (rows.begin + row) * a.row_stride + depth * a.column_stride,
+                    a.row_stride, a.column_stride},
+                   piece.count, piece.length);
+        from_square.copy(piece, {square, side});
+      }
+    }
+  }
+
+  void pack(Plane b, Range columns) const {
+    const PackKernels& kernels =
+        *(format_.step == 2 ? pair_pack_kernels_for : dot_pack_kernels_for)(call_.isa);
+    const size_t depth = call_.depth;
+    if (depth == 0) return;
+    b.data += columns.begin * b.column_stride;
+    PanelCopy copy{b.data,
+                   b.row_stride,
+                   depth,
+                   columns.size(),
+                   static_cast<Byte>(flip_of(call_.b.view.type) ^ 0x80),
+                   scratch_ + at_.panels,
+                   bytes_of_panel(format_)};
+    const size_t written = round_up(depth, format_.step) * panel_width;
+    for (size_t i = 0; i * panel_width < copy.width && written != copy.panel_bytes; ++i)
+      std::memset(copy.panels + i * copy.panel_bytes + written, 0, copy.panel_bytes - written);
+    if (b.row_stride == 1 && b.column_stride != 1) {
+      copy.stride = b.column_stride;
+      return kernels.from_columns(copy);
+    }
+    if (b.column_stride == 1 || copy.width == 1) return kernels.from_rows(copy);
+    Byte square[strip_width * strip_width];
+    for (size_t column = 0; column < copy.width; column += strip_width) {
+      for (size_t row = 0; row < depth; row += strip_width) {
+        const PanelCopy part{
+            square,
+            strip_width,
+            lesser(strip_width, depth - row),
+            lesser(strip_width, copy.width - column),
+            copy.flip,
+            copy.panels + column / panel_width * copy.panel_bytes + row * panel_width,
+            copy.panel_bytes};
+        copy_elements<1>(
+            {square, strip_width, 1},
+            {b.data + row * b.row_stride + column * b.column_stride, b.row_stride, b.column_stride},
+            part.depth, part.width);
+        kernels.from_rows(part);
+      }
+    }
+  }
+
+  // By multiplying a row of ones, which is as fast as reading the panels.
+  void sum_columns(size_t width) const {
+    const Byte* ones = scratch_ + at_.ones;
+    const size_t panel_bytes = bytes_of_panel(format_);
+    if (has_dots_) {
+      StripProduct p{};
+      p.rows = ones;
+      p.row_count = 1;
+      p.row_bytes = format_.padded_depth;
+      p.panel_bytes = panel_bytes;
+      p.starts = columns_.zeros;
+      for (size_t column = 0; column < width; column += strip_width) {
+        p.panels = scratch_ + at_.panels + column / panel_width * panel_bytes;
+        p.width = lesser(strip_width, width - column);
+        p.sums = columns_.sums + column;
+        dot_kernels_for(call_.isa)->multiply(p);
+      }
+    } else {
+      auto* row = reinterpret_cast<NibblePair*>(scratch_ + at_.product);
+      nibble_kernels_for(call_.isa)->split(ones, call_.depth, row);
+      nibble_kernels_for(call_.isa)->multiply({row, divide_up(call_.depth, 2),
+                                               scratch_ + at_.panels, panel_bytes,
+                                               divide_up(width, panel_width), columns_.sums});
+    }
+    if (!has_zero_points_) return;
+    const auto depth = static_cast<std::int32_t>(call_.depth);
+    zero_point_kernels_for(call_.isa)->subtract(
+        {columns_.sums, 0, columns_.sums, 0, 1, width, &depth, columns_.zero_points});
+  }
+
+  void prepare_columns(float a_scale, const ChannelQuantization& b, Range columns) {
+    const bool varies = !is_per_tensor(b) || !is_per_tensor(call_.multipliers);
+    const Prepared wanted{bits_of(a_scale), b.scale.data(), b.zero_point.data(),
+                          varies ? columns : Range{0, lesser(widest_span, call_.b.lines)}};
+    if (std::memcmp(&wanted, &prepared_, sizeof wanted) == 0) return;
+    prepared_ = wanted;
+    const bool fixed_point = stage_.fixed_point.rescale != nullptr;
+    const std::int32_t shift = call_.b.view.type == Type::uint8 ? 128 : 0;
+    has_zero_points_ = false;
+    stage_.fits_int32 = true;
+    stage_.fixed_point.needs = {};
+    float scale = 0.0F;
+    float multiplier = 0.0F;
+    Rescale rescale{};
+    for (size_t i = 0; i < wanted.columns.size(); ++i) {
+      const size_t column = wanted.columns.begin + i;
+      if (i == 0 || varies) {
+        scale = weight_scale(b.scale[column]);
+        multiplier = multiplier_of(a_scale, scale, call_.gain, stage_.output_scale);
+        stage_.fits_int32 = stage_.fits_int32 && stays_small(signed_size(call_.depth) * 255 * 255,
+                                                             multiplier, 0.0F, 1.0F);
+        has_zero_points_ = has_zero_points_ || b.zero_point[column] != shift;
+        if (fixed_point) rescale = rescale_of(a_scale, scale, column);
+      }
+      columns_.zero_points[i] = b.zero_point[column] - shift;
+      columns_.scales[i] = scale;
+      columns_.multipliers[i] = multiplier;
+      if (fixed_point) put_rescale(rescale, columns_.rescale_planes + i, used_);
+    }
+    ignore_sign_if_clamped(stage_);
+  }
+
+  Rescale rescale_of(float a_scale, float b_scale, size_t column) {
+    RescaleNeeds& needs = stage_.fixed_point.needs;
+    if (call_.multipliers != nullptr)
+      return rescale_by(of_channel(*call_.multipliers, column), call_.rounding, needs);
+    const double ratio = ratio_of_product(a_scale, b_scale, stage_.output_scale, call_.rounding);
+    return with_sign_of(b_scale, rescale_by(fixed_point_of(ratio), call_.rounding, needs), needs);
+  }
+
+  // What the arrays by column were last filled for.
+  struct Prepared {
+    std::uintptr_t a_scale_bits;
+    const float* scales;
+    const std::int32_t* zero_points;
+    Range columns;
+  };
+
+  const Matmul& call_;
+  Byte* scratch_;
+  MatmulScratch at_;
+  SpanColumns& columns_;
+  bool has_dots_;
+  PanelFormat format_;
+  size_t used_;  // Of each array by column.
+  Stage stage_;
+  Prepared prepared_{};
+  bool has_zero_points_ = false;
+};
+
+// y is not empty.
+inline void run_matmul(const Matmul& call, const Workers& workers) {
+  constexpr size_t packing_cost = 12;  // Of a column, in rows that could be multiplied by it.
+  const size_t rows = call.a.lines;
+  const ProductShape shape{call.depth, 1, call.b.lines};
+  const size_t entries = call.y.elements / (rows * shape.width);
+  ProductPace pace = call.method().pace(call.isa);
+  pace.column_cost = packing_cost;
+  const size_t cycles = capped_product(entries, cycles_of(pace, rows, shape));
+  const size_t count = useful_workers(*workers.context, cycles);
+  const ProductSplit split(pace, rows, shape,
+                           entries >= 8 * count ? 1 : count / common_divisor(count, entries));
+  run_ranges(*workers.context, entries * split.tasks(), cycles, [&](Range tasks, size_t worker) {
+    MatmulWorker own(call, workers.scratch_of(worker));
+    for (size_t task = tasks.begin; task < tasks.end; ++task) {
+      const Range panels = split.panels_of(task % split.tasks());
+      own.multiply(task / split.tasks(), split.rows_of(task % split.tasks()),
+                   {panels.begin * panel_width, lesser(panels.end * panel_width, shape.width)});
+    }
+  });
+}
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -1,21 +1,20 @@
-// A layer's bias and multiplier in the fixed-point roundings. This turns a tile's sums into steps
-// of the output, in place, and leaves the rest to the usual output stage.
+// The bias and the multiplier of an output stage in the fixed-point roundings.
 #pragma once
 
-#include "qk/output/stage_kernels.hpp"
+#include "qk/output/steps.hpp"
 #include "qk/simd/rescale.hpp"
 
 namespace qk::detail {
 
-struct FixedOutputKernels {
-  void (*rescale)(const FixedRule&, const Tile&);
+struct FixedPointStageKernels {
+  void (*rescale)(const Stage&, const SumBlock&);
 };
 
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/output/fixed_point_kernels.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
-#define QK_KERNEL_TYPE FixedOutputKernels
-#define QK_KERNEL_TABLE fixed_output_kernels
-#define QK_KERNEL_FINDER fixed_output_kernels_for
+#define QK_KERNEL_SETS QK_FULL_SETS
+#define QK_KERNEL_TYPE FixedPointStageKernels
+#define QK_KERNEL_TABLE fixed_point_stage_kernels
+#define QK_KERNEL_FINDER fixed_point_stage_kernels_for
 #include "qk/simd/each_isa.inl"

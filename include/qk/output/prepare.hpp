@@ -1,12 +1,14 @@
-// The arithmetic that turns scales and biases into an OutputRule.
+// The arithmetic that turns scales and biases into a Stage.
 #pragma once
 
 #include "qk/core/checks.hpp"
 #include "qk/core/rescale.hpp"
-#include "qk/output/stage_kernels.hpp"
+#include "qk/output/stage.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
+
+QK_INLINE float weight_scale(float scale) { return is_zero_or_subnormal(scale) ? 0.0F : scale; }
 
 QK_INLINE float finite_product(float a, float b) { return limit_magnitude(exact_multiply(a, b)); }
 
@@ -19,10 +21,11 @@ QK_INLINE float multiplier_of(float input_scale, float weight_scale, float gain,
 inline Fault check_factors(const char* name, const PerChannel<float>& values, size_t channels,
                            float neutral, Type type) {
   if (values.size() != 1 && values.size() != channels) {
-    return invalid(name, "needs one value, or one for each output channel");
+    return invalid(name, "has % values, and needs 1, or one for each of % output channels",
+                   values.size(), channels);
   }
   for (size_t i = 0; i < values.size(); ++i) {
-    if (!is_finite(values[i])) return invalid(name, "is NaN or infinite");
+    if (!is_finite(values[i])) return invalid(name, "value % is NaN or infinite", i);
     if (type == Type::int32 && values[i] != neutral) {
       return invalid(name, "does not apply to int32 output");
     }
@@ -30,21 +33,21 @@ inline Fault check_factors(const char* name, const PerChannel<float>& values, si
   return {};
 }
 
-// The part of a rule that is the same for all channels.
-inline Fault begin_rule(const char* name, Type type, Quantization output, Activation activation,
-                        Rounding rounding, OutputRule& rule) {
+// The part of a stage that is the same for all channels.
+inline Fault begin_stage(const char* name, Type type, Quantization output, Activation activation,
+                         Rounding rounding, Stage& stage) {
   QK_TRY(check_rounding(rounding));
   if (type < Type::uint8 || type > Type::float32) return invalid(name, "unknown element type");
   QK_TRY(check_activation(activation));
-  rule = {};
-  rule.type = type;
-  rule.output_scale = 1.0F;
-  rule.float_low = float_bound(activation.min);
-  rule.float_high = float_bound(activation.max);
+  stage = {};
+  stage.type = type;
+  stage.output_scale = 1.0F;
+  stage.float_low = float_bound(activation.min);
+  stage.float_high = float_bound(activation.max);
   if (is_8_bit(type)) {
     QK_TRY(check_quantization(name, output, type));
-    rule.output_scale = output.scale;
-    rule.codes = output_codes(type, output, activation, rounding);
+    stage.output_scale = output.scale;
+    stage.codes = output_codes(type, output, activation, rounding);
   } else if (type == Type::int32 &&
              !(is_unbounded(activation.min) && is_unbounded(activation.max))) {
     return invalid("activation", "does not apply to int32 output");
@@ -65,15 +68,17 @@ inline Fault check_neutral(const char* name, const PerChannel<float>& values, fl
 }
 
 // A negative sum gives at most the zero point, whichever way its ties go.
-QK_INLINE void ignore_sign_if_clamped(OutputRule& rule) {
-  if (rule.codes.low >= rule.codes.zero) rule.fixed.needs.sign = false;
+QK_INLINE void ignore_sign_if_clamped(Stage& stage) {
+  if (stage.codes.low >= stage.codes.zero) stage.fixed_point.needs.sign = false;
 }
 
-// Whether sums up to `largest` in magnitude stay well inside int32 once they are scaled.
-QK_INLINE bool stays_small(std::int64_t largest, float multiplier, float offset) {
-  const double size = static_cast<double>(largest) * bits_as<float>(magnitude_bits(multiplier)) +
-                      bits_as<float>(magnitude_bits(offset));
-  return size < 0x1p30;
+QK_INLINE double magnitude_of(float value) { return bits_as<float>(magnitude_bits(value)); }
+
+// Whether sums up to `largest` in magnitude stay well inside int32 through the float steps.
+QK_INLINE bool stays_small(std::int64_t largest, float multiplier, float offset, float slope) {
+  const double size =
+      static_cast<double>(largest) * magnitude_of(multiplier) + magnitude_of(offset);
+  return size * greater(magnitude_of(slope), 1.0) < 0x1p30;
 }
 
 }  // namespace QK_BUILD

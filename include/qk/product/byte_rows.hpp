@@ -1,75 +1,108 @@
-// Windows as rows of bytes that keep their zero point, and what the sums of their products owe to
-// it.
+// For the methods that multiply bytes: rows that keep their zero point, and what their sums owe to
+// it and to the zero points of the columns.
 #pragma once
 
 #include <cstdint>
 
-#include "qk/conv/windows.hpp"
-#include "qk/product/panels.hpp"
-#include "qk/product/words/word_kernels.hpp"
+#include "qk/product/product.hpp"
+#include "qk/product/zero_point_kernels.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
 
+// Offsets into the scratch.
+struct ByteRowScratch {
+  size_t stride;
+  size_t rows;
+  size_t sums;
+  size_t zero_points;
+};
+
+QK_INLINE ByteRowScratch take_byte_row_scratch(Carver& carver, size_t padded_depth, size_t rows) {
+  const size_t stride = spread_stride(padded_depth + run_slack, 1);
+  return {stride, carver.take<Byte>(capped_product(rows, stride)), carver.take<std::int32_t>(rows),
+          carver.take<std::int32_t>(rows)};
+}
+
 struct ByteRows {
-  const LayerCall& call;
-  const Byte* rows;
-  size_t row_stride;
-  Byte shift;  // 128 makes the codes signed.
-  std::int32_t* row_sums;
-  std::int32_t* row_zeros;
+  ProductTask& task;
+  ByteRowScratch at;
+  Byte shift;  // 128 if the kernel takes signed codes.
 
-  QK_INLINE void point_at_x(Range pixels, const PanelChannels& channels) {
-    rows =
-        address_in(call.x, {0, 0, pixels.begin}) + channels.group * call.layer->shape.group_inputs;
-    row_stride = call.x.strides[width_axis];
-    if (needs_correcting()) measure(pixels);
+  // The kernel reads `padded_depth` bytes of each row. If that, and the number of rows that it
+  // reads, is no more than there is, the rows may stay in place.
+  QK_INLINE void take(size_t padded_depth, bool reads_extra_rows = false) const {
+    const RowSource& source = task.product.rows;
+    const size_t depth = task.shape().depth;
+    if (source.gather == nullptr && flip_of(source.zero_points.type) == shift &&
+        depth == padded_depth && depth != 0 && !reads_extra_rows) {
+      task.taken = source.matrix + task.rows.begin * source.stride + task.group * depth;
+      task.taken_stride = source.stride;
+    } else {
+      copy(padded_depth);
+    }
+    if (has_row_terms()) find_row_terms();
   }
 
-  void gather(Range pixels, const PanelChannels& channels, Byte* to, size_t stride) {
-    InputCodes codes = call.codes_for(channels.first);
+  [[nodiscard]] QK_INLINE bool has_row_terms() const {
+    return task.product.panels.zero_points != nullptr ||
+           task.product.rows.zero_points.row_step != 0;
+  }
+
+  // What is left for the output stage once the row terms are off.
+  [[nodiscard]] QK_INLINE std::int32_t excess() const {
+    const RowZeroPoints& zero_points = task.product.rows.zero_points;
+    return zero_points.row_step != 0 ? 0 : zero_points.at(0, task.channel_of(0)).zero - shift;
+  }
+
+  // Fills `block` with `from` less the terms that differ by row. `row` counts among those taken.
+  QK_NOINLINE void subtract_row_terms(const std::int32_t* from, size_t from_stride,
+                                      const SumBlock& block, size_t row) const {
+    const Panels& panels = task.product.panels;
+    const auto subtract = [&](size_t by_row, const std::int32_t* by_channel) {
+      zero_point_kernels_for(task.isa())
+          ->subtract({from, from_stride, block.sums, block.stride, block.rows,
+                      round_up(block.width, panel_width), task.at<std::int32_t>(by_row) + row,
+                      by_channel + block.channel});
+      from = block.sums;
+      from_stride = block.stride;
+    };
+    if (panels.zero_points != nullptr) subtract(at.sums, panels.zero_points);
+    if (task.product.rows.zero_points.row_step != 0) subtract(at.zero_points, panels.sums);
+  }
+
+  // For sums of the taken rows from `row` on, and of the group's columns from `column` on.
+  QK_INLINE void write(SumBlock block, size_t row, size_t column, Target target) const {
+    if (has_row_terms()) subtract_row_terms(block.sums, block.stride, block, row);
+    block.excess = excess();
+    task.write(block, row, column, target);
+  }
+
+  QK_NOINLINE void copy(size_t padded_depth) const {
+    const RowSource& source = task.product.rows;
+    const size_t depth = task.shape().depth;
+    Byte* rows = task.at<Byte>(at.rows);
+    define_row_ends(task, rows + depth, at.stride, padded_depth - depth);
+    InputCodes codes = source.zero_points.at(task.rows.begin, task.channel_of(0));
     codes.flip ^= shift;
-    const RowSink sink{run_kernels_for(call.layer->isa)->copy,
-                       to,
-                       stride,
-                       1,
-                       codes,
-                       static_cast<Byte>(codes.zero ^ shift),
-                       readable_end_of(call.x)};
-    call.gather(call, channels.group, pixels, sink);
-    rows = to;
-    row_stride = stride;
-    if (needs_correcting()) measure(pixels);
+    source.copy(task.group, task.rows, depth,
+                {run_kernels_for(task.isa())->copy, rows, at.stride, 1, codes,
+                 static_cast<Byte>(codes.zero ^ shift), source.readable_end});
+    task.taken = rows;
+    task.taken_stride = at.stride;
   }
 
-  // Finds what correct() needs to know of each row.
-  QK_NOINLINE void measure(Range pixels) const {
-    const RunKernels& kernels = *run_kernels_for(call.layer->isa);
-    for (size_t row = 0; row < pixels.size() && call.layer->has_zero_points; ++row)
-      row_sums[row] = kernels.sum(rows + row * row_stride, depth_of(call), shift);
-    for (size_t row = 0; row < pixels.size() && call.has_zero_points_by_row(); ++row)
-      row_zeros[row] = call.codes_for(0, pixels.begin + row).zero - shift;
-  }
-
-  // The products summed x * w. The layer wants (x - zx) * (w - zw), which is that, less
-  // zw * sum(x), less zx * sum(w - zw). This takes off what the output stage cannot, for one panel
-  // of the gathered rows `within`.
-  QK_NOINLINE void correct(std::int32_t* sums, Range within, size_t channel) const {
-    const PackedLayer& layer = *call.layer;
-    const auto remove = gemm_kernels_for(layer.isa)->remove_zero_points;
-    if (layer.has_zero_points)
-      remove(sums, within.size(), row_sums + within.begin, layer.zero_points + channel);
-    if (call.has_zero_points_by_row())
-      remove(sums, within.size(), row_zeros + within.begin, layer.weight_sums + channel);
-  }
-
-  [[nodiscard]] QK_INLINE bool needs_correcting() const {
-    return call.layer->has_zero_points || call.has_zero_points_by_row();
-  }
-
-  // What is left for the output stage.
-  [[nodiscard]] QK_INLINE std::int32_t excess(size_t channel) const {
-    return call.has_zero_points_by_row() ? 0 : call.codes_for(channel).zero - shift;
+  QK_NOINLINE void find_row_terms() const {
+    if (task.product.panels.zero_points != nullptr) {
+      zero_point_kernels_for(task.isa())
+          ->sum_bytes(task.taken, task.taken_stride, task.rows.size(), task.shape().depth, shift,
+                      task.at<std::int32_t>(at.sums));
+    }
+    const RowZeroPoints& zero_points = task.product.rows.zero_points;
+    for (size_t row = 0; row < task.rows.size() && zero_points.row_step != 0; ++row) {
+      task.at<std::int32_t>(at.zero_points)[row] =
+          zero_points.at(task.rows.begin + row, 0).zero - shift;
+    }
   }
 };
 

@@ -1,89 +1,112 @@
-// A layer's weights as panels of sixteen output channels, for the matrix products.
+// The right operand of a product, in panels.
+//
+// A register of sums holds neighbouring columns of one row, and a multiply adds a few consecutive
+// depths of each column into its lane. So a panel is sixteen columns, cut into steps of those few
+// depths, in the order that the inner loop reads them. With four to a step:
+//
+//              column 0      column 1            column 15
+//   step 0   | 0  1  2  3  | 0  1  2  3  | ... | 0  1  2  3  |     64 bytes
+//   step 1   | 4  5  6  7  | 4  5  6  7  | ... | 4  5  6  7  |
+//    ...
+//
+// Depths past the last and columns past the last are zero. Panels follow each other, and each group
+// of columns starts a new one.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 
-#include "qk/layer/pack.hpp"
-#include "qk/product/dots/dot_kernels.hpp"
+#include "qk/simd/common.hpp"
 
 namespace qk::detail {
-inline namespace QK_BUILD {
 
-// Values in one panel for the 16-bit products.
-QK_INLINE size_t panel_size(size_t depth) { return round_up(depth, 2) * panel_width; }
+// Products take up to this many panels, a strip, through the depth at once.
+inline constexpr size_t strip_panels = 4;
+inline constexpr size_t strip_width = strip_panels * panel_width;
 
-QK_INLINE size_t bytes_of_panel(Isa isa, bool wide, size_t depth) {
-  const DotKernels* dots = dots_of(isa);
-  return dots != nullptr ? dots->padded_depth(depth) * panel_width
-                         : panel_size(depth) * (wide ? 2 : 1);
-}
-
-QK_INLINE size_t panel_count(const LayerShape& shape) {
-  return shape.groups * divide_up(shape.group_outputs, panel_width);
-}
-
-struct PanelChannels {
-  size_t group;
-  size_t first;
-  size_t width;
+// Groups are independent products. Each has its own part of the rows, and its own columns.
+struct ProductShape {
+  size_t depth;  // Of one group.
+  size_t groups;
+  size_t width;  // Columns in one group.
 };
 
-// Of up to `count` panels from `panel` on. No panel crosses from one group to the next.
-QK_INLINE PanelChannels channels_of_panel(const LayerShape& shape, size_t panel, size_t count = 1) {
-  const size_t group_panels = divide_up(shape.group_outputs, panel_width);
-  const size_t group = shape.groups == 1 ? 0 : panel / group_panels;
-  const size_t within = (panel - group * group_panels) * panel_width;
-  return {group, group * shape.group_outputs + within,
-          lesser(count * panel_width, shape.group_outputs - within)};
-}
+struct PanelFormat {
+  size_t step;          // Consecutive depths of a column that lie together.
+  size_t value_bytes;   // 1 for int8, or 2 for int16 less the zero point.
+  size_t padded_depth;  // A multiple of `step`.
+};
 
-// These write `depth` weights of one channel into its place in a panel.
+// Arrays have a value for each channel, which is a column counted through all groups.
+struct Panels {
+  ProductShape shape;
+  const Byte* data;                 // In the form that the way of multiplying asks for.
+  const std::int32_t* sums;         // Of value - zero point, over the depth.
+  const std::int32_t* zero_points;  // Null if they are 0, or already taken off the values.
+};
 
-template <size_t group>
-inline void place_bytes(const std::int8_t* weights, size_t depth, Byte* column) {
-  size_t i = 0;
-  for (; i + group <= depth; i += group) std::memcpy(column + i * panel_width, weights + i, group);
-  if (i != depth) std::memcpy(column + i * panel_width, weights + i, depth - i);
-}
+// int8 values, [channel][depth], as packing gets them.
+struct PlainColumns {
+  const std::int8_t* values;
+  size_t stride;
+  const std::int32_t* zero_points;
 
-inline void place_words(const std::int8_t* weights, size_t depth, std::int32_t zero_point,
-                        std::int16_t* column) {
-  for (size_t i = 0; i < depth; ++i) {
-    column[i / 2 * 2 * panel_width + i % 2] = static_cast<std::int16_t>(weights[i] - zero_point);
+  [[nodiscard]] QK_INLINE const std::int8_t* of(size_t channel) const {
+    return values + channel * stride;
   }
+};
+
+inline namespace QK_BUILD {
+
+QK_INLINE size_t panels_in_group(const ProductShape& shape) {
+  return divide_up(shape.width, panel_width);
 }
 
-// `weights_of(channel)` points to a channel's `depth` weights.
-template <class WeightsOf>
-void pack_panels(const PackedLayer& layer, size_t depth, Byte* data, const WeightsOf& weights_of) {
-  const size_t panel_bytes = bytes_of_panel(layer.isa, layer.plan.wide, depth);
-  const DotKernels* dots = dots_of(layer.isa);
-  const size_t group = dots != nullptr ? dots->format.group : 2;
-  const auto place = group == 2 ? place_bytes<2> : group == 4 ? place_bytes<4> : place_bytes<8>;
-  for (size_t panel = 0; panel < panel_count(layer.shape); ++panel, data += panel_bytes) {
-    const PanelChannels channels = channels_of_panel(layer.shape, panel);
-    std::memset(data, 0, panel_bytes);
-    for (size_t i = 0; i < channels.width; ++i) {
-      const size_t channel = channels.first + i;
-      if (layer.plan.wide) {
-        place_words(weights_of(channel), depth, layer.zero_points[channel],
-                    reinterpret_cast<std::int16_t*>(data) + 2 * i);
-      } else {
-        place(weights_of(channel), depth, data + group * i);
+QK_INLINE size_t bytes_of_panel(const PanelFormat& format) {
+  return format.padded_depth * format.value_bytes * panel_width;
+}
+
+QK_INLINE size_t bytes_of_panels(const ProductShape& shape, const PanelFormat& format) {
+  return capped_product(shape.groups * panels_in_group(shape), bytes_of_panel(format));
+}
+
+// The format of the 16-bit products, which store either words or bytes to widen.
+QK_INLINE PanelFormat pair_format(size_t depth, size_t value_bytes) {
+  return {2, value_bytes, round_up(depth, 2)};
+}
+
+template <size_t step>
+inline void place_bytes(const std::int8_t* values, size_t depth, Byte* column) {
+  size_t i = 0;
+  for (; i + step <= depth; i += step) std::memcpy(column + i * panel_width, values + i, step);
+  if (i != depth) std::memcpy(column + i * panel_width, values + i, depth - i);
+}
+
+inline void place_words(const std::int8_t* values, size_t depth, std::int32_t zero_point,
+                        std::int16_t* column) {
+  for (size_t i = 0; i < depth; ++i)
+    column[i / 2 * 2 * panel_width + i % 2] = static_cast<std::int16_t>(values[i] - zero_point);
+}
+
+inline void pack_panels(const ProductShape& shape, const PanelFormat& format,
+                        const PlainColumns& columns, Byte* data) {
+  const size_t step = format.step;
+  const auto place = step == 2 ? place_bytes<2> : step == 4 ? place_bytes<4> : place_bytes<8>;
+  for (size_t group = 0; group < shape.groups; ++group) {
+    for (size_t first = 0; first < shape.width; first += panel_width) {
+      std::memset(data, 0, bytes_of_panel(format));
+      for (size_t i = 0; i < lesser(panel_width, shape.width - first); ++i) {
+        const size_t channel = group * shape.width + first + i;
+        if (format.value_bytes == 2) {
+          place_words(columns.of(channel), shape.depth, columns.zero_points[channel],
+                      reinterpret_cast<std::int16_t*>(data) + 2 * i);
+        } else {
+          place(columns.of(channel), shape.depth, data + step * i);
+        }
       }
+      data += bytes_of_panel(format);
     }
   }
-}
-
-inline bool pack_gemm(PackedLayer& layer, const std::int8_t* weights) {
-  const size_t depth = layer.shape.depth;
-  pack_panels(layer, depth, layer.data, [&](size_t channel) { return weights + channel * depth; });
-  return true;
-}
-
-QK_INLINE size_t gemm_data_bytes(const LayerShape& shape, Isa isa, bool wide) {
-  return capped_product(panel_count(shape), bytes_of_panel(isa, wide, shape.depth));
 }
 
 }  // namespace QK_BUILD

@@ -25,8 +25,6 @@ inline constexpr size_t run_slack = 32;
 struct RunKernels {
   void (*widen)(const Runs&);  // To int16 steps above the zero point.
   void (*copy)(const Runs&);   // As bytes, with only the flip applied.
-  // Of bytes that are unsigned, or else signed if `shift` is 128.
-  std::int32_t (*sum)(const Byte* bytes, size_t count, Byte shift);
 };
 
 }  // namespace qk::detail

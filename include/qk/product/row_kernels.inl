@@ -70,14 +70,4 @@ inline void copy_runs(const Runs& runs) {
   move_runs(runs, Copier<vector_bytes>(runs.codes.flip));
 }
 
-inline std::int32_t sum_bytes(const Byte* bytes, size_t count, Byte shift) {
-  PairSums sums{};
-  size_t i = 0;
-  for (; i + 2 * lanes <= count; i += 2 * lanes)
-    sums = add_dot16(sums, bit_xor(load_u8_as16(bytes + i), splat16(shift)), splat16(1));
-  auto sum = static_cast<std::uint32_t>(sum32(total(sums)));
-  for (; i < count; ++i) sum += static_cast<Byte>(bytes[i] ^ shift);
-  return static_cast<std::int32_t>(sum - static_cast<std::uint32_t>(count * shift));
-}
-
-inline constexpr RunKernels run_kernels{widen_runs, copy_runs, sum_bytes};
+inline constexpr RunKernels run_kernels{widen_runs, copy_runs};

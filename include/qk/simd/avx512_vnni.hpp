@@ -15,26 +15,18 @@ using namespace avx512;
 using avx2::pair_pixels;
 using avx2::PixelPair;
 using avx2::store_quads;
+using avx512::copy_short;
 using DotInputs = Ints;
 
 inline constexpr DotFormat dot_format{4, 1, 1, false, 2};
-inline constexpr TileShape dot_tiles[] = {{6, 4}, {4, 4}, {6, 2}, {1, 4}, {12, 1}, {4, 1}, {1, 1}};
+inline constexpr TileShape dot_tiles[] = {{1, 4}, {2, 4}, {8, 1}, {6, 2}, {4, 4}, {6, 4}};
 
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return _mm512_dpbusd_epi32(sums, inputs, weights);
 }
 
-// Each pair meets one register of weights, so the instruction broadcasts it from memory.
-QK_INLINE const std::int16_t* load_pair(const std::int16_t* from) { return from; }
-QK_INLINE Ints add_dot16(Ints sums, const std::int16_t* pair, Ints weights) {
-#if QK_NEWER_ASSEMBLY
-  __asm__(QK_ASM3("vpdpwssd", "%0", "%1", "%2%{1to16%}")
-          : "+v"(sums)
-          : "v"(weights), "m"(*reinterpret_cast<const Byte(*)[4]>(pair)));
-  return sums;
-#else
-  return _mm512_dpwssd_epi32(sums, splat_from(pair), weights);
-#endif
+QK_INLINE Ints add_word_dots(Ints sums, Ints inputs, Ints weights) {
+  return _mm512_dpwssd_epi32(sums, inputs, weights);
 }
 
 QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }

@@ -80,7 +80,7 @@ TEST_P(Allocation, NoneInALayerThatHasItsWorkspace) {
 
 TEST_P(Allocation, NoneInAnyAlgorithm) {
   Trial trial(1);
-  for (const Algorithm algorithm : detail::all_algorithms) {
+  for (const Algorithm algorithm : all_algorithms) {
     if (!has_algorithm(algorithm)) continue;
     const Layer layer = forced_layer(trial, geometry_for(algorithm, {12, 12}, 32), algorithm);
     const Prepared prepared(layer);

@@ -139,10 +139,10 @@ Status Prepared::pack() {
   Result<PackedWeights> packed = [&] {
     if (kind == Kind::transposed) return lib::pack_conv_transpose(weights, filters, options);
     if (kind == Kind::dense) {
-      return forced ? lib::pack_dense_as(layer_.algorithm, weights, matrix, options)
+      return forced ? lib::pack_dense_as(name_of(layer_.algorithm), weights, matrix, options)
                     : lib::pack_dense(weights, matrix, options);
     }
-    return forced ? lib::pack_conv_as(layer_.algorithm, weights, filters.conv, options)
+    return forced ? lib::pack_conv_as(name_of(layer_.algorithm), weights, filters.conv, options)
                   : lib::pack_conv(weights, filters.conv, options);
   }();
   weights_ = std::move(*packed);

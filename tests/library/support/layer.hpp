@@ -8,14 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "support/algorithms.hpp"
 #include "support/array.hpp"
 #include "support/geometry.hpp"
 #include "support/lib.hpp"
 #include "support/trial.hpp"
 
 namespace qk::test {
-
-using detail::Algorithm;
 
 struct Layer {
   Geometry geometry;

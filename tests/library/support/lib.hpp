@@ -17,11 +17,11 @@ Result<std::size_t> packed_conv_transpose_size(const ConvTransposeDesc& desc,
                                                const PackOptions& options = {});
 Result<PackedWeights> pack_dense(ConstPointer weights, const DenseDesc& desc,
                                  const PackOptions& options = {});
-Result<PackedWeights> pack_dense_as(detail::Algorithm algorithm, ConstPointer weights,
+Result<PackedWeights> pack_dense_as(const char* algorithm, ConstPointer weights,
                                     const DenseDesc& desc, const PackOptions& options = {});
 Result<PackedWeights> pack_conv(ConstPointer weights, const ConvDesc& desc,
                                 const PackOptions& options = {});
-Result<PackedWeights> pack_conv_as(detail::Algorithm algorithm, ConstPointer weights,
+Result<PackedWeights> pack_conv_as(const char* algorithm, ConstPointer weights,
                                    const ConvDesc& desc, const PackOptions& options = {});
 Result<PackedWeights> pack_conv_transpose(ConstPointer weights, const ConvTransposeDesc& desc,
                                           const PackOptions& options = {});

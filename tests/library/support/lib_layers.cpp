@@ -20,7 +20,7 @@ Result<PackedWeights> pack_dense(ConstPointer weights, const DenseDesc& desc,
   return qk::pack_dense(weights, desc, options);
 }
 
-Result<PackedWeights> pack_dense_as(detail::Algorithm algorithm, ConstPointer weights,
+Result<PackedWeights> pack_dense_as(const char* algorithm, ConstPointer weights,
                                     const DenseDesc& desc, const PackOptions& options) {
   return detail::pack_dense_as(algorithm, weights, desc, options);
 }
@@ -30,7 +30,7 @@ Result<PackedWeights> pack_conv(ConstPointer weights, const ConvDesc& desc,
   return qk::pack_conv(weights, desc, options);
 }
 
-Result<PackedWeights> pack_conv_as(detail::Algorithm algorithm, ConstPointer weights,
+Result<PackedWeights> pack_conv_as(const char* algorithm, ConstPointer weights,
                                    const ConvDesc& desc, const PackOptions& options) {
   return detail::pack_conv_as(algorithm, weights, desc, options);
 }

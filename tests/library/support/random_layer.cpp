@@ -104,27 +104,14 @@ Layer summing_layer(Trial& trial, const Geometry& geometry) {
   return summing_layer(trial, geometry, x_type, trial.byte_type());
 }
 
-bool has_algorithm(Algorithm algorithm, Isa isa) {
-  if (algorithm == Algorithm::direct3x3) {
-    return isa == Isa::avx_vnni || isa == Isa::avx512_vnni || isa == Isa::amx ||
-           isa == Isa::neon_dot || isa == Isa::neon_i8mm;
-  }
-  return algorithm != Algorithm::chains || isa == Isa::avx2 || isa == Isa::avx512;
-}
-
-Geometry geometry_for(Algorithm algorithm, Size2 input, std::size_t channels) {
-  const std::size_t groups = algorithm == Algorithm::direct3x3 ? channels / 8 : 1;
-  return conv(input, channels, channels, square(3),
-              algorithm == Algorithm::depthwise ? channels : groups);
-}
-
 Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) {
   Layer layer = summing_layer(trial, geometry);
   layer.algorithm = algorithm;
-  if (algorithm == Algorithm::chains) {
+  if (algorithm == Algorithm::chains || algorithm == Algorithm::chains_and_panels ||
+      algorithm == Algorithm::few_rows) {
     fill_normal(trial, layer.weights, trial.pick({1.0, 10.0, 18.0}));
   }
-  if (algorithm == Algorithm::direct3x3)
+  if (algorithm == Algorithm::direct3x3 || algorithm == Algorithm::depthwise_quads)
     layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
   return layer;
 }
@@ -140,13 +127,17 @@ Layer each_path(Trial& trial, std::size_t path) {
   const std::size_t in_panels = (channels + 15) / 16 * 16;
   const std::pair<Geometry, Algorithm> paths[path_count] = {
       {dense(1, 30, channels), Algorithm::automatic},
-      {dense(trial.size(2, 70), 21, channels), Algorithm::gemm},
+      {dense(trial.size(2, 4), 130, channels), Algorithm::few_rows},
+      {dense(trial.size(1, 70), 18, channels), Algorithm::words},
+      {conv(input, channels, channels, square(5), channels), Algorithm::depthwise_quads},
+      {transposed(input, channels, channels, {{4, 3}, {2, 2}}, channels), Algorithm::automatic},
+      {dense(trial.size(2, 70), 21, channels), Algorithm::panels},
       {dense(trial.size(1, 70), 33, channels), Algorithm::chains},
-      {conv(input, 5, channels, square(3, 2)), Algorithm::gemm},
+      {conv(input, 5, channels, square(3, 2)), Algorithm::panels},
       {conv(input, 5, channels, square(3, 2)), Algorithm::chains},
       {conv(input, 6, 3 * channels, square(1), 3), Algorithm::automatic},
-      {conv(input, channels, channels, square(3), channels), Algorithm::depthwise},
-      {conv(input, channels, 2 * channels, square(3), channels), Algorithm::depthwise},
+      {conv(input, channels, channels, square(3), channels), Algorithm::depthwise_pairs},
+      {conv(input, channels, 2 * channels, square(3), channels), Algorithm::depthwise_pairs},
       {conv(input, in_panels, in_panels, square(3), in_panels >> channels % 4),
        Algorithm::direct3x3},
       {conv(input, 3, 3 * (channels + 8), square(5), 3), Algorithm::automatic},

@@ -26,11 +26,6 @@ inline constexpr unsigned feature_count = 11;
 Layer summing_layer(Trial& trial, Geometry geometry, Type x_type, Type weight_type);
 Layer summing_layer(Trial& trial, const Geometry& geometry);
 
-bool has_algorithm(Algorithm algorithm, Isa isa = active_isa());
-
-// A 3x3 convolution that the algorithm takes. `channels` is a multiple of 16.
-Geometry geometry_for(Algorithm algorithm, Size2 input, std::size_t channels);
-
 // A summing layer with weights that the algorithm takes.
 Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm);
 
@@ -38,7 +33,7 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm);
 Layer passing_on(const Values& sums, Type y_type);
 
 // A small layer for each way that sums reach the stage.
-inline constexpr std::size_t path_count = 13;
+inline constexpr std::size_t path_count = 17;
 Layer each_path(Trial& trial, std::size_t path);
 
 // Leaves out the features that the output type, the geometry or another feature rules out.

@@ -6,7 +6,6 @@
 
 #include "qk/conv/areas.hpp"
 #include "qk/conv/depthwise/cell_kernels.hpp"
-#include "qk/layer/pack.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -39,31 +38,32 @@ inline DepthwiseLayout depthwise_layout(const Window& window, bool quads) {
   layout.most_cells = greater<size_t>(384, window.kernel.height * (layout.window_reach + 12));
   Carver carver{};
   layout.cells = carver.take<Byte>(layout.most_cells * cell_bytes);
-  layout.sums = carver.take<std::int32_t>(tile_values(area_pixels));
+  layout.sums = carver.take<std::int32_t>(area_pixels * panel_width);
   layout.staged = carver.take<Byte>(layout.taps * layout.most_cells * panel_width);
   layout.scratch_bytes = carver.size;
   return layout;
 }
 
-inline bool pack_depthwise(PackedLayer& layer, const std::int8_t* weights) {
+inline bool pack_depthwise(const PackJob& job, const LayerPlan& plan, bool quads) {
   // Less its zero point, a weight may not fit a byte.
-  if (!layer.plan.wide && layer.has_zero_points) return false;
-  const DepthwiseLayout layout = depthwise_layout(layer.shape.window, !layer.plan.wide);
-  const size_t width = layer.shape.window.kernel.width;
-  std::memset(layer.data, 0, layer.plan.data_bytes);
-  for (size_t channel = 0; channel < layer.shape.outputs; ++channel) {
+  if (quads && job.facts.has_zero_points) return false;
+  const LayerShape& shape = job.request.shape;
+  const DepthwiseLayout layout = depthwise_layout(shape.window, quads);
+  const size_t width = shape.window.kernel.width;
+  std::memset(job.data, 0, plan.data_bytes);
+  for (size_t channel = 0; channel < shape.outputs; ++channel) {
     for (size_t parity = 0; parity < layout.parities; ++parity) {
       Byte* window =
-          layer.data + (channel / panel_width * layout.parities + parity) * layout.window_bytes;
-      for (size_t tap = 0; tap < layer.shape.depth; ++tap) {
+          job.data + (channel / panel_width * layout.parities + parity) * layout.window_bytes;
+      for (size_t tap = 0; tap < shape.depth; ++tap) {
         const size_t column = tap % width + parity;
         const size_t cell = tap / width * layout.window_cells + column / layout.taps;
         Byte* lane = window + cell * cell_bytes + 4 * (channel % panel_width);
-        const int weight = weights[channel * layer.shape.depth + tap] - layer.zero_points[channel];
-        if (layer.plan.wide) {
-          reinterpret_cast<std::int16_t*>(lane)[column % 2] = static_cast<std::int16_t>(weight);
-        } else {
+        const int weight = job.weights.of(channel)[tap] - job.weights.zero_points[channel];
+        if (quads) {
           lane[column % 4] = static_cast<Byte>(weight);
+        } else {
+          reinterpret_cast<std::int16_t*>(lane)[column % 2] = static_cast<std::int16_t>(weight);
         }
       }
     }
@@ -71,24 +71,13 @@ inline bool pack_depthwise(PackedLayer& layer, const std::int8_t* weights) {
   return true;
 }
 
-inline Packer depthwise_packer(const LayerShape& shape, bool quads) {
-  const DepthwiseLayout layout = depthwise_layout(shape.window, quads);
-  LayerPlan plan{};
-  plan.algorithm = Algorithm::depthwise;
-  plan.wide = !quads;
-  plan.data_bytes =
-      capped_product(divide_up(shape.outputs, panel_width), layout.parities * layout.window_bytes);
-  plan.scratch_bytes = layout.scratch_bytes;
-  return {plan, pack_depthwise, any_magnitude};
-}
-
 class DepthwiseRun {
  public:
-  explicit DepthwiseRun(const LayerCall& call)
+  DepthwiseRun(const LayerCall& call, bool quads)
       : call_(call),
-        shape_(call.layer->shape),
-        kernels_(*(call.layer->plan.wide ? pair_kernels_for : quad_kernels_for)(call.layer->isa)),
-        layout_(depthwise_layout(shape_.window, !call.layer->plan.wide)),
+        shape_(call.shape()),
+        kernels_(*(quads ? quad_kernels_for : pair_kernels_for)(call.layer.isa)),
+        layout_(depthwise_layout(shape_.window, quads)),
         down_(call.placement.vertical),
         across_(call.placement.horizontal) {}
 
@@ -98,13 +87,14 @@ class DepthwiseRun {
                              lesser<size_t>(64, 2 * spare_cells / layout_.horizontal.stride + 1));
     const size_t input_rows = layout_.most_cells / cells_for(columns.longest());
     const AxisBlocks rows(down_.outputs, layout_.vertical.phases,
-                          layout_.vertical.outputs_from(input_rows, down_.taps));
+                          lesser<size_t>(layout_.vertical.outputs_from(input_rows, down_.taps),
+                                         area_waiting_bytes / 64 / columns.longest()));
     run_areas(call_, rows, columns, panel_width,
-              capped_product(call_.y.elements, shape_.depth + 8) / 16,
-              [&](const Area& area, size_t channel, Byte* scratch) {
+              capped_product(call_.pixels() * shape_.outputs, shape_.depth + 8) / 16,
+              [&](const AreaRegion& region, size_t channel, Byte* scratch) {
                 const CellCodes codes = codes_of(channel);
-                make_cells(area, channel, codes, scratch);
-                multiply(area, channel, codes, scratch);
+                make_cells(region.area(), channel, codes, scratch);
+                multiply(region, channel, codes, scratch);
               });
   }
 
@@ -115,11 +105,10 @@ class DepthwiseRun {
 
   [[nodiscard]] QK_INLINE CellCodes codes_of(size_t channel) const {
     CellCodes codes{{}, flip_of(call_.x.type)};
-    for (size_t i = 0; i < panel_width; ++i) {
-      codes.padding[i] = static_cast<Byte>(call_.stage->input_zero_points[channel + i]);
-    }
-    if (call_.dynamic_input != nullptr)
-      std::memset(codes.padding, call_.dynamic_input->zero_point[0], panel_width);
+    const RowZeroPoints& zero_points = call_.zero_points;
+    for (size_t i = 0; i < panel_width; ++i)
+      codes.padding[i] =
+          static_cast<Byte>(zero_points.values[(channel + i) * zero_points.channel_step]);
     return codes;
   }
 
@@ -133,9 +122,9 @@ class DepthwiseRun {
 
   void make_cells(const Area& area, size_t channel, const CellCodes& codes, Byte* scratch) const {
     const size_t width = lesser(panel_width, shape_.outputs - channel);
-    const size_t cell_count = cells_for(area.columns.outputs);
+    const size_t cell_count = cells_for(area.count);
     const size_t line = cell_count * cell_bytes;
-    const size_t row_count = layout_.vertical.inputs_for(area.rows.outputs, down_.taps);
+    const size_t row_count = layout_.vertical.inputs_for(area.lines, down_.taps);
     const Footprint x =
         footprint_of(call_, area, {row_count, 2 * cell_count + layout_.taps - 2}, 0);
     Byte* cells = scratch + layout_.cells;
@@ -184,28 +173,32 @@ class DepthwiseRun {
     source.pixel_step = panel_width;
   }
 
-  void multiply(const Area& area, size_t channel, const CellCodes& codes, Byte* scratch) const {
-    const size_t columns = area.columns.outputs;
+  void multiply(const AreaRegion& region, size_t channel, const CellCodes& codes,
+                Byte* scratch) const {
+    const Area& area = region.area();
+    const size_t columns = area.count;
     const size_t cell_count = cells_for(columns);
     const size_t stride = layout_.horizontal.stride;
     const size_t parities = layout_.parities;
     const Byte* cells = scratch + layout_.cells;
     const Byte* weights =
-        call_.layer->data + channel / panel_width * parities * layout_.window_bytes;
+        call_.layer.data + channel / panel_width * parities * layout_.window_bytes;
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + layout_.sums);
     const size_t row_step = layout_.vertical.stride * cell_count;
     const size_t rows_at_once = area_pixels / columns;
-    for (size_t first = 0; first < area.rows.outputs; first += rows_at_once) {
-      const size_t rows = lesser(rows_at_once, area.rows.outputs - first);
+    for (size_t first = 0; first < area.lines; first += rows_at_once) {
+      const size_t rows = lesser(rows_at_once, area.lines - first);
       for (size_t parity = 0; parity < parities; ++parity) {
         kernels_.multiply(
             {cells + (first * row_step + parity * stride / 2) * cell_bytes, cell_count, row_step,
              stride * parities / 2, weights + parity * layout_.window_bytes, down_.taps,
              layout_.window_cells, rows, parities == 1 ? columns : (columns + 1 - parity) / 2,
              sums + parity * panel_width, columns, parities, &codes,
-             call_.layer->weight_sums + channel});
+             call_.layer.weight_sums + channel});
       }
-      finish_area(call_, area, {first, first + rows}, channel, sums);
+      region.write(
+          {sums, panel_width, columns, channel, lesser(panel_width, shape_.outputs - channel)},
+          {first, first + rows}, columns);
     }
   }
 
@@ -216,6 +209,47 @@ class DepthwiseRun {
   const Slide& down_;
   const Slide& across_;
 };
+
+template <bool quads>
+struct Depthwise {
+  static bool applies(const LayerRequest& request) {
+    return request.shape.group_inputs == 1 && request.shape.depth != 0 &&
+           (!quads || quad_kernels_for(request.isa) != nullptr);
+  }
+
+  static size_t cost(const LayerRequest& request) {
+    const LayerShape& shape = request.shape;
+    // With many outputs for each input, a matrix product shares its windows among them.
+    if (shape.group_outputs >= panel_width / 2) return never;
+    constexpr size_t output_cycles = 4;  // For a pixel of a panel, as are the rest.
+    const DepthwiseLayout layout = depthwise_layout(shape.window, quads);
+    const size_t cell_cycles =
+        (shape.group_outputs == 1 && shape.outputs % panel_width == 0 ? 2 : 4) *
+        layout.horizontal.stride * layout.vertical.stride;
+    const size_t multiply_cycles = divide_up(shape.window.kernel.height * layout.window_cells, 2);
+    return capped_product(request.typical_rows() * divide_up(shape.outputs, panel_width),
+                          lesser<size_t>(cell_cycles, 8) + multiply_cycles + output_cycles);
+  }
+
+  static LayerPlan plan(const LayerRequest& request) {
+    const DepthwiseLayout layout = depthwise_layout(request.shape.window, quads);
+    LayerPlan plan{};
+    plan.data_bytes = capped_product(divide_up(request.shape.outputs, panel_width),
+                                     layout.parities * layout.window_bytes);
+    plan.scratch_bytes = area_waiting_bytes + layout.scratch_bytes;
+    return plan;
+  }
+
+  static bool pack(const PackJob& job, LayerPlan& plan) { return pack_depthwise(job, plan, quads); }
+  static void run(const LayerCall& call) { DepthwiseRun(call, quads).run(); }
+
+  static constexpr Algorithm row(const char* name) {
+    return {name, /*takes_any_weights=*/!quads, /*enlarges=*/false, applies, cost, plan, pack, run};
+  }
+};
+
+inline constexpr Algorithm depthwise_quads_algorithm = Depthwise<true>::row("depthwise_quads");
+inline constexpr Algorithm depthwise_pairs_algorithm = Depthwise<false>::row("depthwise_pairs");
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -10,19 +10,9 @@
 #pragma once
 
 #include "qk/conv/footprint.hpp"
-#include "qk/simd/common.hpp"
+#include "qk/output/steps.hpp"
 
 namespace qk::detail {
-
-// The usual output stage, which is applied while the sums are in registers.
-struct BlockOutput {
-  const std::int32_t* bias;
-  const float* multipliers;
-  OutputCodes codes;
-  Byte* y;
-  size_t row_step;
-  size_t pixel_step;
-};
 
 // Arrays by channel begin at the block, and are readable to the end of its last panel.
 struct BlockProduct {
@@ -38,10 +28,11 @@ struct BlockProduct {
   size_t rows;
   size_t columns;
   size_t row_stride;
-  size_t column_stride;  // 1 or 2.
-  std::int32_t* sums;    // [panel][row][column][panel_width], with room for a whole block.
-  size_t sums_panel_step;
-  const BlockOutput* output;  // If not null, it takes the place of the sums.
+  size_t column_stride;       // 1 or 2.
+  std::int32_t* sums;         // [row][column][block_width]
+  const PlainOutput* output;  // If not null, it and the rest take the place of the sums.
+  const std::int32_t* bias;
+  size_t y_line_stride;
 };
 
 struct BlockKernels {

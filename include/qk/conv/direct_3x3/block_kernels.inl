@@ -135,30 +135,26 @@ QK_INLINE void slide(BlockLanes (&windows)[3], const BlockLanes& starts, ColumnR
 
 struct SumWriter {
   std::int32_t* sums;
-  size_t panel_bytes;
 
   QK_INLINE void write(const BlockLanes& block, size_t /*row*/, size_t /*column*/) {
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i)
-      store_rows(reinterpret_cast<Byte*>(sums + 4 * i), panel_bytes, block.parts[i]);
-    sums += panel_width;
+      store_rows(reinterpret_cast<Byte*>(sums + 4 * i), 4 * panel_width, block.parts[i]);
+    sums += vector_bytes;
   }
 };
 
 struct CodeWriter {
-  BlockLanes multipliers;
+  BundleFactors factors;
   Encoder encoder;
-  BlockOutput output;
+  bool clamps;
+  Target target;
+  size_t line_stride;
   size_t width;
 
   QK_INLINE void write(const BlockLanes& block, size_t row, size_t column) const {
-    Ints steps[4];
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i)
-      steps[i] =
-          round_small_to_ints(mul(to_floats(block.parts[i]), as_floats(multipliers.parts[i])));
-    Byte* y = output.y + row * output.row_step + column * output.pixel_step;
-    const Ints codes = encode_by_halves(steps, encoder);
+    Byte* y = target.data + row * line_stride + column * target.stride;
+    const Ints codes = encode_sums(block.parts, factors, {false, false, clamps}, encoder);
     if (has_masks || width == vector_bytes) return store_piece<4>(y, codes, 0, width);
     store_piece<panel_vectors>(y, codes, 0, width);
   }
@@ -205,15 +201,21 @@ inline void multiply_block(const BlockProduct& p) {
   }
   alignas(cache_line) Byte padding[vector_bytes];
   store(padding, bit_xor(saturate_by_halves(zeros.parts), splat8(p.flip)));
-  if (p.output == nullptr)
-    return multiply_into(p, starts, padding, SumWriter{p.sums, 4 * p.sums_panel_step});
+  if (p.output == nullptr) return multiply_into(p, starts, padding, SumWriter{p.sums});
 
-  const BlockLanes bias = load_block_lanes(p.output->bias, p.width);
+  const BlockLanes bias = load_block_lanes(p.bias, p.width);
   QK_UNROLL
   for (size_t i = 0; i < 4; ++i) starts.parts[i] = add32(starts.parts[i], bias.parts[i]);
-  multiply_into(p, starts, padding,
-                CodeWriter{load_block_lanes(p.output->multipliers, p.width),
-                           encoder_for(p.output->codes), *p.output, p.width});
+  CodeWriter writer{{},
+                    encoder_for(p.output->codes),
+                    !only_saturates(p.output->codes),
+                    p.output->y,
+                    p.y_line_stride,
+                    p.width};
+  const BlockLanes multipliers = load_block_lanes(p.output->multipliers, p.width);
+  QK_UNROLL
+  for (size_t i = 0; i < 4; ++i) writer.factors.multipliers[i] = as_floats(multipliers.parts[i]);
+  multiply_into(p, starts, padding, writer);
 }
 
 inline constexpr BlockKernels block_kernels{vector_bytes, has_masks ? 1 : panel_width,

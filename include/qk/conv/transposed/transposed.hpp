@@ -1,153 +1,221 @@
 // A transposed convolution as a set of ordinary ones, with no multiplications by inserted zeros.
 //
 // Input i and tap k meet at output i * stride + k * dilation - padding. So the outputs that are
-// equal modulo the stride, one phase, all use the same few taps, on consecutive inputs.
+// equal modulo the stride, one phase, all use the same few taps, on evenly spaced inputs. Each
+// phase is a layer of its own for an ordinary algorithm, which by_phases wraps:
+//
+//   | the offset of each phase | sums of weights | data | sums of weights | data | ...
+//                              '------ phase 0 --------'
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 
-#include "qk/product/words/words.hpp"
+#include "qk/conv/windows.hpp"
+#include "qk/layer/weight_source.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
 
-// The taps of a phase, from the last to the first, which is the order of their inputs.
-struct PhaseTaps {
-  size_t count;
-  size_t last;
-  size_t step;
+// Along one axis.
+struct AxisPhase {
+  size_t residue;   // Of its outputs, modulo the stride, before the padding is cut.
+  Range places;     // Of its taps among all, which are ordered by phase, each from last to first.
+  size_t last_tap;  // That is the order of their inputs.
+  size_t dilation;  // Between those inputs.
 };
 
-inline PhaseTaps taps_of_phase(const Slide& slide, size_t phase) {
-  const size_t step = slide.stride / common_divisor(slide.stride, slide.dilation);
-  for (size_t first = 0; first < lesser(step, slide.taps); ++first) {
-    if (first * slide.dilation % slide.stride != phase) continue;
-    const size_t count = divide_up(slide.taps - first, step);
-    return {count, first + (count - 1) * step, step};
-  }
-  return {0, 0, step};
+// Taps that are `period` apart share a phase, so the first `period` indices are those with taps.
+QK_INLINE AxisPhase axis_phase(const Slide& slide, size_t index) {
+  const size_t common = common_divisor(slide.stride, slide.dilation);
+  const size_t period = slide.stride / common;
+  const size_t first = index % period;
+  const Range places = index < period ? share_of(slide.taps, period, first) : Range{0, 0};
+  return {first * slide.dilation % slide.stride + index / period, places,
+          places.size() == 0 ? 0 : first + (places.size() - 1) * period, slide.dilation / common};
 }
 
 struct Phase {
-  size_t row;
-  size_t column;
-  PhaseTaps down;
-  PhaseTaps across;
-  size_t depth;
-  size_t weight_sums;  // This and the panels are offsets in bytes.
-  size_t panels;
+  AxisPhase down;
+  AxisPhase across;
+  LayerShape shape;
+
+  [[nodiscard]] QK_INLINE size_t first_place(size_t kernel_width) const {
+    return down.places.begin * kernel_width + down.places.size() * across.places.begin;
+  }
 };
 
-// Returns the bytes of all phases.
-template <class Visit>
-size_t for_each_phase(const LayerShape& shape, Isa isa, bool wide, const Visit& visit) {
-  const Placement axes = unplaced(shape.window);
-  size_t offset = 0;
-  for (size_t row = 0; row < axes.vertical.stride; ++row) {
-    const PhaseTaps down = taps_of_phase(axes.vertical, row);
-    for (size_t column = 0; column < axes.horizontal.stride; ++column) {
-      const PhaseTaps across = taps_of_phase(axes.horizontal, column);
-      const size_t depth = down.count * across.count * shape.group_inputs;
-      const size_t sums = offset;
-      offset += round_up((shape.outputs + panel_width) * sizeof(std::int32_t), cache_line);
-      visit(Phase{row, column, down, across, depth, sums, offset});
-      offset += panel_count(shape) * bytes_of_panel(isa, wide, depth);
-    }
-  }
-  return offset;
+QK_INLINE size_t phase_count(const Window& window) {
+  return window.stride.height * window.stride.width;
 }
 
-inline bool pack_transposed(PackedLayer& layer, const std::int8_t* weights) {
-  const LayerShape& shape = layer.shape;
-  // One channel's weights for one phase are collected after the panels.
-  auto* collected =
-      reinterpret_cast<std::int8_t*>(layer.data + layer.plan.data_bytes - shape.depth);
-  for_each_phase(shape, layer.isa, layer.plan.wide, [&](const Phase& phase) {
-    auto* weight_sums = reinterpret_cast<std::int32_t*>(layer.data + phase.weight_sums);
-    std::memset(weight_sums, 0, phase.panels - phase.weight_sums);
-    pack_panels(layer, phase.depth, layer.data + phase.panels, [&](size_t channel) {
-      for (size_t i = 0; i < phase.down.count * phase.across.count; ++i) {
-        const size_t row = phase.down.last - i / phase.across.count * phase.down.step;
-        const size_t column = phase.across.last - i % phase.across.count * phase.across.step;
-        const size_t tap = row * shape.window.kernel.width + column;
-        std::memcpy(collected + i * shape.group_inputs,
-                    weights + channel * shape.depth + tap * shape.group_inputs, shape.group_inputs);
-      }
-      const ChannelSums sums = sum_channel(collected, phase.depth, layer.zero_points[channel]);
+inline Phase phase_of(const LayerShape& whole, size_t index) {
+  const Placement axes = unplaced(whole.window);
+  Phase phase{axis_phase(axes.vertical, index / axes.horizontal.stride),
+              axis_phase(axes.horizontal, index % axes.horizontal.stride), whole};
+  phase.shape.window = {{phase.down.places.size(), phase.across.places.size()},
+                        {1, 1},
+                        {phase.down.dilation, phase.across.dilation}};
+  phase.shape.depth = phase.down.places.size() * phase.across.places.size() * whole.group_inputs;
+  return phase;
+}
+
+// For WeightSource, so that each phase finds its taps together.
+inline size_t place_among_phases(const Window& window, size_t tap) {
+  const Placement axes = unplaced(window);
+  const auto phase_with = [](const Slide& slide, size_t own, size_t& from_last) {
+    const size_t period = slide.stride / common_divisor(slide.stride, slide.dilation);
+    const AxisPhase phase = axis_phase(slide, own % period);
+    from_last = (phase.last_tap - own) / period;
+    return phase;
+  };
+  size_t row = 0;
+  size_t column = 0;
+  const Phase phase{phase_with(axes.vertical, tap / window.kernel.width, row),
+                    phase_with(axes.horizontal, tap % window.kernel.width, column),
+                    {}};
+  return phase.first_place(window.kernel.width) + row * phase.across.places.size() + column;
+}
+
+QK_INLINE LayerRequest request_for(const Phase& phase, LayerRequest request) {
+  request.shape = phase.shape;
+  return request;
+}
+
+QK_INLINE size_t phase_table_bytes(const Window& window) {
+  return round_up(phase_count(window) * sizeof(std::uint64_t), cache_line);
+}
+
+QK_INLINE size_t phase_sums_bytes(const LayerShape& shape) {
+  return round_up((shape.outputs + channel_slack) * sizeof(std::int32_t), cache_line);
+}
+
+// The first phase has the most taps, and the last the fewest.
+inline bool applies_to_phases(const Algorithm& inner, const LayerRequest& request) {
+  return inner.applies(
+      request_for(phase_of(request.shape, phase_count(request.shape.window) - 1), request));
+}
+
+// In proportion to the whole.
+inline size_t cost_of_first_phase(const Algorithm& inner, const LayerRequest& request) {
+  return inner.cost(request_for(phase_of(request.shape, 0), request));
+}
+
+inline LayerPlan plan_phases(const Algorithm& inner, const LayerRequest& request) {
+  LayerPlan plan{};
+  plan.most_rows = ~size_t{0};
+  plan.data_bytes = phase_table_bytes(request.shape.window);
+  for (size_t index = 0; index < phase_count(request.shape.window); ++index) {
+    const LayerPlan own = inner.plan(request_for(phase_of(request.shape, index), request));
+    plan.most_rows = lesser(plan.most_rows, own.most_rows);
+    plan.scratch_bytes = greater(plan.scratch_bytes, own.scratch_bytes);
+    plan.data_bytes = lesser(too_large, plan.data_bytes + phase_sums_bytes(request.shape) +
+                                            round_up(own.data_bytes, cache_line));
+  }
+  return plan;
+}
+
+inline bool pack_phases(const Algorithm& inner, const PackJob& job) {
+  const LayerShape& whole = job.request.shape;
+  size_t offset = phase_table_bytes(whole.window);
+  for (size_t index = 0; index < phase_count(whole.window); ++index) {
+    const Phase phase = phase_of(whole, index);
+    const LayerRequest request = request_for(phase, job.request);
+    PlainColumns weights = job.weights;
+    if (phase.shape.depth != 0)
+      weights.values += phase.first_place(whole.window.kernel.width) * whole.group_inputs;
+    reinterpret_cast<std::uint64_t*>(job.data)[index] = offset;
+    auto* weight_sums = reinterpret_cast<std::int32_t*>(job.data + offset);
+    std::memset(weight_sums, 0, phase_sums_bytes(whole));
+    for (size_t channel = 0; channel < whole.outputs; ++channel) {
+      const ChannelSums sums =
+          sum_channel(weights.of(channel), phase.shape.depth, weights.zero_points[channel]);
       weight_sums[channel] = static_cast<std::int32_t>(sums.positive - sums.negative);
-      return collected;
-    });
-  });
+    }
+    offset += phase_sums_bytes(whole);
+    LayerPlan plan = inner.plan(request);
+    if (!inner.pack({request, job.facts, weights, job.data + offset}, plan)) return false;
+    offset += round_up(plan.data_bytes, cache_line);
+  }
   return true;
 }
 
-inline Packer transposed_packer(const LayerShape& shape, Isa isa, bool compact) {
-  Packer packer = gemm_packer(shape, isa, compact);
-  packer.plan.data_bytes =
-      for_each_phase(shape, isa, packer.plan.wide, [](const Phase& /*phase*/) {}) + shape.depth;
-  packer.pack = pack_transposed;
-  return packer;
-}
-
-// A transposed Slide's origin is minus its leading padding, and `outputs` is the output's size.
-inline Fault place_transposed_slide(Slide& slide, size_t input, size_t extra, size_t before,
-                                    size_t after, PadMode mode) {
-  if (input == 0) return {};
-  if (capped_product(input, slide.stride) >= too_large) return invalid("x", "its size overflows");
-  const size_t full = (input - 1) * slide.stride + slide.reach() + extra;
-  if (mode != PadMode::given) {
-    slide.outputs = input * slide.stride;
-    before = leading_share(greater(full, slide.outputs) - slide.outputs, mode);
-  } else if (full > before + after) {
-    slide.outputs = full - before - after;
-  } else {
-    return invalid("x", "is so small that the padding removes the whole output");
-  }
-  slide.origin = -signed_size(before);
-  return {};
-}
-
-inline Fault place_transposed(const LayerShape& shape, Size2 input, Placement& placement) {
-  const Window& window = shape.window;
-  placement = unplaced(window);
-  QK_TRY(place_transposed_slide(placement.vertical, input.height, shape.output_padding.height,
-                                window.padding.top, window.padding.bottom, window.pad_mode));
-  return place_transposed_slide(placement.horizontal, input.width, shape.output_padding.width,
-                                window.padding.left, window.padding.right, window.pad_mode);
-}
-
-// Narrows the call to one phase along `axis`, and makes `slide` that phase's ordinary convolution.
-inline bool select_phase(LayerCall& call, size_t axis, Slide& slide, size_t phase, PhaseTaps taps) {
+// Makes `slide` the phase's ordinary convolution, and returns the phase's first output.
+inline size_t select_phase(Slide& slide, const AxisPhase& phase) {
   const auto padding = static_cast<size_t>(-slide.origin);
   const size_t stride = slide.stride;
-  const size_t first = (phase + stride - padding % stride) % stride;
-  if (first >= slide.outputs) return false;
+  const size_t first = (phase.residue + stride - padding % stride) % stride;
   const ptrdiff_t origin =
-      (signed_size(first + padding) - signed_size(taps.last * slide.dilation)) /
+      (signed_size(first + padding) - signed_size(phase.last_tap * slide.dilation)) /
       signed_size(stride);
-  const size_t outputs = divide_up(slide.outputs - first, stride);
-  slide = {taps.count, 1, taps.step * slide.dilation / stride, origin, outputs, 0};
-  for (Strided* view : {&call.y, &call.residual}) {
-    if (view == &call.residual && !call.stage->rule.has_residual) break;
-    view->data += first * view->strides[axis];
-    view->strides[axis] *= stride;
-    view->shape[axis] = outputs;
-  }
-  return true;
+  const size_t outputs = first < slide.outputs ? divide_up(slide.outputs - first, stride) : 0;
+  slide = {phase.places.size(), 1, phase.dilation, origin, outputs, 0};
+  return first;
 }
 
-inline void run_transposed(const LayerCall& whole) {
-  PackedLayer layer = *whole.layer;
-  for_each_phase(layer.shape, layer.isa, layer.plan.wide, [&](const Phase& phase) {
-    LayerCall call = whole;
-    call.layer = &layer;
-    layer.weight_sums = reinterpret_cast<std::int32_t*>(layer.data + phase.weight_sums);
-    if (select_phase(call, height_axis, call.placement.vertical, phase.row, phase.down) &&
-        select_phase(call, width_axis, call.placement.horizontal, phase.column, phase.across)) {
-      run_gemm(call, layer.data + phase.panels);
-    }
+inline void run_phase(const Algorithm& inner, LayerCall call, size_t index) {
+  const Size2 stride = call.shape().window.stride;
+  const Phase phase = phase_of(call.shape(), index);
+  const Pixel first{0, select_phase(call.placement.vertical, phase.down),
+                    select_phase(call.placement.horizontal, phase.across)};
+  Output& output = call.output;
+  output.height = call.placement.vertical.outputs;
+  output.width = call.placement.horizontal.outputs;
+  if (output.height == 0 || output.width == 0) return;
+  for (PixelGrid* grid : {&output.y, &output.residual}) {
+    if (grid->data == nullptr) continue;
+    *grid = {grid->at(first), grid->image_stride, grid->line_stride * stride.height,
+             grid->pixel_stride * stride.width};
+  }
+  output.evenly_spaced = (output.height == 1 && call.x.shape[batch_axis] == 1) ||
+                         (output.evenly_spaced && stride.height * stride.width == 1);
+  const Byte* own =
+      call.layer.data + reinterpret_cast<const std::uint64_t*>(call.layer.data)[index];
+  call.layer.shape = &phase.shape;
+  call.layer.weight_sums = reinterpret_cast<const std::int32_t*>(own);
+  call.layer.data = own + phase_sums_bytes(phase.shape);
+  choose_rows(call);
+  inner.run(call);
+}
+
+inline void run_phases(const Algorithm& inner, const LayerCall& call) {
+  const LayerShape& shape = call.shape();
+  const size_t phases = phase_count(shape.window);
+  const Context& context = *call.workers.context;
+  // Many phases are work enough for all, though each may be too small to split.
+  if (phases < 4 * concurrency_of(context)) {
+    for (size_t index = 0; index < phases; ++index) run_phase(inner, call, index);
+    return;
+  }
+  const size_t cycles =
+      capped_product(call.pixels() * shape.outputs, shape.depth / phases + 32) / 64;
+  run_ranges(context, phases, cycles, [&](Range range, size_t worker) {
+    const Context alone{};
+    LayerCall own = call;
+    own.workers = {&alone, call.workers.scratch_of(worker), call.workers.bytes_each};
+    for (size_t index = range.begin; index < range.end; ++index) run_phase(inner, own, index);
   });
 }
+
+template <const Algorithm& inner>
+struct PhasesOf {
+  static bool applies(const LayerRequest& request) { return applies_to_phases(inner, request); }
+  static size_t cost(const LayerRequest& request) { return cost_of_first_phase(inner, request); }
+  static LayerPlan plan(const LayerRequest& request) { return plan_phases(inner, request); }
+  static bool pack(const PackJob& job, LayerPlan& /*plan*/) { return pack_phases(inner, job); }
+  static void run(const LayerCall& call) { run_phases(inner, call); }
+};
+
+// `inner` must use all the bytes of its plan, and run with fewer rows than that allows.
+template <const Algorithm& inner>
+inline constexpr Algorithm by_phases{inner.name,
+                                     inner.takes_any_weights,
+                                     inner.enlarges,
+                                     PhasesOf<inner>::applies,
+                                     PhasesOf<inner>::cost,
+                                     PhasesOf<inner>::plan,
+                                     PhasesOf<inner>::pack,
+                                     PhasesOf<inner>::run};
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -6,8 +6,8 @@
 
 namespace qk::detail {
 
-// One tile of (side + 2)^2 pixels becomes as many rows of 16-bit values, one for each position.
-struct InputTile {
+// One patch of (side + 2)^2 pixels becomes as many rows of 16-bit values, one for each position.
+struct InputPatch {
   const Byte* const* pixels;
   size_t channels;  // At least two for each of the instruction set's lanes.
   Byte flip;
@@ -15,22 +15,24 @@ struct InputTile {
   size_t position_stride;
 };
 
-// The sums of `count` tiles that lie side by side become `side` rows of pixels.
-struct OutputTiles {
-  const std::int32_t* sums;  // [position][tile][panel_width]
+// The sums of `count` patches that lie side by side become `side` lines of pixels.
+struct OutputPatches {
+  const std::int32_t* sums;  // [position][patch][stride]
   size_t position_stride;
+  size_t stride;
+  size_t width;  // Channels in use.
   size_t count;
-  std::int32_t* pixels;  // [side][count * side][panel_width]
+  std::int32_t* pixels;  // [side][count * side][stride]
 };
 
-struct TileTransforms {
-  void (*transform_input)(const InputTile&);
-  void (*transform_output)(const OutputTiles&);
+struct PatchTransforms {
+  void (*transform_input)(const InputPatch&);
+  void (*transform_output)(const OutputPatches&);
 };
 
 struct WinogradKernels {
-  TileTransforms side2;
-  TileTransforms side4;
+  PatchTransforms side2;
+  PatchTransforms side4;
 };
 
 }  // namespace qk::detail

@@ -40,21 +40,21 @@ QK_INLINE void restore_line(const Ints (&m)[6], Ints (&out)[4]) {
 }
 
 template <size_t side>
-inline void transform_input(const InputTile& given) {
+inline void transform_input(const InputPatch& given) {
   constexpr size_t span = side + 2;
-  const InputTile tile = given;  // Stores cannot alias a local copy.
-  const Ints flip = splat16(tile.flip);
+  const InputPatch patch = given;  // Stores cannot alias a local copy.
+  const Ints flip = splat16(patch.flip);
   // Subtracting 128 from every code changes position (1, 1) alone: the other lines sum to zero.
   const Ints centre = splat16(side == 2 ? 4 * 128 : 36 * 128);
-  for (size_t next = 0; next < tile.channels; next += 2 * lanes) {
-    const size_t channel = lesser(next, tile.channels - 2 * lanes);
+  for (size_t next = 0; next < patch.channels; next += 2 * lanes) {
+    const size_t channel = lesser(next, patch.channels - 2 * lanes);
     Ints columns[span][span];
     Ints line[span];
     Ints result[span];
     for (size_t row = 0; row < span; ++row) {
       QK_UNROLL
       for (size_t i = 0; i < span; ++i) {
-        line[i] = bit_xor(load_u8_as16(tile.pixels[row * span + i] + channel), flip);
+        line[i] = bit_xor(load_u8_as16(patch.pixels[row * span + i] + channel), flip);
       }
       transform_line(line, result);
       QK_UNROLL
@@ -65,7 +65,7 @@ inline void transform_input(const InputTile& given) {
       if (column == 1) result[1] = sub16(result[1], centre);
       QK_UNROLL
       for (size_t i = 0; i < span; ++i) {
-        store(tile.rows + (i * span + column) * tile.position_stride + channel, result[i]);
+        store(patch.rows + (i * span + column) * patch.position_stride + channel, result[i]);
       }
     }
   }
@@ -79,30 +79,37 @@ QK_INLINE Ints remove_factor(Ints scaled) {
 }
 
 template <size_t side>
-inline void transform_output(const OutputTiles& given) {
+QK_INLINE void restore_patch(const std::int32_t* sums, size_t position_stride, std::int32_t* out,
+                             size_t line_stride, size_t pixel_stride) {
   constexpr size_t span = side + 2;
-  const OutputTiles tiles = given;
-  const size_t row_stride = tiles.count * side * panel_width;
-  for (size_t at = 0; at < tiles.count * panel_width; at += lanes) {
-    std::int32_t* out = tiles.pixels + at / panel_width * side * panel_width + at % panel_width;
-    Ints rows[side][span];
-    Ints line[span];
-    Ints result[side];
-    for (size_t column = 0; column < span; ++column) {
-      QK_UNROLL
-      for (size_t i = 0; i < span; ++i) {
-        line[i] = load(tiles.sums + (i * span + column) * tiles.position_stride + at);
-      }
-      restore_line(line, result);
-      QK_UNROLL
-      for (size_t i = 0; i < side; ++i) rows[i][column] = result[i];
-    }
-    for (size_t row = 0; row < side; ++row) {
-      restore_line(rows[row], result);
-      QK_UNROLL
-      for (size_t i = 0; i < side; ++i) {
-        store(out + row * row_stride + i * panel_width, remove_factor<side>(result[i]));
-      }
+  Ints rows[side][span];
+  Ints line[span];
+  Ints result[side];
+  QK_UNROLL
+  for (size_t column = 0; column < span; ++column, sums += position_stride) {
+    const std::int32_t* at = untraced(sums);
+    QK_UNROLL
+    for (size_t i = 0; i < span; ++i) line[i] = load(at + i * span * position_stride);
+    restore_line(line, result);
+    QK_UNROLL
+    for (size_t i = 0; i < side; ++i) rows[i][column] = result[i];
+  }
+  QK_UNROLL
+  for (size_t row = 0; row < side; ++row, out += line_stride) {
+    restore_line(rows[row], result);
+    QK_UNROLL
+    for (size_t i = 0; i < side; ++i) store(out + i * pixel_stride, remove_factor<side>(result[i]));
+  }
+}
+
+template <size_t side>
+inline void transform_output(const OutputPatches& given) {
+  const OutputPatches p = given;
+  for (size_t patch = 0; patch < p.count; ++patch) {
+    for (size_t channel = 0; channel < p.width; channel += lanes) {
+      restore_patch<side>(p.sums + patch * p.stride + channel, p.position_stride,
+                          p.pixels + patch * side * p.stride + channel, p.count * side * p.stride,
+                          p.stride);
     }
   }
 }

@@ -1,23 +1,26 @@
-// The product of dots.hpp on AMX. Sixteen groups of a panel are one tile of weights, and sixteen
-// rows of its sums are one tile of sums. Tiles 0 to 3 hold sums, 4 and 5 inputs, and 6 and 7
-// weights.
+// The product of dot_kernels.hpp on AMX. Sixteen steps of a panel are one of its tile registers:
+//
+//                  [ 6 ][ 7 ]    weights of two panels
+//   16 rows [ 4 ]  [ 0 ][ 1 ]
+//   16 rows [ 5 ]  [ 2 ][ 3 ]    sums
 
 template <bool two_rows, bool two_panels>
-QK_NOINLINE void multiply_in_tiles(const DotProduct& p, size_t panel) {
+QK_NOINLINE void multiply_in_tiles(const StripProduct& p, size_t row, size_t column) {
   const size_t stride = p.row_stride;
-  const size_t panel_bytes = p.depth * panel_width;
-  const Byte* weights = p.panels + panel * panel_bytes;
-  _tile_zero(0);
-  if (two_panels) _tile_zero(1);
-  if (two_rows) _tile_zero(2);
-  if (two_rows && two_panels) _tile_zero(3);
-  for (const Byte *a = p.rows, *end = a + p.depth; a != end;
+  const Byte* weights = p.panels + column / panel_width * p.panel_bytes;
+  const std::int32_t* upper_starts = p.starts + row * p.starts_stride + column;
+  const std::int32_t* lower_starts = upper_starts + tile_height * p.starts_stride;
+  _tile_loadd(0, upper_starts, 4 * p.starts_stride);
+  if (two_panels) _tile_loadd(1, upper_starts + panel_width, 4 * p.starts_stride);
+  if (two_rows) _tile_loadd(2, lower_starts, 4 * p.starts_stride);
+  if (two_rows && two_panels) _tile_loadd(3, lower_starts + panel_width, 4 * p.starts_stride);
+  for (const Byte *a = p.rows + row * stride, *end = a + p.row_bytes; a != end;
        a += tile_row_bytes, weights += tile_height * tile_row_bytes) {
     _tile_loadd(4, a, stride);
     _tile_loadd(6, weights, tile_row_bytes);
     _tile_dpbusd(0, 4, 6);
     if (two_panels) {
-      _tile_loadd(7, weights + panel_bytes, tile_row_bytes);
+      _tile_loadd(7, weights + p.panel_bytes, tile_row_bytes);
       _tile_dpbusd(1, 4, 7);
     }
     if (two_rows) {
@@ -26,33 +29,40 @@ QK_NOINLINE void multiply_in_tiles(const DotProduct& p, size_t panel) {
       if (two_panels) _tile_dpbusd(3, 5, 7);
     }
   }
-  std::int32_t* upper = p.sums + panel * p.sums_panel_step;
-  std::int32_t* lower = upper + tile_height * panel_width;
-  _tile_stored(0, upper, tile_row_bytes);
-  if (two_panels) _tile_stored(1, upper + p.sums_panel_step, tile_row_bytes);
-  if (two_rows) _tile_stored(2, lower, tile_row_bytes);
-  if (two_rows && two_panels) _tile_stored(3, lower + p.sums_panel_step, tile_row_bytes);
+  std::int32_t* upper = p.sums + row * p.sums_stride + column;
+  std::int32_t* lower = upper + tile_height * p.sums_stride;
+  _tile_stored(0, upper, 4 * p.sums_stride);
+  if (two_panels) _tile_stored(1, upper + panel_width, 4 * p.sums_stride);
+  if (two_rows) _tile_stored(2, lower, 4 * p.sums_stride);
+  if (two_rows && two_panels) _tile_stored(3, lower + panel_width, 4 * p.sums_stride);
 }
 
-inline void multiply_tiles(const DotProduct& p) {
-  if (p.row_count < least_tile_rows) return avx512_vnni::multiply_dots(p);
-  if (!*p.holds_tiles) configure_tiles();
-  *p.holds_tiles = true;
+inline void multiply_strip(const StripProduct& p) {
   publish_memory(p.rows);
-  for (size_t panel = 0; panel < p.panel_count; panel += 2) {
-    const bool two_panels = panel + 1 < p.panel_count;
-    if (p.row_count > tile_height) {
-      (two_panels ? multiply_in_tiles<true, true> : multiply_in_tiles<true, false>)(p, panel);
-    } else {
-      (two_panels ? multiply_in_tiles<false, true> : multiply_in_tiles<false, false>)(p, panel);
+  for (size_t row = 0; row < p.row_count; row += 2 * tile_height) {
+    for (size_t column = 0; column < p.width; column += 2 * panel_width) {
+      const bool two_panels = p.width - column > panel_width;
+      if (p.row_count - row > tile_height) {
+        (two_panels ? multiply_in_tiles<true, true> : multiply_in_tiles<true, false>)(p, row,
+                                                                                      column);
+      } else {
+        (two_panels ? multiply_in_tiles<false, true> : multiply_in_tiles<false, false>)(p, row,
+                                                                                        column);
+      }
     }
   }
 }
 
 inline size_t in_whole_tiles(size_t depth) {
-  return depth <= deepest_without_tiles ? avx512_vnni::in_whole_steps(depth)
-                                        : round_up(depth, tile_row_bytes);
+  return depth <= deepest_without_amx ? avx512_vnni::bytes::in_whole_steps(depth)
+                                      : round_up(depth, tile_row_bytes);
 }
 
-inline constexpr DotKernels tile_kernels{{4, 1, 1, false, 8}, 2 * tile_height, true,         1,
-                                         in_whole_tiles,      multiply_tiles,  release_tiles};
+inline constexpr DotKernels amx_kernels{DotFormat{4, 1, 1, false, 8},
+                                        /*row_unit=*/2 * tile_height,
+                                        /*is_amx=*/true,
+                                        /*output_unit=*/1,
+                                        in_whole_tiles,
+                                        multiply_strip,
+                                        configure_tiles,
+                                        release_tiles};

@@ -2,67 +2,37 @@
 // Nothing saturates, so they are exact for every value.
 //
 // Beside its DotFormat, such a set has these primitives:
-//   dot_tiles            The shapes that suit its registers, best first, and {1, 1} last.
+//   dot_tiles            The shapes that suit its registers, smallest first. One is a panel wide.
 //   load_inputs(from)    One step of a row: group * parts / rows bytes.
 //   load_weights(from)   A group of weights for each lane, or for each two of a 2x2 instruction.
 //   add_dots<part>       One instruction.
-//   store_piece<n>       The codes that came from n of four registers. With masks, only `count`.
-//   swap_halves           For instructions of two rows.
-// For words.inl it may have its own load_pair and add_dot16, and as one of QK_QUAD_SETS:
+//   store_piece<n>       `count` of the codes that came from n of a bundle's registers. Without
+//                        masks, that is whole panels.
+//   swap_halves          For instructions of two rows.
+// As one of QK_QUAD_SETS it also has:
 //   add_quads            Adds the products of each lane's four bytes.
 //   pair_pixels, store_quads    Interleave four pixels of a panel's channels.
 //   load_piece           `count` bytes. Without masks, that is a register or 16.
 //   swap_lane_pairs      Lanes 1, 0, 3, 2 and so on.
-//   zip_low32, zip_high32       As zip_low16 and zip_high16.
 #pragma once
 
-#include "qk/simd/common.hpp"
-#include "qk/simd/dot_format.hpp"
+#include "qk/product/dots/tiles.hpp"
 
 namespace qk::detail {
 
-// The most panels in one product.
-inline constexpr size_t strip_panels = 4;
-
 // At this depth, or below these rows, most of an AMX tile would be padding, and VNNI is faster.
-inline constexpr size_t deepest_without_tiles = 24;
-inline constexpr size_t least_tile_rows = 5;
-
-// The usual output stage for a strip of panels. A product applies it while the sums are still in
-// registers, which saves a fifth of the time of a shallow layer.
-struct StripOutput {
-  const std::int32_t* bias;
-  const std::int32_t* weight_sums;
-  std::int32_t excess;  // As in Tile.
-  const float* multipliers;
-  OutputCodes codes;
-  Byte* y;
-  size_t y_stride;
-  size_t width;
-};
-
-// A panel is [depth / group][panel_width][group] of int8, with zeros beyond the layer's depth.
-struct DotProduct {
-  const Byte* rows;
-  size_t row_stride;
-  size_t row_count;
-  const Byte* panels;
-  size_t panel_count;
-  size_t depth;        // Padded.
-  std::int32_t* sums;  // [panel][row][panel_width]
-  size_t sums_panel_step;
-  bool* holds_tiles;          // Set if the caller must call release_tiles after its last product.
-  const StripOutput* output;  // If not null, it takes the place of the sums.
-};
+inline constexpr size_t deepest_without_amx = 24;
+inline constexpr size_t fewest_amx_rows = 5;
 
 struct DotKernels {
   DotFormat format;
-  size_t rows_at_once;     // That `sums` has room for.
-  bool takes_whole_tiles;  // It may read and write that many rows, and has no StripOutput.
-  size_t output_unit;      // A StripOutput's width is a multiple of this.
+  size_t row_unit;     // Of its largest tile.
+  bool is_amx;         // It reads and writes rows by sixteens, and takes no PlainOutput.
+  size_t output_unit;  // With a PlainOutput, the width is a multiple of this.
   size_t (*padded_depth)(size_t depth);
-  void (*multiply)(const DotProduct&);
-  void (*release_tiles)();
+  void (*multiply)(const StripProduct&);
+  void (*configure_amx)();  // Before a thread's first product, and the next after its last.
+  void (*release_amx)();
 };
 
 }  // namespace qk::detail
@@ -78,22 +48,16 @@ struct DotKernels {
 #define QK_KERNEL_FILE "qk/product/dots/amx_kernels.inl"
 #define QK_KERNEL_SETS QK_SET_AMX
 #define QK_KERNEL_TYPE DotKernels
-#define QK_KERNEL_TABLE tile_kernels
-#define QK_KERNEL_FINDER tile_kernels_for
+#define QK_KERNEL_TABLE amx_kernels
+#define QK_KERNEL_FINDER amx_kernels_for
 #include "qk/simd/each_isa.inl"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
 
 // Null if `isa` has only 16-bit products.
-QK_INLINE const DotKernels* dots_of(Isa isa) {
-  return isa == Isa::amx ? tile_kernels_for(isa) : dot_kernels_for(isa);
-}
-
-// For a call of this size. They take the same panels.
-QK_INLINE const DotKernels& dots_of(Isa isa, size_t rows, size_t depth) {
-  return *(rows < least_tile_rows || depth <= deepest_without_tiles ? dot_kernels_for(isa)
-                                                                    : dots_of(isa));
+QK_INLINE const DotKernels* best_dot_kernels(Isa isa) {
+  return row_of(isa).has_tiles ? amx_kernels_for(isa) : dot_kernels_for(isa);
 }
 
 }  // namespace QK_BUILD

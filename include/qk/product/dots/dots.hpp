@@ -1,184 +1,146 @@
-// Any dense layer or convolution as a matrix product on bytes, for the instruction sets that have
-// one: each task copies the windows of some pixels, and multiplies them by strips of panels.
+// Multiplying bytes, on the instruction sets whose dot products add into 32 bits.
 #pragma once
 
 #include <cstdint>
 
-#include "qk/core/parallel.hpp"
-#include "qk/cpu/caches.hpp"
 #include "qk/product/byte_rows.hpp"
+#include "qk/product/dots/dot_kernels.hpp"
+#include "qk/product/words/word_kernels.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
 
-// One worker's scratch.
+QK_INLINE PanelFormat dot_format_for(Isa isa, size_t depth) {
+  const DotKernels& kernels = *best_dot_kernels(isa);
+  return {kernels.format.group, 1, kernels.padded_depth(depth)};
+}
+
+// Multiply-adds in a cycle.
+QK_INLINE size_t dot_rate(Isa isa) {
+  return word_kernels_for(isa)->rate * best_dot_kernels(isa)->format.speedup;
+}
+
+// Rows whose sums wait for the output stage at once: whole tiles on every instruction set.
+QK_INLINE size_t rows_with_sums(const DotKernels& kernels) { return kernels.is_amx ? 32 : 48; }
+
+// Shallow rows stay in the first-level cache. Deep ones take up to half of the second, so that the
+// weights stream through the rest less often.
+inline size_t most_dot_rows(Isa isa, size_t depth, size_t l2_size) {
+  const size_t unit = rows_with_sums(*best_dot_kernels(isa));
+  return unit * clamped<size_t>((depth <= 256 ? 16384 : l2_size / 2) / (depth + 1) / unit, 1, 6);
+}
+
 struct DotScratch {
-  size_t row_stride;
-  size_t sums_panel_step;
-  size_t rows;
   size_t sums;
-  size_t row_terms;
+  ByteRowScratch rows;
   size_t total;
 };
 
-// `most_rows` is a multiple of the kernels' rows_at_once.
-QK_INLINE DotScratch dot_scratch(const DotKernels& kernels, size_t padded_depth, size_t most_rows) {
-  const size_t stride = spread_stride(padded_depth + run_slack, 1);
-  const size_t step = tile_values(kernels.rows_at_once);
+QK_INLINE DotScratch dot_scratch(size_t padded_depth, size_t most_rows) {
   Carver carver{};
-  return {stride,
-          step,
-          carver.take<Byte>(capped_product(most_rows, stride)),
-          carver.take<std::int32_t>(strip_panels * step),
-          carver.take<std::int32_t>(2 * most_rows),
-          carver.size};
+  return {carver.take<std::int32_t>(48 * strip_width),
+          // AMX reads whole tiles of rows, also from a block that ends inside one.
+          take_byte_row_scratch(carver, padded_depth, round_up(most_rows, 32)), carver.size};
 }
 
-inline Packer dot_packer(const LayerShape& shape, Isa isa) {
-  const DotKernels& kernels = *dots_of(isa);
-  const size_t depth = kernels.padded_depth(shape.depth);
-  LayerPlan plan{};
-  plan.algorithm = Algorithm::gemm;
-  plan.data_bytes = gemm_data_bytes(shape, isa, false);
-  // Shallow rows stay in the first-level cache. Deep ones take up to half of the second, so that
-  // the weights stream through the rest less often.
-  const size_t cache_bytes = depth <= 256 ? 16384 : l2_bytes() / 2;
-  plan.most_rows = kernels.rows_at_once *
-                   clamped<size_t>(cache_bytes / (depth + 1) / kernels.rows_at_once, 1, 6);
-  plan.scratch_bytes = dot_scratch(kernels, depth, plan.most_rows).total;
-  return {plan, pack_gemm, any_magnitude};
-}
-
-class DotRun {
+class DotMethod {
  public:
-  // `data` holds panels of the call's depth.
-  DotRun(const LayerCall& call, const Byte* data)
-      : call_(call),
-        layer_(*call.layer),
-        kernels_(dots_of(layer_.isa, pixel_count(call.y), depth_of(call))),
-        data_(data),
-        depth_(dots_of(layer_.isa)->padded_depth(depth_of(call))),
-        at_(dot_scratch(*dots_of(layer_.isa), depth_, layer_.plan.most_rows)),
-        rows_at_once_(dots_of(layer_.isa)->rows_at_once),
-        shift_(kernels_.format.signed_inputs ? 0x80 : 0) {}
+  QK_INLINE explicit DotMethod(ProductTask& task)
+      : task_(task),
+        kernels_(best_dot_kernels(task.isa())),
+        depth_(kernels_->padded_depth(task.shape().depth)),
+        at_(dot_scratch(depth_, task.product.most_rows)),
+        rows_{task, at_.rows, static_cast<Byte>(kernels_->format.signed_inputs ? 0x80 : 0)} {
+    if (kernels_->is_amx && (task.rows.size() < fewest_amx_rows || depth_ <= deepest_without_amx))
+      kernels_ = dot_kernels_for(task.isa());
+  }
 
-  void run() const {
-    const size_t pixels = pixel_count(call_.y);
-    const size_t panels = panel_count(layer_.shape);
-    const size_t speedup = kernels_.format.speedup;
-    const size_t workers = useful_workers(
-        *call_.context, capped_product((pixels + 1) * panels, depth_ / speedup + 8) / 2);
-    // Workers take whole strips, unless there are too few.
-    const size_t unit = panels >= workers * strip_panels ? strip_panels : 1;
-    const size_t units = divide_up(panels, unit);
-    const size_t row_setup = layer_.shape.groups == 1 ? 2 * speedup : 0;
-    const Grid grid = split_grid(
-        {pixels, layer_.plan.most_rows, panels * panel_width, row_setup, speedup}, units, workers);
-    if (const size_t depth = depth_of(call_); depth != depth_) {
-      define_row_ends(call_, workers, at_.rows + depth, at_.row_stride,
-                      lesser(pixels, layer_.plan.most_rows), depth_ - depth);
+  static ProductPace pace(Isa isa) {
+    const DotKernels& kernels = *best_dot_kernels(isa);
+    return {kernels.row_unit, dot_rate(isa), 2 * kernels.format.speedup,
+            2 * kernels.format.speedup};
+  }
+
+  static void take_rows(ProductTask& task) {
+    const DotMethod method(task);
+    method.rows_.take(method.depth_, method.kernels_->is_amx);
+  }
+
+  static void multiply(ProductTask& task, Range columns, Target target) {
+    const DotMethod method(task);
+    if (method.kernels_->is_amx && !task.holds_tiles) method.kernels_->configure_amx();
+    task.holds_tiles = task.holds_tiles || method.kernels_->is_amx;
+    for (size_t column = columns.begin; column < columns.end; column += strip_width) {
+      method.multiply_strip(column, lesser(strip_width, columns.end - column), target);
+      target.data += strip_width * size_of(task.product.output->stage->type);
     }
-    run_tasks(*call_.context, workers, grid.tasks(), [&](size_t task, size_t worker) {
-      const Range own = share_of(units, grid.column_parts, task % grid.column_parts);
-      run_task(share_of(pixels, grid.row_parts, task / grid.column_parts),
-               {own.begin * unit, lesser(own.end * unit, panels)}, call_.scratch_of(worker));
-    });
+  }
+
+  static void end_task(ProductTask& task) {
+    if (task.holds_tiles) best_dot_kernels(task.isa())->release_amx();
   }
 
  private:
-  // Whether x itself is the matrix of windows.
-  [[nodiscard]] QK_INLINE bool x_serves_as_rows() const {
-    const auto passes_on = [](const Slide& slide) {
-      return slide.taps == 1 && slide.stride == 1 && slide.origin == 0;
-    };
-    const Strided& x = call_.x;
-    return !kernels_.takes_whole_tiles && flip_of(x.type) == shift_ &&
-           depth_ == layer_.shape.group_inputs && passes_on(call_.placement.vertical) &&
-           passes_on(call_.placement.horizontal) && is_one_row(x) && depth_ != 0 &&
-           x.shape[height_axis] == call_.y.shape[height_axis] &&
-           x.shape[width_axis] == call_.y.shape[width_axis];
-  }
-
-  [[nodiscard]] QK_INLINE bool kernels_can_finish() const {
-    return !kernels_.takes_whole_tiles && can_finish_in_registers(call_) &&
-           !layer_.has_zero_points && is_one_row(call_.y);
-  }
-
-  void run_task(Range pixels, Range panels, Byte* scratch) const {
-    auto* row_terms = reinterpret_cast<std::int32_t*>(scratch + at_.row_terms);
-    ByteRows rows{call_, nullptr, 0, shift_, row_terms, row_terms + layer_.plan.most_rows};
-    const bool in_place = x_serves_as_rows();
-    const bool finishes = kernels_can_finish();
-    bool holds_tiles = false;
-    size_t gathered_group = layer_.shape.groups;
-    for (size_t panel = panels.begin; panel < panels.end;) {
-      const PanelChannels strip =
-          channels_of_panel(layer_.shape, panel, lesser(strip_panels, panels.end - panel));
-      if (strip.group != gathered_group) {
-        in_place ? rows.point_at_x(pixels, strip)
-                 : rows.gather(pixels, strip, scratch + at_.rows, at_.row_stride);
-      }
-      gathered_group = strip.group;
-      DotProduct product{rows.rows,
-                         rows.row_stride,
-                         pixels.size(),
-                         data_ + panel * depth_ * panel_width,
-                         divide_up(strip.width, panel_width),
-                         depth_,
-                         reinterpret_cast<std::int32_t*>(scratch + at_.sums),
-                         at_.sums_panel_step,
-                         &holds_tiles,
-                         nullptr};
-      if (finishes && (strip.width & (kernels_.output_unit - 1)) == 0) {
-        multiply_to_codes(product, pixels, strip, rows.excess(strip.first));
-      } else {
-        multiply_then_finish(product, pixels, strip, rows);
-      }
-      panel += product.panel_count;
+  QK_INLINE void multiply_strip(size_t column, size_t width, Target target) const {
+    const Output& output = *task_.product.output;
+    const Stage& stage = *output.stage;
+    const Panels& panels = task_.product.panels;
+    const size_t channel = task_.channel_of(column);
+    const size_t panel_bytes = depth_ * panel_width;
+    const bool to_codes = !kernels_->is_amx && is_plain(stage, output.input_scales) &&
+                          (width & (kernels_->output_unit - 1)) == 0;
+    static constexpr std::int32_t zeros[strip_width] = {};
+    alignas(cache_line) std::int32_t starts[strip_width];
+    if (to_codes) {
+      const std::int32_t excess = rows_.excess();
+      zero_point_kernels_for(task_.isa())
+          ->subtract(
+              {stage.bias + channel, 0, starts, 0, 1, strip_width, &excess, panels.sums + channel});
     }
-    if (holds_tiles) kernels_.release_tiles();
-  }
+    PlainOutput plain{stage.multipliers + channel, stage.codes, target};
+    StripProduct strip;
+    strip.row_stride = task_.taken_stride;
+    strip.row_bytes = depth_;
+    strip.panels = panels.data + task_.panel_of(column) * panel_bytes;
+    strip.panel_bytes = panel_bytes;
+    strip.width = width;
+    strip.starts = to_codes ? starts : zeros;
+    strip.starts_stride = 0;
+    strip.sums = task_.at<std::int32_t>(at_.sums);
+    strip.sums_stride = strip_width;
+    strip.output = to_codes ? &plain : nullptr;
+    strip.ahead = address_of(strip.panels) + divide_up(width, panel_width) * panel_bytes;
 
-  QK_INLINE void multiply_to_codes(DotProduct& product, Range pixels, const PanelChannels& strip,
-                                   std::int32_t excess) const {
-    const OutputRule& rule = call_.stage->rule;
-    const StripOutput output{rule.bias + strip.first,
-                             layer_.weight_sums + strip.first,
-                             excess,
-                             rule.multipliers + strip.first,
-                             rule.codes,
-                             address_in(call_.y, {0, 0, pixels.begin}) + strip.first,
-                             call_.y.strides[width_axis],
-                             strip.width};
-    product.output = &output;
-    kernels_.multiply(product);
-    product.output = nullptr;
-  }
-
-  QK_INLINE void multiply_then_finish(DotProduct& product, Range pixels, const PanelChannels& strip,
-                                      const ByteRows& rows) const {
-    for (size_t first = 0; first < pixels.size(); first += rows_at_once_) {
-      const Range within{first, lesser(first + rows_at_once_, pixels.size())};
-      product.rows = rows.rows + first * rows.row_stride;
-      product.row_count = within.size();
-      kernels_.multiply(product);
-      for (size_t i = 0; i < product.panel_count && rows.needs_correcting(); ++i)
-        rows.correct(product.sums + i * at_.sums_panel_step, within, strip.first + i * panel_width);
-      PixelSums part{product.sums, {}, 0, strip.first, strip.width, rows.excess(strip.first)};
-      part.panel_step = at_.sums_panel_step;
-      finish_range(call_, {pixels.begin + within.begin, pixels.begin + within.end}, part);
+    const size_t rows = task_.rows.size();
+    const size_t at_once = to_codes && !rows_.has_row_terms() ? rows : rows_with_sums(*kernels_);
+    strip.ahead_bytes = strip_panels * panel_bytes;
+    if (rows > at_once) strip.ahead_bytes /= divide_up(rows, at_once);
+    for (size_t row = 0; row < rows; row += at_once, strip.ahead += strip.ahead_bytes) {
+      strip.rows = task_.taken + row * strip.row_stride;
+      strip.row_count = lesser(at_once, rows - row);
+      const SumBlock block{strip.sums, strip_width, strip.row_count, channel, width};
+      if (to_codes && rows_.has_row_terms()) {
+        SumBlock whole_strip = block;
+        whole_strip.width = strip_width;
+        rows_.subtract_row_terms(starts, 0, whole_strip, row);
+        strip.starts = strip.sums;
+        strip.starts_stride = strip_width;
+      }
+      plain.y.data = target.data + row * target.stride;
+      kernels_->multiply(strip);
+      if (!to_codes) rows_.write(block, row, 0, target);
     }
   }
 
-  const LayerCall& call_;
-  const PackedLayer& layer_;
-  const DotKernels& kernels_;
-  const Byte* data_;
+  ProductTask& task_;
+  const DotKernels* kernels_;
   size_t depth_;  // Padded.
   DotScratch at_;
-  size_t rows_at_once_;
-  Byte shift_;
+  ByteRows rows_;
 };
+
+inline constexpr ProductMethod dot_method{DotMethod::pace, DotMethod::take_rows,
+                                          DotMethod::multiply, DotMethod::end_task};
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "qk/core/prefetch.hpp"
-#include "qk/simd/common.hpp"
+#include "qk/product/panels.hpp"
 
 namespace qk::detail {
 
@@ -34,7 +34,7 @@ struct FewRowsProduct {
   const Byte* panel;
   const HeavyPair* heavy;
   const HeavyPair* heavy_end;
-  std::int32_t* sums;  // [most_few_rows][panel_width]
+  std::int32_t* sums;  // [most_few_rows][strip_width]
 };
 
 struct FewRowsKernels {

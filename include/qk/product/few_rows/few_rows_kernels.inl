@@ -51,7 +51,7 @@ inline void multiply_few_rows_by(const FewRowsProduct& given) {
     transpose(by_row);
     QK_UNROLL
     for (size_t row = 0; row < rows; ++row)
-      store_rows(reinterpret_cast<Byte*>(p.sums + row * panel_width + 4 * v), 32,
+      store_rows(reinterpret_cast<Byte*>(p.sums + row * strip_width + 4 * v), 32,
                  add32(sums[v][row], by_row[row]));
   }
 }

@@ -5,7 +5,7 @@
 // fit 16 bits.
 #pragma once
 
-#include "qk/simd/common.hpp"
+#include "qk/product/panels.hpp"
 
 namespace qk::detail {
 
@@ -15,21 +15,18 @@ struct NibblePair {
   Byte high[4];
 };
 
-// Reading several panels at once keeps more requests to memory in flight.
-inline constexpr size_t gemv_panels = 4;
-
 struct RowProduct {
   const NibblePair* row;
   size_t pairs;
   const Byte* panels;
   size_t panel_bytes;
-  size_t panel_count;  // At most gemv_panels.
+  size_t panel_count;
   std::int32_t* sums;
 };
 
-struct GemvKernels {
+struct NibbleKernels {
   // Writes up to three pairs more than it needs.
-  void (*split)(const Byte* x, size_t depth, Byte flip, NibblePair* row);
+  void (*split)(const Byte* x, size_t depth, NibblePair* row);
   void (*multiply)(const RowProduct&);
 };
 
@@ -37,7 +34,7 @@ struct GemvKernels {
 
 #define QK_KERNEL_FILE "qk/product/one_row/nibble_kernels.inl"
 #define QK_KERNEL_SETS QK_SET_AVX2
-#define QK_KERNEL_TYPE GemvKernels
-#define QK_KERNEL_TABLE gemv_kernels
-#define QK_KERNEL_FINDER gemv_kernels_for
+#define QK_KERNEL_TYPE NibbleKernels
+#define QK_KERNEL_TABLE nibble_kernels
+#define QK_KERNEL_FINDER nibble_kernels_for
 #include "qk/simd/each_isa.inl"

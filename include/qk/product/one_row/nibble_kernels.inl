@@ -1,4 +1,4 @@
-inline void split_nibbles(const Byte* x, size_t depth, Byte flip, NibblePair* row) {
+inline void split_nibbles(const Byte* x, size_t depth, NibblePair* row) {
   // Each pair of bytes goes to all four 16-bit parts of its NibblePair.
   alignas(32) constexpr Byte spread[] = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3,
                                          4, 5, 4, 5, 4, 5, 4, 5, 6, 7, 6, 7, 6, 7, 6, 7};
@@ -6,7 +6,7 @@ inline void split_nibbles(const Byte* x, size_t depth, Byte flip, NibblePair* ro
   Byte last[32] = {};
   if (depth % 8 != 0) copy_short(last, x + depth / 8 * 8, depth % 8);
   for (size_t i = 0; i < depth; i += 8) {
-    const Ints codes = bit_xor(splat64_from(depth - i < 8 ? last : x + i), splat8(flip));
+    const Ints codes = splat64_from(depth - i < 8 ? last : x + i);
     store(row + i / 2,
           bit_and(shift_each_right32(shuffle8(codes, load(spread)), load(shifts)), splat8(15)));
   }
@@ -76,12 +76,15 @@ inline void multiply_row_by(const RowProduct& given) {
   }
 }
 
-inline void multiply_row(const RowProduct& p) {
-  if (p.panel_count == gemv_panels) return multiply_row_by<gemv_panels>(p);
-  RowProduct one = p;
-  for (size_t i = 0; i < p.panel_count; ++i, one.panels += p.panel_bytes, one.sums += panel_width) {
-    multiply_row_by<1>(one);
+// Reading several panels at once keeps more requests to memory in flight.
+inline void multiply_row(const RowProduct& given) {
+  for (RowProduct p = given; p.panel_count != 0;) {
+    const size_t count = p.panel_count >= strip_panels ? strip_panels : 1;
+    (count == 1 ? multiply_row_by<1> : multiply_row_by<strip_panels>)(p);
+    p.panel_count -= count;
+    p.panels += count * p.panel_bytes;
+    p.sums += count * panel_width;
   }
 }
 
-inline constexpr GemvKernels gemv_kernels{split_nibbles, multiply_row};
+inline constexpr NibbleKernels nibble_kernels{split_nibbles, multiply_row};

@@ -1,31 +1,119 @@
-inline constexpr size_t most_product_rows = tile_rows;
+inline constexpr size_t words_per_vector = 2 * lanes;
 
-QK_INLINE Ints load_pair(const std::int16_t* from) { return splat_from(from); }
+// Fetches the weights that follow a 16-bit panel at an even pace while the panel is in use.
+struct Prefetcher {
+  std::uintptr_t next;
+  size_t step;
+};
 
-#include "qk/product/words/tiles.inl"
-
-inline void sum_rows(const std::int16_t* rows, size_t row_stride, size_t row_count, size_t depth,
-                     std::int32_t* row_sums) {
-  for (size_t row = 0; row < row_count; ++row) {
-    const std::int16_t* a = rows + row * row_stride;
-    PairSums sum{};
-    for (size_t i = 0; i < depth; i += words_per_vector) {
-      sum = add_dot16(sum, load_some(a + i, 2 * (depth - i)), splat16(1));
-    }
-    row_sums[row] = sum32(total(sum));
+template <bool first, class Weight, size_t rows, size_t vectors>
+QK_INLINE void multiply_pair(PairSums (&sums)[rows][vectors], const std::int16_t* a, size_t stride,
+                             const Weight* weights) {
+  Ints w[vectors];
+  QK_UNROLL
+  for (size_t v = 0; v < vectors; ++v) {
+    const Weight* at = weights + v * words_per_vector;
+    w[v] = sizeof(Weight) == 1 ? load_s8_as16(at) : load(at);
   }
-}
-
-inline void remove_zero_points(std::int32_t* sums, size_t row_count, const std::int32_t* row_sums,
-                               const std::int32_t* zero_points) {
-  for (size_t row = 0; row < row_count; ++row) {
+  QK_UNROLL
+  for (size_t row = 0; row < rows; ++row) {
+    const Ints pair = splat_from(a + row * stride);
     QK_UNROLL
-    for (size_t i = 0; i < panel_width; i += lanes) {
-      std::int32_t* at = sums + row * panel_width + i;
-      store(at, sub32(load(at), mul32(splat32(row_sums[row]), load(zero_points + i))));
+    for (size_t v = 0; v < vectors; ++v) {
+      if constexpr (first) {
+        sums[row][v] = dot16(pair, w[v]);
+      } else {
+        sums[row][v] = add_dot16(sums[row][v], pair, w[v]);
+      }
     }
   }
 }
 
-inline constexpr GemmKernels gemm_kernels{multiply_panel<std::int8_t>, multiply_panel<std::int16_t>,
-                                          sum_rows, remove_zero_points};
+// Rows [range.begin, range.end), a multiple of `rows` of them, by `vectors` registers of channels.
+// A tile of less than the most rows comes alone. The breaks spare the compiler those loops.
+template <class Weight, size_t rows, size_t vectors>
+inline void multiply_word_tiles(const PanelProduct& given, Range range, size_t channel,
+                                Range repeats, Prefetcher& prefetcher) {
+  const PanelProduct p = given;
+  Prefetcher ahead = prefetcher;
+  for (size_t repeat = repeats.begin; repeat < repeats.end; ++repeat) {
+    const Weight* const panel =
+        static_cast<const Weight*>(p.panel) + 2 * (repeat * p.pairs * panel_width + channel);
+    const std::int16_t* first = p.rows + repeat * p.repeats.rows_step + range.begin * p.row_stride;
+    std::int32_t* out =
+        p.sums + repeat * p.repeats.sums_step + range.begin * p.sums_stride + channel;
+    for (size_t row = range.begin; row < range.end;
+         row += rows, first += rows * p.row_stride, out += rows * p.sums_stride) {
+      const Weight* weights = panel;
+      PairSums sums[rows][vectors];
+      const std::int16_t* a = first;
+      // Starting from the first products saves an add each, which is not worth the code for edges.
+      if constexpr (rows == word_tile_rows) {
+        multiply_pair<true>(sums, a, p.row_stride, weights);
+        a += 2;
+        weights += 2 * panel_width;
+      } else {
+        QK_UNROLL
+        for (size_t i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = PairSums{};
+      }
+      for (const std::int16_t* end = first + 2 * p.pairs; a != end;
+           a += 2, weights += 2 * panel_width) {
+        if (sizeof(Weight) == 2 && vectors == tile_vectors) prefetch(ahead.next += ahead.step);
+        multiply_pair<false>(sums, a, p.row_stride, weights);
+      }
+      QK_UNROLL
+      for (size_t i = 0; i < rows * vectors; ++i)
+        store(out + i / vectors * p.sums_stride + i % vectors * lanes,
+              total(sums[i / vectors][i % vectors]));
+      if (rows != word_tile_rows) break;
+    }
+    if (sizeof(Weight) == 1) break;
+  }
+  prefetcher = ahead;
+}
+
+template <class Weight, size_t... less_one>
+inline void multiply_panel_with(const PanelProduct& p, std::index_sequence<less_one...> /*rows*/) {
+  constexpr size_t most = sizeof...(less_one);
+  static constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Range, Prefetcher&) = {
+      multiply_word_tiles<Weight, less_one + 1, tile_vectors>...};
+  if (p.pairs == 0) {
+    for (size_t row = 0; row < p.row_count; ++row)
+      std::memset(p.sums + row * p.sums_stride, 0, panel_width * sizeof *p.sums);
+    return;
+  }
+  constexpr size_t pair_bytes = 2 * panel_width * sizeof(Weight);
+  const size_t panel_bytes = p.pairs * pair_bytes;
+  const size_t tiles = divide_up(p.row_count, most);
+  const size_t distance = tiles == 1 ? 2048 : greater<size_t>(panel_bytes, 2048);
+  const size_t step = divide_up(pair_bytes, tiles);
+  const size_t rest = p.row_count % most;
+  const size_t whole = p.row_count - rest - (tiles > 1 && rest != 0 && rest < most / 2 ? most : 0);
+  // Small panels go to the kernels many at a time, as long as they stay in the first-level cache.
+  const size_t at_once = sizeof(Weight) == 1 || p.repeats.count == 1 || panel_bytes > 1024 ? 1 : 12;
+  for (size_t repeat = 0; repeat < p.repeats.count; repeat += at_once) {
+    const Range repeats{repeat, lesser(repeat + at_once, p.repeats.count)};
+    Prefetcher prefetcher{
+        reinterpret_cast<std::uintptr_t>(p.panel) + repeat * panel_bytes + distance, step};
+    for (size_t channel = 0; channel < p.width; channel += tile_vectors * lanes) {
+      if (whole != 0) {
+        const bool narrow = p.width - channel <= lanes;
+        (narrow ? multiply_word_tiles<Weight, most, 1> : kernels[most - 1])(p, {0, whole}, channel,
+                                                                            repeats, prefetcher);
+      }
+      for (size_t row = whole; row < p.row_count;) {
+        const size_t rows = next_group(p.row_count - row, most);
+        kernels[rows - 1](p, {row, row + rows}, channel, repeats, prefetcher);
+        row += rows;
+      }
+    }
+  }
+}
+
+template <class Weight>
+inline void multiply_panel(const PanelProduct& p) {
+  multiply_panel_with<Weight>(p, std::make_index_sequence<word_tile_rows>());
+}
+
+inline constexpr WordKernels word_kernels{4 * lanes, multiply_panel<std::int8_t>,
+                                          multiply_panel<std::int16_t>};

@@ -1,0 +1,30 @@
+// The output stage of a layer, with what its calls are checked against.
+#pragma once
+
+#include <cstdint>
+
+#include "qk/core/status.hpp"
+#include "qk/layer/packed.hpp"
+
+namespace qk::detail {
+
+// Its arrays follow it in one block.
+struct LayerStage {
+  Stage stage;
+  std::uint64_t fingerprint;  // Of the weights that it was made for.
+  bool has_int32_bias;
+  const std::int32_t* input_zero_points;  // By output channel.
+  std::int32_t lowest_input_zero_point;
+  std::int32_t highest_input_zero_point;
+  std::int32_t residual_zero_point;
+  size_t bytes;  // Of the block.
+};
+
+inline namespace QK_BUILD {
+
+QK_INLINE Fault check_packed(const PackedLayer* layer) {
+  return layer == nullptr ? invalid("weights", "are empty") : Fault{};
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

@@ -1,0 +1,60 @@
+// Checking a stage's table and residual add, and finding their constants.
+#pragma once
+
+#include <cstring>
+
+#include "qk/core/checks.hpp"
+#include "qk/elementwise/fixed_add.hpp"
+#include "qk/output/fusion.hpp"
+#include "qk/output/options.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+// `own` is the meaning of the codes that the residual is added to.
+inline Fault prepare_residual_add(const ResidualAdd& add, Quantization own, Rounding rounding,
+                                  Type type, Isa isa, Fusion& fusion) {
+  QK_TRY(check_quantization("residual", add.sum, type));
+  QK_TRY(check_quantization("residual", add.residual,
+                            add.residual.zero_point < 0 ? Type::int8 : Type::uint8));
+  QK_TRY(check_activation(add.activation));
+  const BinaryParams params{add.residual_first ? add.residual : own,
+                            add.residual_first ? own : add.residual,
+                            add.sum,
+                            add.activation,
+                            rounding,
+                            add.multipliers};
+  fusion.residual_first = add.residual_first;
+  fusion.codes_signed = type == Type::int8;
+  if (rounding != Rounding::ort || add.multipliers != nullptr) {
+    fusion.fixed_point_add = fixed_add_kernels_for(isa);
+    return prepare_fixed_add("residual", params, false, type, fusion.fixed_point_factors);
+  }
+  fusion.add = add_kernels_for(isa);
+  fusion.add_factors =
+      add_factors(params.a, params.b, false, false, type, params.y, params.activation);
+  return {};
+}
+
+// The caller keeps `fusion`, and points the stage to it.
+inline Fault prepare_fusion(const StageOptions& options, Quantization output, Isa isa,
+                            Fusion& fusion, Stage& stage) {
+  const LookupTable* table = options.table;
+  if (table == nullptr && options.residual == nullptr) return {};
+  stage.fuse = fuse_rows;
+  fusion.writing = write_kernels_for(isa);
+  if (table != nullptr) {
+    if (!is_8_bit(stage.type) || table->x_type != stage.type || table->y_type != stage.type)
+      return invalid("table", "both of its types must be the output's, which must be 8-bit");
+    fusion.lookup = lookup_kernels_for(isa);
+    std::memcpy(fusion.table, table->bytes, sizeof fusion.table);
+  }
+  if (options.residual == nullptr) return {};
+  if (table != nullptr) QK_TRY(check_quantization("table", table->y, stage.type));
+  stage.has_residual = true;
+  return prepare_residual_add(*options.residual, table != nullptr ? table->y : output,
+                              options.rounding, stage.type, isa, fusion);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

@@ -1,0 +1,114 @@
+// The output stage: all that happens to exact sums on their way to the caller's tensor.
+//
+//   sums -> bias -> multiplier -> offset -> slope -> round and clamp -> table -> residual add
+//                |                                |                  |
+//              int32                            float              codes
+//
+// steps.inl has the arithmetic, and output.hpp is what algorithms call. The optional parts are
+// reached through function pointers, so that a file that makes no such stage does not compile them.
+#pragma once
+
+#include <cstdint>
+
+#include "qk/core/codes.hpp"
+#include "qk/core/rescale.hpp"
+#include "qk/cpu/isa_list.hpp"
+
+namespace qk::detail {
+
+// Every array by channel is readable for this many values past the last channel.
+inline constexpr size_t channel_slack = 64;
+
+// Exact sums of some rows and neighbouring channels. The stage may overwrite them.
+struct SumBlock {
+  std::int32_t* sums;  // [rows][stride], readable in whole registers.
+  size_t stride;
+  size_t rows;
+  size_t channel;  // The first.
+  size_t width;
+  // By how much each input that went into the sums was too large, as a zero point makes it. So the
+  // sums are too large by this many times their channel's entry in weight_sums.
+  std::int32_t excess = 0;
+  const std::int32_t* weight_sums = nullptr;
+  size_t first_row = 0;     // Among those of the call, to find each row's input scale.
+  bool transposed = false;  // The sums are [width][stride]. Only for a stage that is_bounded.
+};
+
+// Where the results of a block go.
+struct Target {
+  Byte* data;
+  size_t stride;  // In bytes.
+};
+
+// The input scale that a call brings, in place of the one in the stage's multipliers.
+struct InputScales {
+  const float* values = nullptr;
+  bool by_row = false;
+};
+
+struct Stage;
+
+// Takes the place of the multipliers in the fixed-point roundings.
+struct FixedPointScaling {
+  // Turns sums into steps of the output, in place. Null in other roundings.
+  void (*rescale)(const Stage&, const SumBlock&);
+  RescalePlanes planes;
+  RescaleNeeds needs;
+};
+
+// Codes that wait for a table or a residual add, [rows][width], and where they are to go.
+struct FusedRows {
+  Byte* codes;
+  size_t rows;
+  size_t width;
+  Target y;
+  const Byte* residual;
+  size_t residual_stride;
+  bool residual_signed;
+};
+
+struct Fusion;
+
+struct Stage {
+  Type type;
+  const std::int32_t* bias;
+  const float* multipliers;
+  const float* offsets;
+  const float* slopes;  // Null if all are 1.
+  bool has_offsets;     // If not, they are zeros.
+  bool bias_can_overflow;
+  bool fits_int32;  // No scaled value can leave int32.
+
+  // What the multipliers were made from, for calls that bring their own input scale.
+  const float* weight_scales;
+  const float* gains;  // Null if all are 1.
+  float output_scale;  // 1 for float output.
+
+  OutputCodes codes;
+  float float_low;
+  float float_high;
+
+  FixedPointScaling fixed_point;
+
+  void (*fuse)(const Fusion&, const FusedRows&);  // Null without a table or a residual.
+  const Fusion* fusion;
+  bool has_residual;
+};
+
+inline namespace QK_BUILD {
+
+// Whether the result is codes, and nothing on the way to them can overflow.
+QK_INLINE bool is_bounded(const Stage& stage, const InputScales& input) {
+  return stage.fits_int32 && !stage.bias_can_overflow && size_of(stage.type) == 1 &&
+         input.values == nullptr;
+}
+
+// Whether it takes only a bias, a multiplier and a clamp to make the codes. Some kernels apply such
+// a stage while the sums are still in their registers.
+QK_INLINE bool is_plain(const Stage& stage, const InputScales& input) {
+  return is_bounded(stage, input) && !stage.has_offsets && stage.slopes == nullptr &&
+         stage.fixed_point.rescale == nullptr;
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail

@@ -1,0 +1,27 @@
+// The arithmetic of the output stage, on registers, for every kernel that applies it.
+#pragma once
+
+#include "qk/output/stage.hpp"
+#include "qk/simd/common.hpp"
+
+namespace qk::detail {
+
+// Which of the optional steps to take. Where these are constants, the others compile to nothing.
+struct Steps {
+  bool offsets;
+  bool slopes;
+  bool clamps;  // Otherwise the codes only saturate to uint8.
+};
+
+// A plain stage, for a kernel that applies it to its own registers. The bias is in its sums.
+struct PlainOutput {
+  const float* multipliers;  // From the kernel's first channel on.
+  OutputCodes codes;
+  Target y;
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/output/steps.inl"
+#define QK_KERNEL_SETS QK_FULL_SETS
+#include "qk/simd/each_isa.inl"

@@ -1,0 +1,54 @@
+// The stage works on bundles: four registers of 32-bit sums, which pack into one register of codes.
+
+QK_INLINE Ints add32_saturating(Ints a, Ints b) {
+  const Ints sum = add32(a, b);
+  const Ints overflowed = shift_right32(bit_and(bit_xor(sum, a), bit_xor(sum, b)), 31);
+  const Ints limit = bit_xor(shift_right32(a, 31), splat32(INT32_MAX));
+  return bit_xor(sum, bit_and(overflowed, bit_xor(sum, limit)));
+}
+
+// What cancels a block's excess, for a register of channels.
+QK_INLINE Ints correction_at(const SumBlock& block, size_t channel) {
+  if (block.excess == 0) return splat32(0);
+  return mul32(splat32(-block.excess), load(block.weight_sums + channel));
+}
+
+QK_INLINE Floats scaled(Ints sums, Floats multipliers) { return mul(to_floats(sums), multipliers); }
+
+QK_INLINE Floats sloped(Floats values, Floats slopes) {
+  return if_less(values, splat(0.0F), mul(values, slopes), values);
+}
+
+// For each lane of a bundle. The arrays of steps that are not taken are not read.
+struct BundleFactors {
+  Floats multipliers[4];
+  Floats offsets[4];
+  Floats slopes[4];
+};
+
+// From steps above the zero point to stored bytes, packed by halves.
+QK_INLINE Ints encode_steps(const Ints (&steps)[4], const Encoder& encoder, bool clamps) {
+  const Ints codes = pack_u8(add16_saturating(pack_s16(steps[0], steps[1]), encoder.zero),
+                             add16_saturating(pack_s16(steps[2], steps[3]), encoder.zero));
+  return clamps ? bit_xor(min_u8(max_u8(codes, encoder.low), encoder.high), encoder.flip) : codes;
+}
+
+// From sums with their bias to stored bytes, packed by halves. The stage must be bounded.
+QK_INLINE Ints encode_sums(const Ints (&sums)[4], const BundleFactors& factors, Steps steps,
+                           const Encoder& encoder) {
+  Floats values[4];
+  QK_UNROLL
+  for (size_t i = 0; i < 4; ++i) values[i] = scaled(sums[i], factors.multipliers[i]);
+  if (steps.offsets) {
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) values[i] = add(values[i], factors.offsets[i]);
+  }
+  if (steps.slopes) {
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) values[i] = sloped(values[i], factors.slopes[i]);
+  }
+  Ints rounded[4];
+  QK_UNROLL
+  for (size_t i = 0; i < 4; ++i) rounded[i] = round_small_to_ints(values[i]);
+  return encode_steps(rounded, encoder, steps.clamps);
+}

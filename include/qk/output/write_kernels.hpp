@@ -1,0 +1,24 @@
+// Applying the output stage to a block of sums in memory.
+#pragma once
+
+#include "qk/output/steps.hpp"
+
+namespace qk::detail {
+
+struct WriteKernels {
+  // For a bounded stage, or else with `rounded` for sums that are already steps of the output.
+  void (*write_codes)(const Stage&, const SumBlock&, Target, bool rounded);
+  // For any stage but a fixed-point one. It writes 32 bits for each sum: int32, floats, or the
+  // steps that write_codes takes. The target may be the sums themselves.
+  void (*write_values)(const Stage&, const SumBlock&, const InputScales&, Target);
+  void (*copy_rows)(Target to, const Byte* from, size_t from_stride, size_t rows, size_t bytes);
+};
+
+}  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/output/write_kernels.inl"
+#define QK_KERNEL_SETS QK_FULL_SETS
+#define QK_KERNEL_TYPE WriteKernels
+#define QK_KERNEL_TABLE write_kernels
+#define QK_KERNEL_FINDER write_kernels_for
+#include "qk/simd/each_isa.inl"

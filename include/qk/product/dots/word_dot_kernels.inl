@@ -1,0 +1,17 @@
+namespace words {
+
+struct Instruction {
+  static constexpr bool takes_output = false;
+
+  template <size_t part>
+  QK_INLINE static Ints add(Ints sums, Ints inputs, Ints weights) {
+    return add_word_dots(sums, inputs, weights);
+  }
+};
+
+#include "qk/product/dots/tiles.inl"
+
+}  // namespace words
+
+inline constexpr WordDotKernels word_dot_kernels{dot_tiles[words::tile_shapes - 1].rows,
+                                                 words::multiply_strip};

@@ -1,0 +1,44 @@
+// The algorithms that a test can force on a layer.
+#pragma once
+
+#include <cstddef>
+
+#include "qk/isa.hpp"
+#include "support/geometry.hpp"
+
+namespace qk::test {
+
+enum class Algorithm {
+  automatic,
+  panels,  // "dots" or "widening", whichever the instruction set has.
+  words,
+  few_rows,
+  chains,
+  chains_and_panels,
+  winograd2,
+  winograd4,
+  depthwise_pairs,
+  depthwise_quads,
+  direct3x3,
+};
+
+inline constexpr Algorithm all_algorithms[] = {Algorithm::panels,
+                                               Algorithm::words,
+                                               Algorithm::few_rows,
+                                               Algorithm::chains,
+                                               Algorithm::chains_and_panels,
+                                               Algorithm::winograd2,
+                                               Algorithm::winograd4,
+                                               Algorithm::depthwise_pairs,
+                                               Algorithm::depthwise_quads,
+                                               Algorithm::direct3x3};
+
+// As PackedWeights::algorithm() gives it on the active instruction set. Null for `automatic`.
+const char* name_of(Algorithm algorithm);
+
+bool has_algorithm(Algorithm algorithm, Isa isa = active_isa());
+
+// A 3x3 convolution that the algorithm takes. `channels` is a multiple of 16.
+Geometry geometry_for(Algorithm algorithm, Size2 input, std::size_t channels);
+
+}  // namespace qk::test
