@@ -8,21 +8,20 @@ function(qk_test_objects name)
 endfunction()
 
 qk_test_objects(library_kernels ${kernel_sources})
-qk_test_objects(library_support support/algorithms.cpp support/array.cpp support/buffer.cpp support/geometry.cpp
-                support/layer.cpp support/random_layer.cpp support/stateless.cpp support/trial.cpp
-                support/wild_call.cpp)
-set(cases digest_test.cpp thread_test.cpp)
-# The others start no threads.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  list(APPEND cases algorithm_test.cpp binary_test.cpp chain_test.cpp conv_test.cpp
-       conv_transpose_test.cpp convert_test.cpp dense_test.cpp detection_test.cpp
-       direct_3x3_test.cpp dynamic_test.cpp empty_test.cpp exact_sum_test.cpp
-       framework_vectors_test.cpp isa_test.cpp layer_error_test.cpp lookup_test.cpp matmul_test.cpp
-       output_stage_test.cpp pitfall_test.cpp pool_test.cpp property_test.cpp rounding_test.cpp
-       softmax_test.cpp stateless_error_test.cpp status_test.cpp float_exception_test.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.cpp)
+list(REMOVE_ITEM support_sources ${kernel_sources})
+qk_test_objects(library_support ${support_sources})
+
+# operators/    each public function against the reference and against worked values
+# algorithms/   each way of computing a layer, forced, up to its bounds; and the choice among them
+# contracts/    what holds for all: errors, threads, digests, detection, stack and float exceptions
+file(GLOB cases CONFIGURE_DEPENDS operators/*.cpp algorithms/*.cpp contracts/*.cpp)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  # The others start no threads.
+  list(FILTER cases INCLUDE REGEX "(digest|thread)_test.cpp$")
 endif()
-if(qk_native_x86_linux AND NOT qk_sanitized AND CMAKE_BUILD_TYPE STREQUAL "Release")
-  list(APPEND cases stack_test.cpp)
+if(NOT (qk_native_x86_linux AND NOT qk_sanitized AND CMAKE_BUILD_TYPE STREQUAL "Release"))
+  list(FILTER cases EXCLUDE REGEX "/stack_test.cpp$")
 endif()
 qk_test_objects(library_cases ${cases})
 if(NOT MSVC)
@@ -31,9 +30,10 @@ if(NOT MSVC)
   target_compile_options(library_cases PRIVATE -O0)
 endif()
 target_compile_definitions(
-  library_cases PRIVATE QK_FRAMEWORK_VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/framework_vectors.txt")
+  library_cases
+  PRIVATE QK_FRAMEWORK_VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/operators/framework_vectors.txt")
 
-qk_compile_in_batches(30 library_kernels library_support library_cases)
+qk_compile_in_batches(60 library_kernels library_support library_cases)
 
 add_executable(library_tests)
 target_link_libraries(library_tests PRIVATE library_kernels library_support library_cases)
