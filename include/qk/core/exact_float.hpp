@@ -70,10 +70,11 @@ QK_INLINE float exact_divide(float a, float b) {
 inline float exact_fma(float a, float b, float c) {
   const double product = exact_multiply<double>(a, b);
   const double sum = exact_add<double>(product, c);
+  auto bits = bits_as<std::uint64_t>(sum);
+  if ((bits >> 52U & 0x7FFU) == 0x7FFU) return opaque(static_cast<float>(sum));  // Not finite.
   const double c_share = exact_add(sum, -product);
   const double error =
       exact_add(exact_add(product, -exact_add(sum, -c_share)), exact_add<double>(c, -c_share));
-  auto bits = bits_as<std::uint64_t>(sum);
   if (error != 0.0 && bits % 2 == 0) bits = (error < 0.0) == (sum < 0.0) ? bits + 1 : bits - 1;
   return opaque(static_cast<float>(bits_as<double>(bits)));
 }

@@ -226,6 +226,15 @@ QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 #endif
 }
 
+QK_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
+#if defined(__GNUC__)
+  __asm__(QK_ASM3("vfmadd231ps", "%0", "%1", "%2") : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+#else
+  return _mm256_fmadd_ps(a, b, sum);
+#endif
+}
+
 // The conversion turns NaN and very negative values into INT32_MIN.
 QK_INLINE Ints round_to_ints(Floats v) {
   return _mm256_cvtps_epi32(min_or_second(splat(32767.0F), v));

@@ -230,6 +230,15 @@ QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 #endif
 }
 
+QK_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
+#if QK_NEWER_ASSEMBLY
+  __asm__(QK_ASM3("vfmadd231ps", "%0", "%1", "%2") : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return _mm512_fmadd_ps(a, b, sum);
+#endif
+}
+
 QK_INLINE Ints round_small_to_ints(Floats v) { return _mm512_cvtps_epi32(v); }
 QK_INLINE Ints to_near_ints(Floats v) { return round_small_to_ints(v); }
 QK_INLINE Ints round_to_ints(Floats v) {

@@ -186,6 +186,8 @@ QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
   return c;
 }
 
+QK_INLINE Floats add_product(Floats sum, Floats a, Floats b) { return fma(a, b, sum); }
+
 QK_INLINE Ints round_small_to_ints(Floats v) { return vcvtnq_s32_f32(v); }
 QK_INLINE Ints to_near_ints(Floats v) { return round_small_to_ints(v); }
 // `v` comes from arithmetic, so a NaN is quiet, and gives way to the lower bound.

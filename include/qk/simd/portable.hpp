@@ -310,6 +310,37 @@ QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 #endif
 }
 
+QK_NOINLINE Floats add_product_by_lanes(Floats sum, Floats a, Floats b) {
+  float values[3][lanes];
+  store(values[0], a);
+  store(values[1], b);
+  store(values[2], sum);
+  for (size_t i = 0; i < lanes; ++i)
+    values[2][i] = exact_fma(values[0][i], values[1][i], values[2][i]);
+  return load_floats(values[2]);
+}
+
+// sum + a * b with one rounding, for all values and on every instruction set.
+QK_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
+#if XSIMD_WITH_SSE2
+  const __m128 low = _mm_castpd_ps(opaque(_mm_add_pd(
+      opaque(_mm_mul_pd(opaque(_mm_cvtps_pd(a)), opaque(_mm_cvtps_pd(b)))), _mm_cvtps_pd(sum))));
+  const __m128 high =
+      _mm_castpd_ps(opaque(_mm_add_pd(opaque(_mm_mul_pd(opaque(_mm_cvtps_pd(_mm_movehl_ps(a, a))),
+                                                        opaque(_mm_cvtps_pd(_mm_movehl_ps(b, b))))),
+                                      _mm_cvtps_pd(_mm_movehl_ps(sum, sum)))));
+  // Rounding twice does harm only if the double lies halfway between two floats. Its last 29 bits
+  // show that, unless the float is subnormal. Both are rare, and take the long way.
+  const Ints last_bits = as_ints(_mm_shuffle_ps(low, high, 0x88)) & Ints(0x1FFFFFFF);
+  const Ints magnitude = as_ints(_mm_shuffle_ps(low, high, 0xDD)) & Ints(0x7FFFFFFF);
+  const auto is_subnormal = add32(magnitude, Ints(INT32_MAX)) < Ints(INT32_MIN + 0x380FFFFF);
+  if (!xsimd::any((last_bits == Ints(0x10000000)) | is_subnormal))
+    return hidden(
+        _mm_movelh_ps(_mm_cvtpd_ps(_mm_castps_pd(low)), _mm_cvtpd_ps(_mm_castps_pd(high))));
+#endif
+  return add_product_by_lanes(sum, a, b);
+}
+
 // To nearest even within +-32767. Anything beyond stays beyond, and NaN counts as very negative.
 QK_INLINE Ints round_to_ints(Floats v) {
 #if defined(__GNUC__) && QK_X86_64 && !defined(__AVX__)
