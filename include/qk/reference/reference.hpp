@@ -7,6 +7,7 @@
 #include "qk/reference/conv.hpp"
 #include "qk/reference/convert.hpp"
 #include "qk/reference/dense.hpp"
+#include "qk/reference/float_math.hpp"
 #include "qk/reference/lookup.hpp"
 #include "qk/reference/pool.hpp"
 #include "qk/reference/softmax.hpp"

@@ -73,6 +73,7 @@ QK_INLINE Ints min_u16(Ints a, Ints b) { return _mm256_min_epu16(a, b); }
 QK_INLINE bool any_negative32(Ints v) { return _mm256_movemask_ps(_mm256_castsi256_ps(v)) != 0; }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return _mm256_and_si256(a, b); }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return _mm256_xor_si256(a, b); }
+QK_INLINE Ints bit_or(Ints a, Ints b) { return _mm256_or_si256(a, b); }
 QK_INLINE std::int32_t sum32(Ints v) {
   __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
   sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
@@ -200,6 +201,7 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
   QK_INLINE Floats name(Floats a, Floats b) { return _mm256_##instruction##_ps(a, b); }
 #endif
 QK_AVX2_FLOAT_STEP(add, add)
+QK_AVX2_FLOAT_STEP(sub, sub)
 QK_AVX2_FLOAT_STEP(mul, mul)
 QK_AVX2_FLOAT_STEP(div, div)
 QK_AVX2_FLOAT_STEP(min_or_second, min)
@@ -214,6 +216,15 @@ QK_INLINE Floats clamp(Floats v, Floats low, Floats high) {
 }
 QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
   return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+QK_INLINE Floats same_nan(Floats v) {
+#if defined(__GNUC__)
+  Floats is_nan;
+  __asm__(QK_ASM3("vcmpunordps", "%0", "%1", "%1") : "=x"(is_nan) : "x"(v));
+#else
+  const Floats is_nan = _mm256_cmp_ps(v, v, _CMP_UNORD_Q);
+#endif
+  return _mm256_or_ps(v, is_nan);
 }
 
 inline constexpr bool has_true_fma = true;

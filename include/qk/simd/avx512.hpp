@@ -108,6 +108,7 @@ QK_INLINE Ints min_u16(Ints a, Ints b) { return _mm512_min_epu16(a, b); }
 QK_INLINE bool any_negative32(Ints v) { return _mm512_movepi32_mask(v) != 0; }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return _mm512_and_si512(a, b); }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return _mm512_xor_si512(a, b); }
+QK_INLINE Ints bit_or(Ints a, Ints b) { return _mm512_or_si512(a, b); }
 QK_INLINE std::int32_t sum32(Ints v) {
   return avx2::sum32(avx2::add32(_mm512_castsi512_si256(v), _mm512_extracti64x4_epi64(v, 1)));
 }
@@ -206,6 +207,7 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
   QK_INLINE Floats name(Floats a, Floats b) { return _mm512_##instruction##_ps(a, b); }
 #endif
 QK_AVX512_FLOAT_STEP(add, add)
+QK_AVX512_FLOAT_STEP(sub, sub)
 QK_AVX512_FLOAT_STEP(mul, mul)
 QK_AVX512_FLOAT_STEP(div, div)
 QK_AVX512_FLOAT_STEP(min_or_second, min)
@@ -218,6 +220,15 @@ QK_INLINE Floats clamp(Floats v, Floats low, Floats high) {
 }
 QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
   return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, then);
+}
+QK_INLINE Floats same_nan(Floats v) {
+#if QK_NEWER_ASSEMBLY
+  __mmask16 is_nan;
+  __asm__(QK_ASM3("vcmpunordps", "%0", "%1", "%1") : "=k"(is_nan) : "v"(v));
+#else
+  const __mmask16 is_nan = _mm512_cmp_ps_mask(v, v, _CMP_UNORD_Q);
+#endif
+  return as_floats(_mm512_mask_blend_epi32(is_nan, as_ints(v), splat32(-1)));
 }
 
 inline constexpr bool has_true_fma = true;

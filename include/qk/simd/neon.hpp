@@ -73,6 +73,7 @@ QK_INLINE Ints min_u16(Ints a, Ints b) { return as_ints(vminq_u16(u16(a), u16(b)
 QK_INLINE bool any_negative32(Ints v) { return vminvq_s32(v) < 0; }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return a ^ b; }
+QK_INLINE Ints bit_or(Ints a, Ints b) { return a | b; }
 QK_INLINE std::int32_t sum32(Ints v) { return static_cast<std::int32_t>(vaddvq_u32(u32(v))); }
 
 QK_INLINE Byte largest_u8(Ints v) { return vmaxvq_u8(u8(v)); }
@@ -165,11 +166,13 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
     return result;                                                                \
   }
 QK_NEON_FLOAT_STEP(add, fadd)
+QK_NEON_FLOAT_STEP(sub, fsub)
 QK_NEON_FLOAT_STEP(mul, fmul)
 QK_NEON_FLOAT_STEP(div, fdiv)
 QK_NEON_FLOAT_STEP(least_number, fminnm)
 QK_NEON_FLOAT_STEP(greatest_number, fmaxnm)
 QK_NEON_FLOAT_STEP(greater_mask, fcmgt)
+QK_NEON_FLOAT_STEP(equal_mask, fcmeq)
 #undef QK_NEON_FLOAT_STEP
 
 QK_INLINE Floats to_floats(Ints v) { return vcvtq_f32_s32(v); }
@@ -179,6 +182,9 @@ QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
 QK_INLINE Floats clamp(Floats v, Floats low, Floats high) {
   return if_less(high, v, high, if_less(v, low, low, v));
 }
+QK_INLINE Floats min_or_second(Floats a, Floats b) { return if_less(a, b, a, b); }
+QK_INLINE Floats max_or_second(Floats a, Floats b) { return if_less(b, a, a, b); }
+QK_INLINE Floats same_nan(Floats v) { return as_floats(as_ints(v) | ~as_ints(equal_mask(v, v))); }
 
 inline constexpr bool has_true_fma = true;
 QK_INLINE Floats fma(Floats a, Floats b, Floats c) {

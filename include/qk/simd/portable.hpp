@@ -97,6 +97,7 @@ QK_INLINE Ints min_u16(Ints a, Ints b) {
 QK_INLINE bool any_negative32(Ints v) { return xsimd::any(v < Ints(0)); }
 QK_INLINE Ints bit_and(Ints a, Ints b) { return a & b; }
 QK_INLINE Ints bit_xor(Ints a, Ints b) { return a ^ b; }
+QK_INLINE Ints bit_or(Ints a, Ints b) { return a | b; }
 QK_INLINE std::int32_t sum32(Ints v) { return xsimd::reduce_add(v); }
 QK_INLINE Byte largest_u8(Ints v) {
   v = max_u8(v, high_bytes(v));
@@ -261,6 +262,7 @@ QK_INLINE Floats as_floats(Ints v) { return as<Floats>(v); }
 QK_INLINE Ints as_ints(Floats v) { return as<Ints>(v); }
 QK_INLINE Floats to_floats(Ints v) { return xsimd::to_float(v); }
 QK_INLINE Floats add(Floats a, Floats b) { return hidden(a + b); }
+QK_INLINE Floats sub(Floats a, Floats b) { return hidden(a - b); }
 QK_INLINE Floats mul(Floats a, Floats b) { return hidden(a * b); }
 QK_INLINE Floats div(Floats a, Floats b) {
 #if defined(__GNUC__) && QK_X86_64 && defined(__AVX__)
@@ -286,6 +288,14 @@ QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
 }
 QK_INLINE Floats clamp(Floats v, Floats low, Floats high) {
   return if_less(high, v, high, if_less(v, low, low, v));
+}
+// These give b if the two are equal, or if either is a NaN.
+QK_INLINE Floats min_or_second(Floats a, Floats b) { return if_less(a, b, a, b); }
+QK_INLINE Floats max_or_second(Floats a, Floats b) { return if_less(b, a, a, b); }
+// Sets every bit of a NaN. CPUs differ in the NaN that they make, and in which of two they pass on.
+QK_INLINE Floats same_nan(Floats v) {
+  const Ints bits = as_ints(hidden(v));
+  return as_floats(bits | ((Ints(0x7F800000) - (bits & Ints(0x7FFFFFFF))) >> 31));
 }
 
 // If false, fma is right only where a * b + c is exact in double.
