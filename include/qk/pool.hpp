@@ -63,8 +63,9 @@ inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& pa
   const bool rescales = params.rounding != Rounding::ort && !call.factors.same_steps;
   if (rescales) prepare_fixed_point_maximum(call.multiplier, params.rounding, call.factors);
   if (call.factors.same_steps) call.factors.multiplier = 1.0F;
+  const Isa isa = isa_for_windows(active_isa(), call.x, placement);
   const PoolKernels& kernels =
-      rescales ? *fixed_point_pool_kernels_for(active_isa()) : *pool_kernels_for(active_isa());
+      rescales ? *fixed_point_pool_kernels_for(isa) : *pool_kernels_for(isa);
   if (call.y.elements != 0 && covers_input(placement, x)) {
     WholeImagePool(call, PoolKind::maximum, kernels).run(context);
   } else {
@@ -80,7 +81,7 @@ inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams
   Placement placement{};
   PoolCall call{};
   QK_TRY(begin_window_pool(x, y, params, placement, call));
-  const Isa isa = active_isa();
+  const Isa isa = isa_for_windows(active_isa(), call.x, placement);
   const bool fixed_point = params.rounding != Rounding::ort;
   const size_t taps = capped_product(placement.vertical.taps, placement.horizontal.taps);
   if (fixed_point)

@@ -3,7 +3,7 @@
 
 #include "qk/elementwise/add_kernels.hpp"
 #include "qk/elementwise/binary.hpp"
-#include "qk/elementwise/fixed_add.hpp"
+#include "qk/elementwise/fixed_point_add.hpp"
 #include "qk/isa.hpp"
 
 namespace qk {
@@ -11,12 +11,12 @@ namespace qk {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Fault add_fixed_tensors(const BinaryViews& views, const BinaryParams& params, bool subtract,
-                               const Context& context) {
-  FixedAdd add;
-  QK_TRY(prepare_fixed_add("y", params, subtract, views.y.type, add));
+inline Fault add_tensors_in_fixed_point(const BinaryViews& views, const BinaryParams& params,
+                                        bool subtract, const Context& context) {
+  FixedPointAdd add;
+  QK_TRY(prepare_fixed_point_add("y", params, subtract, views.y.type, add));
   const Isa isa = active_isa();
-  const FixedAddKernels& kernels = *fixed_add_kernels_for(isa);
+  const FixedPointAddKernels& kernels = *fixed_point_add_kernels_for(isa);
   map_binary(
       views.a, views.b, views.y, isa, context,
       [&](const Byte* a, const Byte* b, Byte* y, size_t count) {
@@ -30,7 +30,7 @@ inline Fault add_tensors(const ConstTensor& a, const ConstTensor& b, const Tenso
   BinaryViews views;
   QK_TRY(resolve_binary(a, b, y, params, views));
   if (params.rounding != Rounding::ort || params.multipliers != nullptr) {
-    return add_fixed_tensors(views, params, subtract, context);
+    return add_tensors_in_fixed_point(views, params, subtract, context);
   }
   // The convention puts a broadcast scalar second, and the order can decide a tie.
   const bool swap = views.a.elements == 1 && views.b.elements > 1;

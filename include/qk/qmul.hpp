@@ -11,8 +11,8 @@ namespace qk {
 namespace detail {
 inline namespace QK_BUILD {
 
-inline Fault multiply_fixed_tensors(const BinaryViews& views, const BinaryParams& params,
-                                    const Context& context) {
+inline Fault multiply_tensors_in_fixed_point(const BinaryViews& views, const BinaryParams& params,
+                                             const Context& context) {
   FixedPoint multiplier = fixed_point_of(
       ratio_of_product(params.a.scale, params.b.scale, params.y.scale, params.rounding));
   if (params.multipliers != nullptr) {
@@ -47,7 +47,7 @@ inline Status qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
   BinaryViews views;
   QK_TRY(resolve_binary(a, b, y, params, views));
   if (params.rounding != Rounding::ort || params.multipliers != nullptr) {
-    return multiply_fixed_tensors(views, params, context);
+    return multiply_tensors_in_fixed_point(views, params, context);
   }
   // From here on, any product but zero saturates. The limit keeps results inside int32.
   constexpr float saturating_multiplier = 1024.0F;

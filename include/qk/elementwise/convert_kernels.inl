@@ -74,46 +74,53 @@ QK_INLINE bool suits_reciprocal(float scale) {
   return has_true_fma && scale > 0x1p-100F && scale < 0x1p100F;
 }
 
-// For at least a register of codes. With `bare`, they only saturate, so the estimate can hold the
-// zero point.
-template <bool bare>
+inline constexpr size_t reciprocal_block = lesser<size_t>(4 * vector_bytes, 128);
+
+// For at least a block. Without `clamps`, the estimate can hold the zero point.
+template <bool clamps, bool flips>
 inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, size_t count) {
-  constexpr size_t block = 2 * vector_bytes;
   const Encoder encoder = encoder_for(c.codes);
   const Floats reciprocal = div(splat(65536.0F), splat(c.factor));
   const Floats offset =
-      to_floats(splat32((bare ? c.codes.zero * 65536 : 0) + 32768 + reciprocal_margin));
-  for (size_t next = 0; next < count;) {
-    // Whole blocks until one has a tie. The last overlaps the one before, or its own first half.
-    size_t at[2];
+      to_floats(splat32((clamps ? 0 : c.codes.zero * 65536) + 32768 + reciprocal_margin));
+  const Byte* const last = y + count - reciprocal_block;
+  for (;;) {
     TieWatch watch;
-    do {
-      at[0] = lesser(next, count - vector_bytes);
-      at[1] = lesser(next + vector_bytes, count - vector_bytes);
+    QK_UNROLL
+    for (size_t i = 0; i < reciprocal_block; i += vector_bytes) {
+      Floats scaled[4];
       QK_UNROLL
-      for (const size_t first : at) {
-        Ints steps[4];
-        QK_UNROLL
-        for (size_t v = 0; v < 4; ++v)
-          steps[v] =
-              watch.steps_of(fma(load_floats(x + 4 * (first + v * lanes)), reciprocal, offset));
-        store(y + first,
-              unscramble(bare ? saturate_by_halves(steps) : encode_by_halves(steps, encoder)));
-      }
-      next += block;
-      if (watch.saw_tie(splat32(2 * reciprocal_margin))) break;
-      if (next >= count) return;
-    } while (true);
-    convert_to_codes<Type::float32, Varying::none>(c, x + 4 * at[0], y + at[0],
-                                                   at[1] + vector_bytes - at[0]);
+      for (size_t v = 0; v < 4; ++v)
+        scaled[v] = fma(load_floats(x + 4 * (i + v * lanes)), reciprocal, offset);
+      const Ints first = watch.steps_of(scaled[0], scaled[1]);
+      const Ints second = watch.steps_of(scaled[2], scaled[3]);
+      const Ints codes = clamps ? encode_words(first, second, encoder) : pack_u8(first, second);
+      store(y + i, unscramble(flips ? bit_xor(codes, encoder.flip) : codes));
+    }
+    if (watch.saw_tie(splat32(2 * reciprocal_margin))) {
+      for (size_t i = 0; i < reciprocal_block; i += vector_bytes)
+        store(y + i, codes_vector<Type::float32, Varying::none>(c, encoder, x + 4 * i, 0));
+    }
+    x += 4 * reciprocal_block;
+    y += reciprocal_block;
+    if (y <= last) continue;
+    // The last block overlaps the one before.
+    const ptrdiff_t beyond = y - last;
+    if (beyond == reciprocal_block) return;
+    x -= 4 * beyond;
+    y -= beyond;
   }
 }
 
 inline void quantize_array(const Conversion& c, const Byte* x, Byte* y, size_t count) {
-  if (count < vector_bytes || !suits_reciprocal(c.factor))
+  if (count < reciprocal_block || !suits_reciprocal(c.factor))
     return convert_to_codes<Type::float32, Varying::none>(c, x, y, count);
-  if (only_saturates(c.codes)) return quantize_by_reciprocal<true>(c, x, y, count);
-  quantize_by_reciprocal<false>(c, x, y, count);
+  if constexpr (has_true_fma) {
+    if (c.codes.low != 0 || c.codes.high != 255)
+      return quantize_by_reciprocal<true, false>(c, x, y, count);
+    if (c.codes.flip != 0) return quantize_by_reciprocal<false, true>(c, x, y, count);
+    quantize_by_reciprocal<false, false>(c, x, y, count);
+  }
 }
 
 template <Type type>

@@ -50,14 +50,17 @@ inline void transpose_by_squares(const ByteTransposition& t) {
 // Below 16 channels, the matrices are 32 packed pixels, in two registers for each channel.
 inline constexpr size_t pixels_at_once = 32 * matrices_at_once;
 
+// `known` is the number of channels, or 0 for any. A known one stays in registers.
+template <size_t known>
 inline void split_into_planes(const ByteTransposition& given) {
   const ByteTransposition t = given;  // Stores cannot alias a local copy.
-  const size_t channels = t.columns;
-  Ints v[2][30];
+  const size_t channels = known != 0 ? known : t.columns;
+  Ints v[2][known != 0 ? 2 * known : 30];
   for (size_t next = 0; next < t.rows; next += pixels_at_once) {
     const size_t first = lesser(next, t.rows - pixels_at_once);
     for (size_t i = 0; i < 2 * channels; ++i)
       v[0][i] = load_rows(t.from + first * channels + 16 * i, 32 * channels);
+    QK_UNROLL
     for (size_t round = 0; round < 5; ++round) {
       for (size_t i = 0; i < channels; ++i) {
         const Ints a = v[round % 2][i];
@@ -72,15 +75,17 @@ inline void split_into_planes(const ByteTransposition& given) {
 }
 
 // The same backwards: even bytes go to the first half, and odd ones to the second.
+template <size_t known>
 inline void merge_into_pixels(const ByteTransposition& given) {
   const ByteTransposition t = given;
-  const size_t channels = t.rows;
+  const size_t channels = known != 0 ? known : t.rows;
   const Ints low_byte = splat16(0xFF);
-  Ints v[2][30];
+  Ints v[2][known != 0 ? 2 * known : 30];
   for (size_t next = 0; next < t.columns; next += pixels_at_once) {
     const size_t first = lesser(next, t.columns - pixels_at_once);
     for (size_t i = 0; i < 2 * channels; ++i)
       v[0][i] = load_rows(t.from + i / 2 * t.from_stride + first + i % 2 * 16, 32);
+    QK_UNROLL
     for (size_t round = 0; round < 5; ++round) {
       for (size_t i = 0; i < channels; ++i) {
         const Ints a = v[round % 2][2 * i];
@@ -98,9 +103,9 @@ inline bool transpose_any_bytes(const ByteTransposition& t) {
   if (t.rows >= 16 && t.columns >= 16) {
     transpose_by_squares(t);
   } else if (t.rows >= pixels_at_once && t.from_stride == t.columns) {
-    split_into_planes(t);
+    (t.columns == 3 ? split_into_planes<3> : split_into_planes<0>)(t);
   } else if (t.columns >= pixels_at_once && t.to_stride == t.rows) {
-    merge_into_pixels(t);
+    (t.rows == 3 ? merge_into_pixels<3> : merge_into_pixels<0>)(t);
   } else {
     return false;
   }

@@ -78,6 +78,7 @@ inline Fault quantize_rows(const Strided& x, const Strided& y, float* scales,
   run_ranges(context, rows, rows * greater<size_t>(columns, 16) / 3,
              [&](Range own, size_t /*worker*/) {
                if (own.size() == 0) return;
+               const QuietFloats quiet;
                kernels.quantize_rows({address_in(x, {0, 0, own.begin}), x.strides[width_axis],
                                       address_in(y, {0, 0, own.begin}), y.strides[width_axis],
                                       flip_of(y.type), own.size(), columns, scales + own.begin,

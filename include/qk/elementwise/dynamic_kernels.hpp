@@ -27,7 +27,7 @@ struct DynamicRows {
 
 struct DynamicKernels {
   void (*widen_range)(const Byte* x, size_t count, FloatRange& range);
-  void (*quantize_rows)(const DynamicRows&);
+  void (*quantize_rows)(const DynamicRows&);  // Within a QuietFloats.
 };
 
 }  // namespace qk::detail

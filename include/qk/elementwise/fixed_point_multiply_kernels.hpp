@@ -20,7 +20,7 @@ struct FixedPointMultiplyKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/fixed_point_multiply_kernels.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE FixedPointMultiplyKernels
 #define QK_KERNEL_TABLE fixed_point_multiply_kernels
 #define QK_KERNEL_FINDER fixed_point_multiply_kernels_for

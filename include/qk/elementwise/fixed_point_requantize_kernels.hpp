@@ -23,7 +23,7 @@ struct FixedPointRequantizeKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/fixed_point_requantize_kernels.inl"
-#define QK_KERNEL_SETS QK_BASE_SETS
+#define QK_KERNEL_SETS QK_FULL_SETS
 #define QK_KERNEL_TYPE FixedPointRequantizeKernels
 #define QK_KERNEL_TABLE fixed_point_requantize_kernels
 #define QK_KERNEL_FINDER fixed_point_requantize_kernels_for

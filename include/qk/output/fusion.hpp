@@ -3,7 +3,7 @@
 #pragma once
 
 #include "qk/elementwise/add_kernels.hpp"
-#include "qk/elementwise/fixed_add_kernels.hpp"
+#include "qk/elementwise/fixed_point_add_kernels.hpp"
 #include "qk/elementwise/lookup_kernels.hpp"
 #include "qk/output/write_kernels.hpp"
 
@@ -17,8 +17,8 @@ struct Fusion {
   // With a residual, one of these two kernels is not null.
   const AddKernels* add;
   AddFactors add_factors;
-  const FixedAddKernels* fixed_point_add;
-  FixedAdd fixed_point_factors;
+  const FixedPointAddKernels* fixed_point_add;
+  FixedPointAdd fixed_point_factors;
   bool residual_first;
   bool codes_signed;
 };

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "qk/core/checks.hpp"
-#include "qk/elementwise/fixed_add.hpp"
+#include "qk/elementwise/fixed_point_add.hpp"
 #include "qk/output/fusion.hpp"
 #include "qk/output/options.hpp"
 
@@ -27,8 +27,8 @@ inline Fault prepare_residual_add(const ResidualAdd& add, Quantization own, Roun
   fusion.residual_first = add.residual_first;
   fusion.codes_signed = type == Type::int8;
   if (rounding != Rounding::ort || add.multipliers != nullptr) {
-    fusion.fixed_point_add = fixed_add_kernels_for(isa);
-    return prepare_fixed_add("residual", params, false, type, fusion.fixed_point_factors);
+    fusion.fixed_point_add = fixed_point_add_kernels_for(isa);
+    return prepare_fixed_point_add("residual", params, false, type, fusion.fixed_point_factors);
   }
   fusion.add = add_kernels_for(isa);
   fusion.add_factors =

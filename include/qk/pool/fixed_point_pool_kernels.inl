@@ -19,8 +19,8 @@ struct FixedPointFinish {
 struct FixedPointMaximumPool {
   static constexpr size_t side = 0;
 
-  QK_INLINE void reduce(const PoolFactors& factors, const Encoder& encoder, const PoolRun& run,
-                        const Byte* x, Byte* y, size_t count) {
+  QK_INLINE static void reduce(const PoolFactors& factors, const Encoder& encoder,
+                               const PoolRun& run, const Byte* x, Byte* y, size_t count) {
     if (run.rows == 0 || run.columns == 0)
       return store_some(y, bit_xor(encoder.low, encoder.flip), count);
     Ints totals[4];
@@ -54,8 +54,8 @@ QK_NOINLINE void sum_tap_by_tap(const PoolFactors& factors, const PoolRun& run, 
 struct FixedPointAveragePool {
   static constexpr size_t side = 0;
 
-  QK_INLINE void reduce(const PoolFactors& factors, const Encoder& encoder, const PoolRun& run,
-                        const Byte* x, Byte* y, size_t count) {
+  QK_INLINE static void reduce(const PoolFactors& factors, const Encoder& encoder,
+                               const PoolRun& run, const Byte* x, Byte* y, size_t count) {
     if (factors.fixed_point.rescales_taps || run.rows * run.columns > ByteSums::most_taps) {
       std::int32_t totals[vector_bytes];
       sum_tap_by_tap(factors, run, x, count, totals);

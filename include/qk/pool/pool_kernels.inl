@@ -45,8 +45,9 @@ QK_INLINE Reduction reduce_window(const PoolRun& run, const Byte* x, Byte flip, 
   if constexpr (side != 0) {
     QK_UNROLL
     for (size_t tap = 0; tap < side * side; ++tap) {
-      reduction.take(bit_xor(load(x + tap / side * run.row_step + tap % side * run.column_step),
-                             splat8(flip)));
+      reduction.take(
+          bit_xor(load_some(x + tap / side * run.row_step + tap % side * run.column_step, count),
+                  splat8(flip)));
     }
   } else {
     for (size_t row = 0; row < run.rows; ++row) {
@@ -73,8 +74,8 @@ template <size_t square>
 struct MaximumPool {
   static constexpr size_t side = square;
 
-  QK_INLINE void reduce(const PoolFactors& factors, const Encoder& encoder, const PoolRun& run,
-                        const Byte* x, Byte* y, size_t count) {
+  QK_INLINE static void reduce(const PoolFactors& factors, const Encoder& encoder,
+                               const PoolRun& run, const Byte* x, Byte* y, size_t count) {
     const Ints best = reduce_window<LargestBytes, side>(run, x, factors.x.flip, count).best;
     if (factors.same_steps || (side == 0 && (run.rows == 0 || run.columns == 0))) {
       return store_some(y, bit_xor(min_u8(max_u8(best, encoder.low), encoder.high), encoder.flip),
@@ -87,59 +88,36 @@ struct MaximumPool {
 };
 
 // The convention's own steps: a float sum, in order.
-QK_NOINLINE void average_exactly(const PoolFactors& factors, const PoolRun& run, const Byte* x,
-                                 Byte* y, size_t count) {
-  const Spreader quarters = spreader(false);
-  Floats sums[4] = {splat(0.0F), splat(0.0F), splat(0.0F), splat(0.0F)};
-  for (size_t row = 0; row < run.rows; ++row) {
-    for (size_t column = 0; column < run.columns; ++column) {
-      const Ints codes =
-          bit_xor(load_some(x + row * run.row_step + column * run.column_step, count),
-                  splat8(factors.x.flip));
-      QK_UNROLL
-      for (size_t i = 0; i < 4; ++i) {
-        const Floats steps = to_floats(sub32(spread(codes, i, quarters), splat32(factors.x.zero)));
-        sums[i] = add(sums[i], mul(steps, splat(factors.x_scale)));
+struct ExactAveragePool {
+  static constexpr size_t side = 0;
+
+  QK_INLINE static void reduce(const PoolFactors& factors, const Encoder& encoder,
+                               const PoolRun& run, const Byte* x, Byte* y, size_t count) {
+    const Spreader quarters = spreader(false);
+    Floats sums[4] = {splat(0.0F), splat(0.0F), splat(0.0F), splat(0.0F)};
+    for (size_t row = 0; row < run.rows; ++row) {
+      for (size_t column = 0; column < run.columns; ++column) {
+        const Ints codes =
+            bit_xor(load_some(x + row * run.row_step + column * run.column_step, count),
+                    splat8(factors.x.flip));
+        QK_UNROLL
+        for (size_t i = 0; i < 4; ++i) {
+          const Floats steps =
+              to_floats(sub32(spread(codes, i, quarters), splat32(factors.x.zero)));
+          sums[i] = add(sums[i], mul(steps, splat(factors.x_scale)));
+        }
       }
     }
-  }
-  // The zero point goes in before the rounding, and the encoder adds it again.
-  const std::int32_t zero_point = factors.codes.zero - factors.codes.flip;
-  Ints steps[4];
-  QK_UNROLL
-  for (size_t i = 0; i < 4; ++i) {
-    const Floats mean = div(div(sums[i], splat(factors.divisor)), splat(factors.y_scale));
-    const Ints code = round_to_ints(add(mean, to_floats(splat32(zero_point))));
-    steps[i] = sub32(max32(code, splat32(-32768)), splat32(zero_point));
-  }
-  store_some(y, encode_by_halves(steps, encoder_for(factors.codes)), count);
-}
-
-template <size_t square>
-struct AveragePool {
-  static constexpr size_t side = square;
-  size_t misses = 0;  // In a row. An even window at one scale is full of ties.
-
-  QK_INLINE void reduce(const PoolFactors& factors, const Encoder& encoder, const PoolRun& run,
-                        const Byte* x, Byte* y, size_t count) {
-    const std::int32_t margin = factors.estimate.margin;
-    if (margin != 0 && misses % 32 < 2) {
-      Ints steps[4];
-      reduce_window<ByteSums, side>(run, x, factors.x.flip, count).spread_to(steps);
-      TieWatch watch;
-      QK_UNROLL
-      for (Ints& v : steps) {
-        v = watch.steps_of(estimate(to_floats(sub32(v, splat32(factors.total_of_zeros))),
-                                    splat(factors.estimate.slope),
-                                    to_floats(splat32(32768 + margin))));
-      }
-      if (!watch.saw_tie(splat32(2 * margin))) {
-        misses = 0;
-        return store_some(y, encode_by_halves(steps, encoder), count);
-      }
+    // The zero point goes in before the rounding, and the encoder adds it again.
+    const std::int32_t zero_point = factors.codes.zero - factors.codes.flip;
+    Ints steps[4];
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      const Floats mean = div(div(sums[i], splat(factors.divisor)), splat(factors.y_scale));
+      const Ints code = round_to_ints(add(mean, to_floats(splat32(zero_point))));
+      steps[i] = sub32(max32(code, splat32(-32768)), splat32(zero_point));
     }
-    ++misses;
-    average_exactly(factors, run, x, y, count);
+    store_some(y, encode_by_halves(steps, encoder), count);
   }
 };
 
@@ -149,19 +127,23 @@ inline void pool_run(const PoolFactors& given_factors, const PoolRun& given_run)
   const PoolFactors factors = given_factors;
   const PoolRun run = given_run;
   const Encoder encoder = encoder_for(factors.codes);
-  const size_t count = Pool::side != 0 ? vector_bytes : lesser(vector_bytes, run.channels);
-  Pool pool;
+  if ((has_masks || Pool::side == 0) && run.channels < vector_bytes) {
+    for (size_t pixel = 0; pixel < run.pixels; ++pixel)
+      Pool::reduce(factors, encoder, run, run.x + pixel * run.x_pixel_step,
+                   run.y + pixel * run.y_pixel_step, run.channels);
+    return;
+  }
   for (size_t pixel = 0; pixel < run.pixels; ++pixel) {
     for (size_t next = 0; next < run.channels; next += vector_bytes) {
-      const size_t channel = lesser(next, run.channels - count);
-      pool.reduce(factors, encoder, run, run.x + pixel * run.x_pixel_step + channel,
-                  run.y + pixel * run.y_pixel_step + channel, count);
+      const size_t channel = lesser(next, run.channels - vector_bytes);
+      Pool::reduce(factors, encoder, run, run.x + pixel * run.x_pixel_step + channel,
+                   run.y + pixel * run.y_pixel_step + channel, vector_bytes);
     }
   }
 }
 
 QK_INLINE bool is_square(const PoolRun& run, size_t side) {
-  return run.rows == side && run.columns == side && run.channels >= vector_bytes;
+  return run.rows == side && run.columns == side && (has_masks || run.channels >= vector_bytes);
 }
 
 inline void maximum_run(const PoolFactors& factors, const PoolRun& run) {
@@ -170,9 +152,80 @@ inline void maximum_run(const PoolFactors& factors, const PoolRun& run) {
   pool_run<MaximumPool<0>>(factors, run);
 }
 
+// Out of line, so that its registers are not the estimates'.
+QK_NOINLINE void average_exactly(const PoolFactors& factors, const PoolRun& run, Range pixels,
+                                 Range channels) {
+  PoolRun part = run;
+  part.x += pixels.begin * run.x_pixel_step + channels.begin;
+  part.y += pixels.begin * run.y_pixel_step + channels.begin;
+  part.pixels = pixels.size();
+  part.channels = channels.size();
+  pool_run<ExactAveragePool>(factors, part);
+}
+
+// From the register at a pixel and channel on. At a near tie, returns false and leaves them there.
+template <size_t side, bool whole>
+inline bool average_by_estimates(const PoolFactors& factors, const PoolRun& given,
+                                 size_t& first_pixel, size_t& first_channel) {
+  const PoolRun run = given;  // Stores to y cannot alias a local copy.
+  const Encoder encoder = encoder_for(factors.codes);
+  const Byte flip = factors.x.flip;
+  const Ints zeros = splat32(factors.total_of_zeros);
+  const Floats slope = splat(factors.estimate.slope);
+  const Floats half = to_floats(splat32(32768 + factors.estimate.margin));
+  const Ints twice_margin = splat32(2 * factors.estimate.margin);
+  const size_t count = whole ? vector_bytes : lesser(vector_bytes - 1, run.channels);
+  for (size_t pixel = first_pixel, next = first_channel; pixel < run.pixels; ++pixel, next = 0) {
+    for (; next < run.channels; next += vector_bytes) {
+      const size_t channel = lesser(next, run.channels - count);
+      Ints sums[4];
+      reduce_window<ByteSums, side>(run, run.x + pixel * run.x_pixel_step + channel, flip, count)
+          .spread_to(sums);
+      Floats means[4];
+      QK_UNROLL
+      for (size_t i = 0; i < 4; ++i)
+        means[i] = estimate(to_floats(sub32(sums[i], zeros)), slope, half);
+      TieWatch watch;
+      const Ints first = watch.steps_of(means[0], means[1]);
+      const Ints second = watch.steps_of(means[2], means[3]);
+      if (watch.saw_tie(twice_margin)) {
+        first_pixel = pixel;
+        first_channel = next;
+        return false;
+      }
+      store_some(run.y + pixel * run.y_pixel_step + channel, encode_words(first, second, encoder),
+                 count);
+    }
+  }
+  return true;
+}
+
 inline void average_run(const PoolFactors& factors, const PoolRun& run) {
-  if (is_square(run, 3)) return pool_run<AveragePool<3>>(factors, run);
-  pool_run<AveragePool<0>>(factors, run);
+  if (factors.estimate.margin == 0)
+    return average_exactly(factors, run, {0, run.pixels}, {0, run.channels});
+  const auto by_estimates = run.channels < vector_bytes
+                                ? (is_square(run, 3) ? average_by_estimates < has_masks ? 3 : 0,
+                                   false >           : average_by_estimates<0, false>)
+                            : is_square(run, 3) ? average_by_estimates<3, true>
+                                                : average_by_estimates<0, true>;
+  const size_t count = lesser(vector_bytes, run.channels);
+  size_t pixel = 0;
+  size_t next = 0;
+  for (size_t misses = 0;;) {
+    const size_t before = pixel * run.channels + next;
+    if (by_estimates(factors, run, pixel, next)) return;
+    misses = pixel * run.channels + next <= before ? misses + 1 : 1;
+    const size_t channel = lesser(next, run.channels - count);
+    // Three misses in a row suggest an even window at one scale, which is full of ties.
+    if (misses == 3) {
+      average_exactly(factors, run, {pixel, pixel + 1}, {channel, run.channels});
+      if (pixel + 1 < run.pixels)
+        average_exactly(factors, run, {pixel + 1, run.pixels}, {0, run.channels});
+      return;
+    }
+    average_exactly(factors, run, {pixel, pixel + 1}, {channel, channel + count});
+    next += vector_bytes;
+  }
 }
 
 // Totals of a whole image. In memory they are in order.
@@ -193,7 +246,7 @@ QK_INLINE void move_to_totals(ByteSums (&sums)[vectors], bool first, std::int32_
 }
 
 // `vectors` registers of channels from `channel`, each of `count` bytes.
-template <size_t vectors>
+template <size_t vectors, bool whole = true>
 inline void sum_channels(const PoolRun& run, Byte flip, size_t channel, size_t count,
                          std::int32_t* totals) {
   ByteSums sums[vectors];
@@ -208,7 +261,7 @@ inline void sum_channels(const PoolRun& run, Byte flip, size_t channel, size_t c
         QK_UNROLL
         for (size_t v = 0; v < vectors; ++v) {
           sums[v].take(bit_xor(load_some(x + column * run.column_step + v * vector_bytes,
-                                         vectors > 1 ? vector_bytes : count),
+                                         whole ? vector_bytes : count),
                                splat8(flip)));
         }
       }
@@ -223,6 +276,7 @@ inline void sum_channels(const PoolRun& run, Byte flip, size_t channel, size_t c
 // Several registers at a time use whole cache lines.
 inline void sum_to_totals(const PoolFactors& factors, const PoolRun& run, std::int32_t* totals) {
   const size_t count = lesser(vector_bytes, run.channels);
+  if (count < vector_bytes) return sum_channels<1, false>(run, factors.x.flip, 0, count, totals);
   size_t channel = 0;
   for (; channel + 4 * vector_bytes <= run.channels; channel += 4 * vector_bytes)
     sum_channels<4>(run, factors.x.flip, channel, count, totals);

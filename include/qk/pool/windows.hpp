@@ -22,6 +22,11 @@ inline AverageEstimate average_estimate(const PoolFactors& factors, size_t insid
   return {static_cast<float>(slope * 65536.0), static_cast<std::int32_t>(margin)};
 }
 
+// A pixel that fills half a register of AVX-512, and cannot share it, is quicker in one of AVX2.
+QK_INLINE Isa isa_for_windows(Isa isa, const Strided& x, const Placement& placement) {
+  return x.shape[channel_axis] == 32 && placement.horizontal.stride > 1 ? base_of(isa) : isa;
+}
+
 class WindowPool {
  public:
   WindowPool(const PoolCall& call, const Placement& placement, PoolKind kind, bool count_padding,
@@ -124,7 +129,8 @@ class WindowPool {
       wide.pixels = 1;
       return kernel_(factors, wide);
     }
-    const bool stretches = step < full && run.pixels > 1;
+    const bool stretches =
+        run.pixels > 1 && (kernels_.masks_tails ? 2 * step <= full : step < full);
     if (channels > full || (kernels_.masks_tails && !stretches)) return kernel_(factors, run);
 
     // Otherwise each pixel takes a whole register, and so reads on into its neighbours.

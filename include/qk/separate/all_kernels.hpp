@@ -8,7 +8,7 @@
 #include "qk/elementwise/convert_kernels.hpp"
 #include "qk/elementwise/copy_kernels.hpp"
 #include "qk/elementwise/dynamic_kernels.hpp"
-#include "qk/elementwise/fixed_add_kernels.hpp"
+#include "qk/elementwise/fixed_point_add_kernels.hpp"
 #include "qk/elementwise/fixed_point_multiply_kernels.hpp"
 #include "qk/elementwise/fixed_point_requantize_kernels.hpp"
 #include "qk/elementwise/lookup_kernels.hpp"

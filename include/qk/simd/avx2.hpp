@@ -160,6 +160,9 @@ QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) {
 
 QK_INLINE Ints pack_s16(Ints a, Ints b) { return _mm256_packs_epi32(a, b); }
 QK_INLINE Ints pack_u8(Ints a, Ints b) { return _mm256_packus_epi16(a, b); }
+QK_INLINE Ints pack_high16(Ints a, Ints b) {
+  return pack_s16(shift_right32(a, 16), shift_right32(b, 16));
+}
 QK_INLINE Ints unscramble(Ints v) {
   return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }

@@ -160,6 +160,12 @@ QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) { return add_dot16(
 
 QK_INLINE Ints pack_s16(Ints a, Ints b) { return _mm512_packs_epi32(a, b); }
 QK_INLINE Ints pack_u8(Ints a, Ints b) { return _mm512_packus_epi16(a, b); }
+QK_INLINE Ints pack_high16(Ints a, Ints b) {
+  static constexpr std::uint16_t order[] = {1,  3,  5,  7,  33, 35, 37, 39, 9,  11, 13,
+                                            15, 41, 43, 45, 47, 17, 19, 21, 23, 49, 51,
+                                            53, 55, 25, 27, 29, 31, 57, 59, 61, 63};
+  return _mm512_permutex2var_epi16(a, load(order), b);
+}
 QK_INLINE Ints unscramble(Ints v) {
   return _mm512_permutexvar_epi32(
       _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), v);

@@ -28,6 +28,12 @@ QK_INLINE void store_some(void* to, Vector v, size_t count) {
   }
 }
 
+// Ones in the first `count` bytes, of at most a register.
+QK_INLINE Ints leading_ones(size_t count) {
+  static constexpr std::int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+  return load(reinterpret_cast<const Byte*>(ones_then_zeros) + 64 - count);
+}
+
 // The last few elements of an array, padded to a whole step of a loop.
 template <size_t capacity>
 struct Tail {

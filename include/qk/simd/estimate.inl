@@ -9,10 +9,13 @@ class TieWatch {
  public:
   QK_INLINE TieWatch() : least_(splat32(-1)) {}
 
-  QK_INLINE Ints steps_of(Floats estimated) {
-    const Ints units = to_near_ints(estimated);
-    least_ = min_u16(least_, units);
-    return shift_right32(units, 16);
+  // In 16 bits, packed by halves.
+  QK_INLINE Ints steps_of(Floats first, Floats second) {
+    const Ints a = to_near_ints(first);
+    const Ints b = to_near_ints(second);
+    least_ = fresh_ ? min_u16(a, b) : min_u16(least_, min_u16(a, b));
+    fresh_ = false;
+    return pack_high16(a, b);
   }
 
   [[nodiscard]] QK_INLINE bool saw_tie(Ints twice_margin) const {
@@ -21,4 +24,12 @@ class TieWatch {
 
  private:
   Ints least_;
+  bool fresh_ = true;  // Known when compiling, so it only saves a step.
 };
+
+// As encode_by_halves, from a TieWatch's steps.
+QK_INLINE Ints encode_words(Ints first, Ints second, const Encoder& encoder) {
+  const Ints codes =
+      pack_u8(add16_saturating(first, encoder.zero), add16_saturating(second, encoder.zero));
+  return bit_xor(min_u8(max_u8(codes, encoder.low), encoder.high), encoder.flip);
+}

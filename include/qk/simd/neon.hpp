@@ -143,6 +143,7 @@ QK_INLINE Ints pack_s16(Ints a, Ints b) { return as_ints(vqmovn_high_s32(vqmovn_
 QK_INLINE Ints pack_u8(Ints a, Ints b) {
   return as_ints(vqmovun_high_s16(vqmovun_s16(s16(a)), s16(b)));
 }
+QK_INLINE Ints pack_high16(Ints a, Ints b) { return as_ints(vuzp2q_s16(s16(a), s16(b))); }
 QK_INLINE Ints unscramble(Ints v) { return v; }
 QK_INLINE Ints scramble(Ints v) { return v; }
 

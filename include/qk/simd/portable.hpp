@@ -229,6 +229,8 @@ QK_INLINE Ints pack_u8(Ints a, Ints b) {
   return pack_by_element<Byte, std::int16_t>(a, b, 0, 255);
 #endif
 }
+// The upper 16 bits of each lane, in the same order.
+QK_INLINE Ints pack_high16(Ints a, Ints b) { return pack_s16(a >> 16, b >> 16); }
 // Puts the bytes of four registers that were packed by halves back in order.
 QK_INLINE Ints unscramble(Ints v) { return v; }
 // Its inverse: afterwards, widening by halves gives four registers in order.

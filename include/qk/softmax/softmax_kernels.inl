@@ -7,12 +7,6 @@ struct SoftmaxBuffers {
   alignas(cache_line) std::int32_t terms[softmax_capacity + cache_line];
 };
 
-// Ones in the first `count` bytes, of at most a register.
-QK_INLINE Ints leading_ones(size_t count) {
-  static constexpr std::int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
-  return load(reinterpret_cast<const Byte*>(ones_then_zeros) + 64 - count);
-}
-
 // Fills whole registers of terms, from the first `count` distances.
 template <class Table>
 inline void look_up_terms(const Table& table, SoftmaxBuffers& buffers, size_t count) {

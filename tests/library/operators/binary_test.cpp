@@ -113,6 +113,24 @@ TEST_P(AddAndMultiply, FixedPointRoundingsOnEveryPairOfCodes) {
   });
 }
 
+// An estimate may stand in for the integer steps only away from ties. Scales a few bits off simple
+// fractions put many pairs just inside and outside its margin.
+TEST_P(AddAndMultiply, FixedPointSumsNextToTiesInPlace) {
+  run_fixed_point_trials(8, [](Trial& trial, Rounding rounding) {
+    const Array a = trial.array(trial.pick({u8, u8, s8}), {9001});
+    const Array b = trial.array(trial.byte_type(), a.shape());
+    const auto near_a_fraction = [&](Type type) {
+      const float off = 1.0F + static_cast<float>(trial.integer(-20, 20)) * 0x1p-22F;
+      return Quantization{static_cast<float>(trial.integer(1, 30)) * 0.01F * off,
+                          trial.zero_point(type)};
+    };
+    const Quantization y{trial.pick({0.06F, 0.2F, 0.52F}), trial.zero_point(a.type())};
+    const BinaryParams params{
+        near_a_fraction(a.type()), near_a_fraction(b.type()), y, {}, rounding};
+    ASSERT_TRUE(check_binary(trial.pick({Binary::add, Binary::subtract}), a, b, a, params));
+  });
+}
+
 TEST_P(AddAndMultiply, FixedPointRoundingsOnRandomShapes) {
   run_fixed_point_trials(200, [](Trial& trial, Rounding rounding) {
     const Shape shape{trial.size(1, 3), trial.size(1, 150)};

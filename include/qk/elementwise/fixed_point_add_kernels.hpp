@@ -7,15 +7,15 @@
 
 namespace qk::detail {
 
-struct FixedAddend {
+struct FixedPointAddend {
   std::int32_t zero_point;
   Byte left;  // Applies before the Rescale, and includes its lift.
   Rescale rescale;
   float slope;  // What one code adds to the result, in units of 2^-16, roughly.
 };
 
-struct FixedAdd {
-  FixedAddend addends[2];
+struct FixedPointAdd {
+  FixedPointAddend addends[2];
   bool subtract;
   bool rescales_sum;  // Otherwise each addend is rounded to y's steps on its own.
   Rescale sum;
@@ -24,16 +24,16 @@ struct FixedAdd {
   OutputCodes codes;
 };
 
-struct FixedAddKernels {
-  using Kernel = void (*)(const FixedAdd&, const AddOperands&, Byte* y, size_t count);
+struct FixedPointAddKernels {
+  using Kernel = void (*)(const FixedPointAdd&, const AddOperands&, Byte* y, size_t count);
   Kernel add;
 };
 
 }  // namespace qk::detail
 
-#define QK_KERNEL_FILE "qk/elementwise/fixed_add_kernels.inl"
+#define QK_KERNEL_FILE "qk/elementwise/fixed_point_add_kernels.inl"
 #define QK_KERNEL_SETS QK_FULL_SETS
-#define QK_KERNEL_TYPE FixedAddKernels
-#define QK_KERNEL_TABLE fixed_add_kernels
-#define QK_KERNEL_FINDER fixed_add_kernels_for
+#define QK_KERNEL_TYPE FixedPointAddKernels
+#define QK_KERNEL_TABLE fixed_point_add_kernels
+#define QK_KERNEL_FINDER fixed_point_add_kernels_for
 #include "qk/simd/each_isa.inl"

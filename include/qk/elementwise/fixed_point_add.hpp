@@ -2,7 +2,7 @@
 #pragma once
 
 #include "qk/core/rescale.hpp"
-#include "qk/elementwise/fixed_add_kernels.hpp"
+#include "qk/elementwise/fixed_point_add_kernels.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -20,8 +20,8 @@ inline BinaryFixedPoint add_multipliers(const BinaryParams& params) {
 }
 
 // `name` is the argument that has the scales.
-inline Fault prepare_fixed_add(const char* name, const BinaryParams& params, bool subtract,
-                               Type type, FixedAdd& add) {
+inline Fault prepare_fixed_point_add(const char* name, const BinaryParams& params, bool subtract,
+                                     Type type, FixedPointAdd& add) {
   const Rounding rounding = params.rounding;
   const bool given = params.multipliers != nullptr;
   const BinaryFixedPoint multipliers = given ? *params.multipliers : add_multipliers(params);
@@ -35,8 +35,9 @@ inline Fault prepare_fixed_add(const char* name, const BinaryParams& params, boo
   const double last = add.rescales_sum ? value_of(multipliers.y) : 1.0;
 
   // In units of 2^-16. The integer steps stray by less than 3 * last from one exact rounding, the
-  // six roundings of floats by a unit for each unit of the ratios, and their conversion by one.
-  double margin = 3.0 + (add.rescales_sum ? 3.0 * 65536.0 * last : 0.0);
+  // five roundings of floats (slopes, constant, products and two sums) by a unit for each unit of
+  // the ratios, and their conversion by one. One more makes up for truncating the margin.
+  double margin = 2.125 + (add.rescales_sum ? 3.0 * 65536.0 * last : 0.0);
   for (size_t side = 0; side < 2; ++side) {
     const FixedPoint own = side == 0 ? multipliers.a : multipliers.b;
     QK_TRY(check_fixed_point("multipliers", own, rounding));
@@ -47,7 +48,7 @@ inline Fault prepare_fixed_add(const char* name, const BinaryParams& params, boo
                    : unsupported(name, "an operand's scale is 2^21 times the sum's or more");
     }
     const double ratio = lesser(value_of(own) * (1 << bits) * last, 64.0);
-    margin += 6.0 * ratio;
+    margin += 5.0 * ratio;
     add.addends[side] = {(side == 0 ? params.a : params.b).zero_point,
                          static_cast<Byte>(bits + greater(own.shift + 1, 0)),
                          rescale_by(own, rounding, unused),
