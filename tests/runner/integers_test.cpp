@@ -79,7 +79,7 @@ TEST(Integers, FloatsBeyondTheTypeSaturate) {
 
 // 405 products of 255 * 253, whose sum is odd and above 2^24.
 TEST(ExactSums, OfIntegerProductsThatNoKernelTakes) {
-  constexpr Index sum = 405 * 255 * 253;
+  constexpr Index sum = Index{405} * 255 * 253;
   Model m;
   const auto full = [&](const Shape& shape, int code) {
     return m.input(random_integers(shape, code, code, u8, 0));

@@ -20,7 +20,7 @@ enum class Kernel {
   dense,
   conv,
   conv_transpose,
-  channelwise,  // A layer that only applies its output stage.
+  channelwise,  // An output stage alone, up to its clamp: no table and no residual.
   matmul,
   add,
   sub,

@@ -7,15 +7,11 @@ std::string Node::label() const {
 }
 
 Index Node::get_int(const char* key, Index fallback) const {
-  const Shape values = get_ints(key, {fallback});
-  require(values.size() == 1, "attribute ", key, " must be one integer");
-  return values[0];
+  return has(key) ? attributes.at(key).ints.at(0) : fallback;
 }
 
 float Node::get_float(const char* key, float fallback) const {
-  if (!has(key)) return fallback;
-  require(attributes.at(key).floats.size() == 1, "attribute ", key, " must be one float");
-  return attributes.at(key).floats[0];
+  return has(key) ? attributes.at(key).floats.at(0) : fallback;
 }
 
 std::string Node::get_text(const char* key, const char* fallback) const {

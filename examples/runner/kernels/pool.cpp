@@ -39,7 +39,10 @@ void prepare_mean_kernel(Site& site) {
   Shape order = memory_order(site.input(0));
   const auto first = std::find_if_not(order.begin(), order.end(), is_kept);
   const Index begin = first - order.begin();
-  const Index end = std::stable_partition(first, order.end(), std::not_fn(is_kept)) - order.begin();
+  Index end = begin;
+  for (auto each = first; each != order.end(); ++each) {
+    if (!is_kept(*each)) std::rotate(order.begin() + end++, each, each + 1);
+  }
   Tensor x = permuted(site.packed(site.input(0), order), order);
   x = try_reshape(
       x, {product(x.shape, 0, begin), product(x.shape, begin, end), product(x.shape, end)});

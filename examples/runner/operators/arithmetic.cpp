@@ -204,11 +204,12 @@ Tensor nearest_scalar(double value, DType type) {
 }
 
 Operators arithmetic_operators() {
+  const std::string float8 = "saturate:0|1 round_mode:up|down|nearest";  // Affect no other type.
   Operators list{{"Abs", with_zero<absolute>},
                  {"Add", binary<add>},
                  {"And", binary<minimum>},
-                 {"Cast", prepare_cast},
-                 {"Clip", prepare_clip},
+                 {"Cast", prepare_cast, "to:int " + float8},
+                 {"Clip", prepare_clip, "min:float@1 max:float@2"},
                  {"Div", binary<divide>},
                  {"Equal", compare<equal>},
                  {"Greater", compare<greater>},
@@ -229,8 +230,9 @@ Operators arithmetic_operators() {
                  {"Where", prepare_where},
                  {"Xor", compare<differ>}};
   for (Operator& each : list) each.role = Role::elementwise;
-  list.push_back({"BatchNormalization", prepare_batch_normalization});
-  list.push_back({"CastLike", prepare_cast});
+  list.push_back({"BatchNormalization", prepare_batch_normalization,
+                  "epsilon:float momentum:float spatial:1 training_mode:0"});
+  list.push_back({"CastLike", prepare_cast, float8});
   return list;
 }
 

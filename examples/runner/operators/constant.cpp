@@ -69,10 +69,11 @@ void prepare_range(Site& site) {
 }  // namespace
 
 Operators constant_operators() {
-  return {{"Constant", prepare_constant},
-          {"ConstantOfShape", prepare_constant_of_shape, Role::compute, {0}},
-          {"Range", prepare_range, Role::compute, {0, 1, 2}},
-          {"Shape", prepare_shape},
+  return {{"Constant", prepare_constant,
+           "value:tensor value_float:float value_floats:floats value_int:int value_ints:ints"},
+          {"ConstantOfShape", prepare_constant_of_shape, "value:tensor", Role::compute, {0}},
+          {"Range", prepare_range, "stash_type:int", Role::compute, {0, 1, 2}},
+          {"Shape", prepare_shape, "start:int end:int"},
           {"Size", prepare_size}};
 }
 

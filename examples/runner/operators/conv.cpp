@@ -69,7 +69,10 @@ void prepare_conv(Site& site) {
 }  // namespace
 
 Operators conv_operators() {
-  return {{"Conv", prepare_conv}, {"ConvInteger", prepare_conv}, {"ConvTranspose", prepare_conv}};
+  const std::string shared = join(window_attributes, " group:int");
+  return {{"Conv", prepare_conv, shared},
+          {"ConvInteger", prepare_conv, shared},
+          {"ConvTranspose", prepare_conv, shared + " output_padding:ints output_shape:ints"}};
 }
 
 }  // namespace runner

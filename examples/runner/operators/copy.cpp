@@ -1,6 +1,5 @@
 // Operators that copy elements of any type.
 #include <cstring>
-#include <utility>
 
 #include "operators/loops.hpp"
 #include "operators/operators.hpp"
@@ -11,46 +10,53 @@ namespace {
 // How to remap a tensor in memory order. The last axis with a map and all after it form a row.
 struct Remapping {
   struct Run {
-    Index source, length;
+    Index target, source, length;
   };
   std::vector<Shape> outer;  // The sources of each index, for the axes before the row.
   std::vector<Run> runs;     // The row, as stretches of consecutive elements or of fill.
-  Shape row;                 // Or element by element, if those would be short.
+  std::vector<std::pair<std::int32_t, std::int32_t>> singles;  // Short ones: targets and sources.
+  Index length = 0;                                            // Of the row.
 
   Remapping(const std::vector<AxisMap>& maps, Index block) {
     for (const AxisMap& map : maps) {
       for (Index& i : outer.emplace_back(iota(map.length))) i = map.source ? map.source(i) : i;
     }
+    std::vector<Run> all;
     for (const Index index : outer.back()) {
       const Index source = index < 0 ? -1 : index * block;
-      const auto next = [](const Run& run) {
-        return run.source < 0 ? -1 : run.source + run.length;
-      };
-      if (runs.empty() || source != next(runs.back())) runs.push_back({source, 0});
-      runs.back().length += block;
+      if (all.empty() || source != source_at(all.back(), all.back().length))
+        all.push_back({length, source, 0});
+      all.back().length += block;
+      length += block;
     }
-    if (count(outer.back()) * block < 6 * count(runs)) {
-      for (const Run& run : std::exchange(runs, {})) {
-        for (Index i = 0; i < run.length; ++i) row.push_back(run.source < 0 ? -1 : run.source + i);
-      }
+    for (const Run& run : all) {
+      if (run.length >= 8) runs.push_back(run);
+      for (Index i = 0; run.length < 8 && i < run.length; ++i)
+        singles.emplace_back(run.target + i, source_at(run, i));
     }
     outer.pop_back();
   }
 
+  static Index source_at(const Run& run, Index i) { return run.source < 0 ? -1 : run.source + i; }
+
   template <class T>
   T* apply(const Tensor& x, const Tensor& y, Index axis, const T* from, T* to, T fill) const {
-    if (axis == count(outer)) {
-      for (const Index source : row) *to++ = source < 0 ? fill : from[source];
-      for (const auto [source, length] : runs)
-        to = source < 0 ? std::fill_n(to, length, fill) : std::copy_n(from + source, length, to);
-      return to;
-    }
+    const auto write_row = [&](const T* row, T* __restrict into) {
+      for (const auto [target, source, size] : runs)
+        source < 0 ? std::fill_n(into + target, size, fill)
+                   : std::copy_n(row + source, size, into + target);
+      for (const auto& [target, source] : singles) into[target] = source < 0 ? fill : row[source];
+      return into + length;
+    };
+    if (outer.empty()) return write_row(from, to);
     const Index block = product(y.shape, axis + 1);
     Index previous = -1;
     for (const Index source : outer[axis]) {
       to = source < 0           ? std::fill_n(to, block, fill)
            : source == previous ? std::copy_n(to - block, block, to)
-                                : apply(x, y, axis + 1, from + source * x.strides[axis], to, fill);
+           : axis + 1 == count(outer)
+               ? write_row(from + source * x.strides[axis], to)
+               : apply(x, y, axis + 1, from + source * x.strides[axis], to, fill);
       previous = source;
     }
     return to;
@@ -167,9 +173,13 @@ Shape pad_amounts(const Node& node) {
 }
 
 Operators copy_operators() {
-  return {{"Concat", prepare_concat, Role::move},
-          {"Gather", prepare_gather, Role::move},
-          {"Pad", prepare_pad, Role::move, {1, 3}}};
+  return {{"Concat", prepare_concat, "axis:int", Role::move},
+          {"Gather", prepare_gather, "axis:int", Role::move},
+          {"Pad",
+           prepare_pad,
+           "mode:constant|reflect|edge|wrap pads:ints@1 value:float@2",
+           Role::move,
+           {1, 3}}};
 }
 
 }  // namespace runner

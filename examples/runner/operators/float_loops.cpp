@@ -30,14 +30,11 @@ float error_function(float x) {
 
 // For x <= 0: 2^n times Taylor's series of the rest. Subnormal results become 0.
 float exponential(float x) {
-  constexpr float rounder = 0x1.8p23F;  // Adding it leaves a whole number in the low bits.
   const float t = std::max(x, -87.0F);
   const float shifted = t * 1.44269504F + rounder;
   const float n = shifted - rounder;
   const float rest = t - n * 0.693359375F + n * 2.12194440e-4F;  // ln 2, in two parts.
-  std::uint32_t bits = 0;
-  std::memcpy(&bits, &shifted, sizeof bits);
-  bits = x < -87.0F ? 0 : (bits + 127) << 23U;
+  const std::uint32_t bits = x < -87.0F ? 0 : (bits_of(shifted) + 127) << 23U;
   float power = 0;
   std::memcpy(&power, &bits, sizeof bits);
   return power * polynomial(rest, 1 / 5040.0F, 1 / 720.0F, 1 / 120.0F, 1 / 24.0F, 1 / 6.0F, 0.5F,

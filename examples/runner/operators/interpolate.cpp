@@ -12,11 +12,6 @@ namespace {
 constexpr int fraction_bits = 20;  // Of weights and of blends. Leaves room to overshoot 8 times.
 constexpr std::int32_t one = 1 << fraction_bits;
 
-struct Filter {
-  bool cubic, antialias, exclude_outside;
-  double a;
-};
-
 // Two input indices and their weights. An index of -1 stands for the extrapolation value.
 template <class T>
 struct TapPair {
@@ -26,9 +21,9 @@ struct TapPair {
 
 // Entry k * axis.output + i holds taps 2k and 2k + 1 of output index i.
 template <class T>
-std::vector<TapPair<T>> tap_pairs(const Filter& filter, const ResizeAxis& axis) {
-  const double stretch = filter.antialias ? std::min(axis.scale, 1.0) : 1;
-  const double reach = (filter.cubic ? 2 : 1) / stretch;
+std::vector<TapPair<T>> tap_pairs(const ResizeAxis& axis) {
+  const double stretch = axis.antialias ? std::min(axis.scale, 1.0) : 1;
+  const double reach = (axis.cubic ? 2 : 1) / stretch;
   std::vector<double> weights(2 * static_cast<std::size_t>(std::ceil(reach)));
   std::vector<TapPair<T>> pairs(weights.size() / 2 * axis.output);
   for (Index i = 0; i < axis.output; ++i) {
@@ -39,10 +34,10 @@ std::vector<TapPair<T>> tap_pairs(const Filter& filter, const ResizeAxis& axis) 
     for (Index tap = 0; tap < count(weights); ++tap) {
       const double d = std::abs(static_cast<double>(first + tap) - at) * stretch;
       const bool outside = first + tap < 0 || first + tap >= axis.input;
-      total += weights[tap] = d >= reach * stretch || (outside && filter.exclude_outside) ? 0
-                              : !filter.cubic                                             ? 1 - d
-                              : d <= 1 ? ((filter.a + 2) * d - (filter.a + 3)) * d * d + 1
-                                       : (((d - 5) * d + 8) * d - 4) * filter.a;
+      total += weights[tap] = d >= reach * stretch || (outside && axis.exclude_outside) ? 0
+                              : !axis.cubic                                             ? 1 - d
+                              : d <= 1 ? ((axis.cubic_a + 2) * d - (axis.cubic_a + 3)) * d * d + 1
+                                       : (((d - 5) * d + 8) * d - 4) * axis.cubic_a;
     }
     // Integer weights are the steps of a rounded running sum, so they add up to exactly one.
     double sum = 0;
@@ -59,77 +54,57 @@ std::vector<TapPair<T>> tap_pairs(const Filter& filter, const ResizeAxis& axis) 
   return pairs;
 }
 
-// From [outer, input, inner] to [outer, output, inner]. A row is `inner` elements of the result.
 template <class From, class T>
-struct Pass {
-  Index input, output, inner;
-  T start, outside;
+T weigh(From a, From b, const TapPair<T>& pair) {
+  if constexpr (!std::is_same_v<From, std::int32_t>) return a * pair.weight[0] + b * pair.weight[1];
+  // Only the low half is kept, so the shift need not be signed, which AVX2 lacks.
+  else
+    return static_cast<T>(wrapping(Index{a} * pair.weight[0] + Index{b} * pair.weight[1]) >>
+                          fraction_bits);
+}
 
-  static T weigh(From a, From b, T a_weight, T b_weight) {
-    if constexpr (std::is_same_v<From, std::int32_t>) {
-      // Only the low half is kept, so the shift need not be signed, which AVX2 lacks.
-      const auto sum = static_cast<std::uint64_t>(Index{a} * a_weight + Index{b} * b_weight);
-      return static_cast<T>(sum >> fraction_bits);
-    } else {
-      return a * a_weight + b * b_weight;
-    }
-  }
-
-  // Adds one pair of taps to `rows` rows, from `row` on.
-  template <bool first>
-  void add(const TapPair<T>* pairs, const From* x, T* y, Index row, Index rows,
-           Index columns) const {
-    x += row / output * input * inner;
-    for (Index at = row % output; rows > 0; --rows, y += columns) {
+// From a packed [outer, input, inner] to [outer, output, inner], in pieces of rows of `inner`.
+template <class From, class T>
+void blend(Site& site, const Tensor& x, const Tensor& y, Index inner, const ResizeAxis& axis) {
+  const T zero = static_cast<T>(sizeof(From) == 1 ? site.node.fusion.a.zero_point[0] * one : 0);
+  const Tensor fill =
+      nearest_scalar(site.node.get_float("extrapolation_value", 0), site.input(0).type);
+  const T outside = to_vector<T>(fill)[0] * (std::is_integral_v<T> ? one : 1);
+  // Adds one pair of taps to `rows` rows from `row` on, or for the first pair, writes them.
+  const auto add_pair = [=, input = axis.input, output = axis.output](
+                            bool first, const TapPair<T>* pairs, const From* from, T* __restrict to,
+                            Index row, Index rows, Index width) {
+    from += row / output * input * inner;
+    for (Index at = row % output; rows > 0; --rows, to += width) {
       const TapPair<T> pair = pairs[at];
-      if (pair.index[0] < 0) {
-        std::fill_n(y, columns, outside);
-      } else {
-        const From* a = x + pair.index[0] * inner;
-        const From* b = x + pair.index[1] * inner;
-        for (Index i = 0; i < columns; ++i)
-          y[i] = (first ? start : y[i]) + weigh(a[i], b[i], pair.weight[0], pair.weight[1]);
-      }
-      if (++at == output) at = 0, x += input * inner;
+      if (pair.index[0] < 0) std::fill_n(to, width, outside);
+      for (Index i = 0; pair.index[0] >= 0 && i < width; ++i)
+        to[i] = (first ? -zero : to[i]) +
+                weigh(from[pair.index[0] * inner + i], from[pair.index[1] * inner + i], pair);
+      if (++at == output) at = 0, from += input * inner;
     }
-  }
-};
-
-// `x` and `y` are packed, and differ along `place`. An 8-bit y is written a piece at a time.
-template <class From, class T>
-void blend(Site& site, const Tensor& x, const Tensor& y, Index place, const ResizeAxis& axis) {
-  const Node& node = site.node;
-  const Filter filter{node.get_text("mode", "") == "cubic", node.get_int("antialias") != 0,
-                      node.get_int("exclude_outside") != 0,
-                      node.get_float("cubic_coeff_a", -0.75F)};
-  const float outside = node.get_float("extrapolation_value", 0);
-  const Pass<From, T> pass{
-      axis.input, axis.output, product(x.shape, place + 1),
-      static_cast<T>(sizeof(From) == 1 ? -node.fusion.a.zero_point[0] * one : 0),
-      static_cast<T>(std::is_integral_v<T>
-                         ? to_vector<float>(nearest_scalar(outside, node.input(0)->type))[0] * one
-                         : outside)};
-  const auto table = lazily([=] { return tap_pairs<T>(filter, axis); });
-  site.run([=, fusion = node.fusion](const qk::Context& context) {
+  };
+  const auto table = lazily([=] { return tap_pairs<T>(axis); });
+  site.run([=, fusion = site.node.fusion](const qk::Context& context) {
     if (y.size() == 0) return;
     constexpr Index piece = 4096;
     const auto& pairs = table();
-    const Index rows = y.size() / pass.inner, height = std::max<Index>(piece / pass.inner, 1);
-    const Index across = (pass.inner + piece - 1) / piece;
+    const Index rows = y.size() / inner, height = std::max<Index>(piece / inner, 1);
+    const Index across = (inner + piece - 1) / piece;
     run_tasks(context, (rows + height - 1) / height * across, y.size(), [&](Index task) {
       const Index row = task / across * height, column = task % across * piece;
-      const Index down = std::min(height, rows - row), width = std::min(piece, pass.inner - column);
-      const Index offset = row * pass.inner + column;
+      const Index down = std::min(height, rows - row), width = std::min(piece, inner - column);
       T blends[piece];
-      T* to = is_8bit(y.type) ? blends : y.data<T>() + offset;
-      const auto add_all = [&, own = pass, from = x.data<From>() + column](Index columns) {
-        Pass<From, T>{own}.template add<true>(pairs.data(), from, to, row, down, columns);
-        for (Index k = own.output; k < count(pairs); k += own.output)
-          Pass<From, T>{own}.template add<false>(&pairs[k], from, to, row, down, columns);
+      T* to = is_8bit(y.type) ? blends : y.data<T>() + row * inner + column;
+      const auto add_all = [&](Index length) {
+        add_pair(true, pairs.data(), x.data<From>() + column, to, row, down, length);
+        for (Index k = axis.output; k < count(pairs); k += axis.output)
+          add_pair(false, &pairs[k], x.data<From>() + column, to, row, down, length);
       };
       vectorized([&] { width == 1 ? add_all(1) : add_all(width); });
       if constexpr (std::is_integral_v<T>) {
-        if (to == blends) requantize_row(blends, down * width, one, fusion, y, offset);
+        if (to == blends)
+          requantize_row(blends, down * width, one, fusion, y, row * inner + column);
       }
     });
   });
@@ -156,10 +131,9 @@ Tensor interpolate(Site& site, Tensor x, DType type) {
     if (axes[order[place]].output < x.shape[order[place]]) places.push_back(place);
   }
   for (Index place = x.rank() - 1; place >= 0; --place) {
-    const bool last_chance = place == 0 && places.empty();
-    if (!contains(places, place) && (!axes[order[place]].is_kept() || last_chance))
-      places.push_back(place);
+    if (!contains(places, place) && !axes[order[place]].is_kept()) places.push_back(place);
   }
+  if (places.empty()) places = {0};
   x = site.packed(x, order);
   for (const Index place : places) {
     shape = x.shape;
@@ -171,7 +145,7 @@ Tensor interpolate(Site& site, Tensor x, DType type) {
                       : from.type == DType::u8  ? blend<std::uint8_t, std::int32_t>
                       : from.type == DType::s8  ? blend<std::int8_t, std::int32_t>
                                                 : blend<std::int32_t, std::int32_t>;
-    plan(site, from, permuted(x, order), place, axes[order[place]]);
+    plan(site, from, permuted(x, order), product(from.shape, place + 1), axes[order[place]]);
   }
   return x;
 }

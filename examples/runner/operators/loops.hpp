@@ -1,6 +1,7 @@
-// Ways to run the runner's own loops: on wider vectors, on several threads, and from late tables.
+// What the runner's own loops share: wider vectors, threads, late tables and small primitives.
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <optional>
 
@@ -10,22 +11,29 @@
 
 namespace runner {
 
-// Runs `loop`, compiled a second time for wider vectors if the CPU has them.
 #if defined(__x86_64__) && defined(__GNUC__)
-template <class Loop>
-__attribute__((target("avx2"), flatten)) void with_avx2(const Loop& loop) {
-  loop();
-}
-template <class Loop>
-void vectorized(const Loop& loop) {
-  qk::active_isa() == qk::Isa::portable ? loop() : with_avx2(loop);
-}
+#define RUNNER_FOR(features) __attribute__((target(features), flatten))
 #else
+#define RUNNER_FOR(features)
+#endif
+
+// Runs `loop`, compiled again for wider vectors if the CPU has them.
 template <class Loop>
 void vectorized(const Loop& loop) {
-  loop();
+  const auto with_avx2 = [&]() RUNNER_FOR("avx2") { loop(); };
+  const auto with_avx512 = [&]() RUNNER_FOR("avx512f,avx512bw,avx512dq,avx512vl") { loop(); };
+  const qk::Isa isa = qk::active_isa();
+  if (isa == qk::Isa::avx2 || isa == qk::Isa::avx_vnni) return with_avx2();
+  isa == qk::Isa::avx512 || isa == qk::Isa::avx512_vnni || isa == qk::Isa::amx ? with_avx512()
+                                                                               : loop();
 }
-#endif
+
+inline constexpr float rounder = 0x1.8p23F;  // Adding it leaves a whole number in the low bits.
+inline std::uint32_t bits_of(float value) {
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
 
 // Calls function(task) for each task, on the context's threads if `work` operations repay that.
 template <class Function>

@@ -101,7 +101,9 @@ Tensor factor(Site& site, Index i) {
 }
 
 Operators matmul_operators() {
-  return {{"Gemm", prepare_gemm}, {"MatMul", prepare_matmul}, {"MatMulInteger", prepare_matmul}};
+  return {{"Gemm", prepare_gemm, "alpha:float beta:float transA:int transB:int"},
+          {"MatMul", prepare_matmul},
+          {"MatMulInteger", prepare_matmul}};
 }
 
 }  // namespace runner

@@ -68,9 +68,10 @@ Shape softmax_shape(const Node& node) {
 }
 
 Operators normalize_operators() {
-  return {{"LayerNormalization", prepare_layer_normalization},
-          {"LogSoftmax", prepare_softmax},
-          {"Softmax", prepare_softmax}};
+  return {
+      {"LayerNormalization", prepare_layer_normalization, "axis:int epsilon:float stash_type:1"},
+      {"LogSoftmax", prepare_softmax, "axis:int"},
+      {"Softmax", prepare_softmax, "axis:int"}};
 }
 
 }  // namespace runner

@@ -19,6 +19,8 @@ enum class Role {
 struct Operator {
   const char* name;
   void (*prepare)(Site&);
+  // Each is "name:type" or "name:choice|choice". With "@2", input 2 replaces it in later opsets.
+  std::string attributes{};
   Role role = Role::compute;
   Shape shape_inputs = {};  // Their values decide the output's shape, so they must be constant.
 };
@@ -26,7 +28,6 @@ using Operators = std::vector<Operator>;
 
 const Operator* find_operator(const std::string& name);  // Or null.
 Role role_of(const Node& node);
-void check_attributes(const Node& node);  // Of any supported operator, as the file has it.
 
 // One list for each file of this folder.
 Operators activation_operators();
@@ -59,6 +60,8 @@ struct AxisMap {
   std::function<Index(Index)> source{};  // Null keeps the axis as it is.
 };
 void remap(Site& site, const std::vector<AxisMap>& maps, const Tensor& fill = {});
+
+void fast_copy(const Tensor& to, const Tensor& from);  // As `copy`, with loops for 8-bit layouts.
 
 // Operand i of a convolution or a matrix product, in the type that it is multiplied in.
 Tensor factor(Site& site, Index i);

@@ -75,8 +75,10 @@ void prepare_pool(Site& site) {
 }  // namespace
 
 Operators pool_operators() {
-  return {
-      {"AveragePool", prepare_pool}, {"GlobalMaxPool", prepare_pool}, {"MaxPool", prepare_pool}};
+  const std::string shared = join(window_attributes, " ceil_mode:0|1");
+  return {{"AveragePool", prepare_pool, shared + " count_include_pad:0|1"},
+          {"GlobalMaxPool", prepare_pool},
+          {"MaxPool", prepare_pool, shared + " storage_order:0|1"}};
 }
 
 }  // namespace runner

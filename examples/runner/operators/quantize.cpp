@@ -45,7 +45,7 @@ Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
   const ScaleUse use = std::is_integral_v<X>          ? ScaleUse::decode
                        : site.node.input(0)->constant ? ScaleUse::encode_weights
                                                       : ScaleUse::encode;
-  const auto check = [use, scales = site.input(1)] {
+  const auto check = [=, scales = site.input(1)] {
     for (Rows rows{&scales}; rows.next();) {
       for (Index i = 0; i < rows.length(); ++i) check_scale(rows.at<float>(0, i), use);
     }
@@ -116,9 +116,11 @@ Index quantization_axis(const Node& node) {
 }
 
 Operators quantize_operators() {
-  return {{"DequantizeLinear", prepare_dequantize, Role::convert},
-          {"DynamicQuantizeLinear", prepare_dynamic_quantize_kernel, Role::convert},
-          {"QuantizeLinear", prepare_quantize, Role::convert}};
+  return {{"DequantizeLinear", prepare_dequantize, "axis:int block_size:int output_dtype:0|1",
+           Role::convert},
+          {"DynamicQuantizeLinear", prepare_dynamic_quantize_kernel, "", Role::convert},
+          {"QuantizeLinear", prepare_quantize,
+           "axis:int block_size:int output_dtype:int precision:0|1 saturate:0|1", Role::convert}};
 }
 
 }  // namespace runner

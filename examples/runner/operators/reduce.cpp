@@ -41,23 +41,17 @@ void prepare_reduce(Site& site) {
   site.outputs = {reduce(site, x, reduced_axes(site.node), function)};
 }
 
-template <class T, class Combine>
-T fold(const T* row, Index length, int start, Combine combine) {
-  auto result = wrapping(static_cast<T>(start));
-  for (Index i = 0; i < length; ++i) result = combine(result, wrapping(row[i]));
-  return static_cast<T>(result);
-}
-
 constexpr auto sum_of = [](const auto* row, Index length) {
-  if constexpr (std::is_same_v<decltype(row), const float*>) {
+  using T = std::decay_t<decltype(*row)>;
+  if constexpr (std::is_same_v<T, float>)
     return sum(row, length);
-  } else {
-    return fold(row, length, 0, std::plus<>{});
-  }
+  else
+    return static_cast<T>(std::accumulate(row, row + length, wrapping(T{0}), std::plus<>{}));
 };
 
 constexpr auto product_of = [](const auto* row, Index length) {
-  return fold(row, length, 1, std::multiplies<>{});
+  using T = std::decay_t<decltype(*row)>;
+  return static_cast<T>(std::accumulate(row, row + length, wrapping(T{1}), std::multiplies<>{}));
 };
 
 constexpr auto mean_of = [](const auto* row, Index length) {
@@ -125,15 +119,17 @@ Shape reduced_axes(const Node& node) {
 }
 
 Operators reduce_operators() {
-  return {{"ArgMax", prepare_arg_extreme},
-          {"ArgMin", prepare_arg_extreme},
+  const char* one_axis = "axis:int keepdims:0|1 select_last_index:0|1";
+  const char* axes = "axes:ints@1 keepdims:0|1 noop_with_empty_axes:0|1";
+  return {{"ArgMax", prepare_arg_extreme, one_axis},
+          {"ArgMin", prepare_arg_extreme, one_axis},
           {"GlobalAveragePool", prepare_reduce<mean_of>},
-          {"ReduceL2", prepare_norm, Role::compute, {1}},
-          {"ReduceMax", prepare_reduce<extreme<true>>, Role::compute, {1}},
-          {"ReduceMean", prepare_reduce<mean_of>, Role::compute, {1}},
-          {"ReduceMin", prepare_reduce<extreme<false>>, Role::compute, {1}},
-          {"ReduceProd", prepare_reduce<product_of>, Role::compute, {1}},
-          {"ReduceSum", prepare_reduce<sum_of>, Role::compute, {1}}};
+          {"ReduceL2", prepare_norm, axes, Role::compute, {1}},
+          {"ReduceMax", prepare_reduce<extreme<true>>, axes, Role::compute, {1}},
+          {"ReduceMean", prepare_reduce<mean_of>, axes, Role::compute, {1}},
+          {"ReduceMin", prepare_reduce<extreme<false>>, axes, Role::compute, {1}},
+          {"ReduceProd", prepare_reduce<product_of>, axes, Role::compute, {1}},
+          {"ReduceSum", prepare_reduce<sum_of>, axes, Role::compute, {1}}};
 }
 
 }  // namespace runner

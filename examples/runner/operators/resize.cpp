@@ -57,7 +57,11 @@ std::vector<ResizeAxis> resize_axes(const Node& node) {
   const std::string mode = node.get_text("coordinate_transformation_mode",
                                          node.opset < 11 ? "asymmetric" : "half_pixel");
   std::vector<ResizeAxis> all;
-  for (const Index length : shape) all.push_back({length, length, mode});
+  for (const Index length : shape) {
+    all.push_back({length, length, mode, node.get_text("mode", "") == "cubic",
+                   node.get_int("antialias") != 0, node.get_int("exclude_outside") != 0,
+                   node.get_float("cubic_coeff_a", -0.75F)});
+  }
   const Shape listed = node.get_ints("axes", iota(count(shape)));
   const bool crops = mode == "tf_crop_and_resize";
   const std::vector<double> region = numbers(node, 1);
@@ -108,6 +112,15 @@ double ResizeAxis::source(Index i) const {
   return at >= 0 && at <= from - 1 ? at : std::nan("");
 }
 
-Operators resize_operators() { return {{"Resize", prepare_resize, Role::compute, {1, 2, 3}}}; }
+Operators resize_operators() {
+  const char* attributes =
+      "antialias:0|1 axes:ints cubic_coeff_a:float exclude_outside:0|1 extrapolation_value:float "
+      "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
+      "asymmetric|"
+      "tf_half_pixel_for_nn|align_corners|tf_crop_and_resize mode:nearest|linear|cubic "
+      "keep_aspect_ratio_policy:stretch|not_larger|not_smaller "
+      "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil";
+  return {{"Resize", prepare_resize, attributes, Role::compute, {1, 2, 3}}};
+}
 
 }  // namespace runner

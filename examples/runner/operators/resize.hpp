@@ -8,6 +8,8 @@ namespace runner {
 struct ResizeAxis {
   Index input, output;
   std::string mode;  // The coordinate_transformation_mode.
+  bool cubic, antialias, exclude_outside;
+  double cubic_a;
   double scale = 1;
   double start = 0, end = 1;  // The region of interest.
   double precision = 1e-14;   // Of the scale, relative.

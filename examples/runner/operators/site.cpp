@@ -42,7 +42,6 @@ Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptio
     if (!plain) steps.back().op = kernel_entry(node.kernel).name;
     steps.back().result = outputs[0];
     steps.back().kind = kind_of(node, computes_floats_ || is_float(inputs_[0].type));
-    steps.back().label = node.label();
     if (plain && node.sums_integers()) algorithm = "plain loops, because " + node.why_float;
   }
 }
@@ -92,9 +91,13 @@ Tensor Site::packed(const Tensor& tensor, const Shape& order) {
   if (is_packed(tensor, order)) return tensor;
   if (converts_at_once(tensor)) return converted(tensor, tensor.type, order);
   Tensor result = temporary(tensor.type, tensor.shape, order);
-  if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result});
-  steps.back().actions.emplace_back([=](const qk::Context&) { copy(result, tensor); });
+  reorder(result, tensor, result);
   return result;
+}
+
+void Site::reorder(const Tensor& to, const Tensor& from, const Tensor& result) {
+  if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result, node.label()});
+  steps.back().actions.emplace_back([=](const qk::Context&) { fast_copy(to, from); });
 }
 
 Tensor Site::reshaped(const Tensor& tensor, const Shape& shape) {
@@ -111,16 +114,17 @@ Tensor Site::cast(const Tensor& tensor, DType type) {
 }
 
 void Site::run(Action action) {
-  if (!started_) steps.push_back({node.op, node.name, StepKind::floating, {}, {}});
+  if (!started_) steps.push_back({node.op, node.name, StepKind::floating, {}, {}, node.label()});
   started_ = true;
   steps.back().actions.push_back(std::move(action));
 }
 
 void Site::run_copy(const Tensor& to, const Tensor& from) {
-  run([=](const qk::Context&) { copy(to, from); });
+  run([=](const qk::Context&) { fast_copy(to, from); });
 }
 
-void run_steps(const std::vector<Step>& steps) {
+void run_now(const std::vector<Step>& steps, const std::vector<std::shared_ptr<Buffer>>& buffers) {
+  for (const auto& buffer : buffers) buffer->own(std::string(buffer->size, '\0'));
   for (const Step& step : steps) {
     for (const Action& action : step.actions) action({});
   }
@@ -128,8 +132,7 @@ void run_steps(const std::vector<Step>& steps) {
 
 std::vector<Tensor> evaluate(const Node& node, std::vector<Tensor> operands) {
   Site site(node, std::move(operands));
-  for (const auto& buffer : site.buffers) buffer->own(std::string(buffer->size, '\0'));
-  run_steps(site.steps);
+  run_now(site.steps, site.buffers);
   return std::move(site.outputs);
 }
 

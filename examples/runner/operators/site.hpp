@@ -62,6 +62,8 @@ class Site {
   Tensor reshaped(const Tensor& tensor, const Shape& shape);
   Tensor cast(const Tensor& tensor, DType type);
 
+  // A copy that only changes the layout. `result` is `to`, in the shape that its readers see.
+  void reorder(const Tensor& to, const Tensor& from, const Tensor& result);
   void run(Action action);
   void run_copy(const Tensor& to, const Tensor& from);
 
@@ -77,7 +79,8 @@ class Site {
   bool started_ = false;  // Whether the node's own step exists yet.
 };
 
-void run_steps(const std::vector<Step>& steps);
+// Gives a site's buffers memory of their own, and runs its steps.
+void run_now(const std::vector<Step>& steps, const std::vector<std::shared_ptr<Buffer>>& buffers);
 
 // The outputs of a node whose operands all have data.
 std::vector<Tensor> evaluate(const Node& node, std::vector<Tensor> operands);

@@ -12,6 +12,18 @@ void prepare_dropout(Site& site) {
   prepare_identity(site);
 }
 
+// A Reshape that has to copy writes channels last if its readers want that, or if its input's
+// fastest axis becomes part of the channels, as in a channel shuffle.
+bool copies_to_image(const Site& site, const Tensor& x, const Shape& shape) {
+  if (try_reshape(x, shape) || count(shape) < 3) return false;
+  Shape order = memory_order(x);
+  while (x.shape[order.back()] == 1) order.pop_back();
+  const bool in_channels = product(x.shape, order.back() + 1) >= product(shape, 2);
+  const Layout wanted = site.node.output()->wanted;
+  return (wanted == Layout::any ? in_channels : wanted == Layout::channels_last) &&
+         try_reshape(placeholder(x.type, shape, with_axis_last(count(shape), 1)), x.shape);
+}
+
 void prepare_reshape(Site& site) {
   const Tensor& x = site.input(0);
   require(site.has(1) || site.node.has("shape"), "the shape is missing");
@@ -28,7 +40,9 @@ void prepare_reshape(Site& site) {
     }
     *open = product(from) / checked_size(to);
   }
-  site.outputs = {site.reshaped(x, shape)};
+  if (!copies_to_image(site, x, shape)) return site.outputs.push_back(site.reshaped(x, shape));
+  const Tensor y = site.output(x.type, shape, with_axis_last(count(shape), 1));
+  site.reorder(try_reshape(y, x.shape), x, y);
 }
 
 void prepare_flatten(Site& site) {
@@ -154,17 +168,18 @@ Shape transpose_order(const Node& node) {
 }
 
 Operators view_operators() {
-  return {{"DepthToSpace", prepare_depth_to_space, Role::move},
-          {"Dropout", prepare_dropout, Role::move, {2}},
-          {"Expand", prepare_expand, Role::move, {1}},
-          {"Flatten", prepare_flatten, Role::move},
-          {"Identity", prepare_identity, Role::move},
-          {"Reshape", prepare_reshape, Role::move, {1}},
-          {"Slice", prepare_slice, Role::move, {1, 2, 3, 4}},
-          {"Split", prepare_split, Role::move, {1}},
-          {"Squeeze", prepare_squeeze, Role::move, {1}},
-          {"Transpose", prepare_transpose, Role::move},
-          {"Unsqueeze", prepare_unsqueeze, Role::move, {1}}};
+  return {
+      {"DepthToSpace", prepare_depth_to_space, "blocksize:int mode:DCR|CRD", Role::move},
+      {"Dropout", prepare_dropout, "ratio:float seed:int", Role::move, {2}},
+      {"Expand", prepare_expand, "", Role::move, {1}},
+      {"Flatten", prepare_flatten, "axis:int", Role::move},
+      {"Identity", prepare_identity, "", Role::move},
+      {"Reshape", prepare_reshape, "allowzero:0|1 shape:ints@1", Role::move, {1}},
+      {"Slice", prepare_slice, "starts:ints@1 ends:ints@2 axes:ints@3", Role::move, {1, 2, 3, 4}},
+      {"Split", prepare_split, "axis:int num_outputs:int split:ints@1", Role::move, {1}},
+      {"Squeeze", prepare_squeeze, "axes:ints@1", Role::move, {1}},
+      {"Transpose", prepare_transpose, "perm:ints", Role::move},
+      {"Unsqueeze", prepare_unsqueeze, "axes:ints@1", Role::move, {1}}};
 }
 
 }  // namespace runner

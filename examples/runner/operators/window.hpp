@@ -16,6 +16,9 @@ struct Window {
   [[nodiscard]] bool suits_library() const;  // Which limits the kernel, strides and dilations.
 };
 
+inline constexpr const char* window_attributes =
+    "auto_pad:NOTSET|VALID|SAME_UPPER|SAME_LOWER| kernel_shape:ints pads:ints strides:ints "
+    "dilations:ints";
 Window window_of(const Node& node);
 
 }  // namespace runner

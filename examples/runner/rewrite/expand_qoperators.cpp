@@ -2,6 +2,7 @@
 //
 //   QLinearConv(x, w, bias)   becomes   Q(Conv(DQ(x), DQ(w), DQ(bias)))
 //   MatMulInteger(a, b)       becomes   MatMulInteger(DQ(a), DQ(b)), with scales of 1
+#include "operators/operators.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {
@@ -15,6 +16,7 @@ struct Form {
   Shape operands;
   Index result;
   Index bias = -1;
+  const char* attributes = "";  // Beyond those of the plain operator.
 };
 
 const Form* find_form(const std::string& op) {
@@ -23,13 +25,18 @@ const Form* find_form(const std::string& op) {
       {"QLinearMatMul", "MatMul", {0, 3}, 6},
       {"com.microsoft.QGemm", "Gemm", {0, 3}, 7, 6},
       {"com.microsoft.QLinearAdd", "Add", {0, 3}, 6},
-      {"com.microsoft.QLinearAveragePool", "AveragePool", {0}, 3},
+      {"com.microsoft.QLinearAveragePool", "AveragePool", {0}, 3, -1, " channels_last:0|1"},
       {"com.microsoft.QLinearConcat", "Concat", {}, 0},
-      {"com.microsoft.QLinearGlobalAveragePool", "GlobalAveragePool", {0}, 3},
+      {"com.microsoft.QLinearGlobalAveragePool",
+       "GlobalAveragePool",
+       {0},
+       3,
+       -1,
+       " channels_last:0|1"},
       {"com.microsoft.QLinearLeakyRelu", "LeakyRelu", {0}, 3},
       {"com.microsoft.QLinearMul", "Mul", {0, 3}, 6},
       {"com.microsoft.QLinearSigmoid", "Sigmoid", {0}, 3},
-      {"com.microsoft.QLinearSoftmax", "Softmax", {0}, 3},
+      {"com.microsoft.QLinearSoftmax", "Softmax", {0}, 3, -1, " opset:int"},
       {"com.microsoft.QLinearWhere", "Where", {1, 4}, 7},
   };
   for (const Form& form : forms) {
@@ -79,8 +86,10 @@ Value* transposed(Graph& graph, const Node& node, Value* value, bool to_channels
 bool is_qoperator(const std::string& op) { return find_form(op) != nullptr; }
 
 void expand_qoperator(Graph& graph, Node& node) {
-  if (node.sums_integers()) return expand_integer_product(graph, node);
   const Form* form = find_form(node.op);
+  check_attributes(node, form ? find_operator(form->plain)->attributes + form->attributes
+                              : find_operator(node.op)->attributes);
+  if (node.sums_integers()) return expand_integer_product(graph, node);
   if (form == nullptr) return;
   require(node.outputs.size() == 1, "it must have one output");
   Shape starts = form->operands;
@@ -90,6 +99,7 @@ void expand_qoperator(Graph& graph, Node& node) {
   require(count(node.inputs) <= std::max({starts.back() + 3, form->result + 2, form->bias + 1}),
           "it has too many inputs");
   const bool is_gemm = node.op == "com.microsoft.QGemm";  // Whose result may be float.
+  require(!is_gemm || !node.has("beta"), "the attribute 'beta' is unknown, and so not supported");
   require(is_gemm || node.input(form->result) != nullptr, "input ", form->result, " is missing");
 
   Value* zero_point = node.input(form->result + 1);

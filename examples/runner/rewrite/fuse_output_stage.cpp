@@ -150,7 +150,7 @@ void fuse_table(Graph& graph, Node& node) {
   } else if (bounds && fusion.y.per_tensor() && std::isfinite(256 * fusion.y.scale[0])) {
     fusion.clamp =
         fusion.clamp.then({fusion.y.real_of(bounds->first), fusion.y.real_of(bounds->second)});
-  } else if (is_layer(host->kernel)) {
+  } else if (is_layer(host->kernel) && host->kernel != Kernel::channelwise) {
     fusion.table = node.fusion.table;
   } else {
     return;
@@ -168,7 +168,9 @@ void fuse_residual(Graph& /*graph*/, Node& node) {
   if (node.kernel != Kernel::add || node.input(0)->shape != node.input(1)->shape) return;
   for (const Index i : {1, 0}) {
     Node* layer = open_stage(node.input(i), node.output()->type);
-    if (layer == nullptr || !is_layer(layer->kernel) || layer->fusion.residual) continue;
+    if (layer == nullptr || !is_layer(layer->kernel) || layer->kernel == Kernel::channelwise ||
+        layer->fusion.residual)
+      continue;
     const Fusion& add = node.fusion;
     const Residual residual{i == 0 ? add.a : add.b, i == 0 ? add.b : add.a, add.y, add.clamp,
                             i == 1};

@@ -1,8 +1,11 @@
 // A QLinear product means exact sums, also where no layer's kernel takes it.
 //
-//   Conv(DQ(x), DQ(w), DQ(bias))   becomes   DQ(Add(ConvInteger(x, w), bias)), at x's times w's
-//   scale
+//   Q(Conv(DQ(x), DQ(w), DQ(bias)))   becomes   Q(DQ(Add(ConvInteger(x, w), bias)))
+//
+// The last DQ has a layer's multiplier, sx * sw / sy, and the Q a scale of 1, so its bytes are a
+// layer's.
 #include <climits>
+#include <utility>
 
 #include "operators/operators.hpp"
 #include "rewrite/match.hpp"
@@ -35,10 +38,13 @@ Value* unscaled(Graph& graph, Node source) {
 
 }  // namespace
 
-void lower_exact_sums(Graph& graph, Node& node) {
-  const bool conv = node.is("Conv");
-  if ((!conv && !node.is("MatMul")) || !node.is_from_qlinear() || node.output()->size() == 0)
+void lower_exact_sums(Graph& graph, Node& quantize) {
+  if (quantize.op != "QuantizeLinear" || !quantize.is_from_qlinear() ||
+      !quantize.input(0)->producer)
     return;
+  const Node& node = *quantize.input(0)->producer;
+  const bool conv = node.is("Conv");
+  if ((!conv && !node.is("MatMul")) || !node.is_from_qlinear()) return;
   const Node& x = *node.input(0)->producer;
   const Node& w = *node.input(1)->producer;
   Value* bias = node.input(2) != nullptr ? node.input(2)->producer->input(0) : nullptr;
@@ -53,40 +59,28 @@ void lower_exact_sums(Graph& graph, Node& node) {
   Value* x_scales = scales_of(graph, x);
   Value* w_scales = scales_of(graph, w);
   const Shape& shape = node.output()->shape;
-  const auto is_flat = [](const Value* scales, Index from_end) {
-    return scales->rank() < from_end || scales->shape.end()[-from_end] == 1;
-  };
-  const bool factors_out = conv ? x_scales->size() == 1 &&
-                                      w_scales->size() == product(w_scales->shape, 0, 1) &&
-                                      (w_scales->size() == 1 || w_scales->rank() == count(shape))
-                                : is_flat(x_scales, 1) && is_flat(w_scales, 2) &&
-                                      (std::min(x.output()->rank(), w.output()->rank()) > 1 ||
-                                       x_scales->size() * w_scales->size() == 1);
-  if (!factors_out) return;
+  // No scale may vary along an axis that is summed over.
+  const Shape x_varies = with_rank(placeholder(DType::f32, x_scales->shape), max_rank).shape;
+  const Shape w_varies = with_rank(placeholder(DType::f32, w_scales->shape), max_rank).shape;
+  const bool has_vector = std::min(x.output()->rank(), w.output()->rank()) < 2;
+  if (conv         ? x_scales->size() != 1 || product(w_varies, max_rank - count(shape) + 1) != 1
+      : has_vector ? x_scales->size() * w_scales->size() != 1
+                   : x_varies.back() * w_varies[max_rank - 2] != 1)
+    return;
 
   Value* sums = graph.add_value(node.output()->name, DType::s32, shape);
-  Node& product_node = graph.add_node(node, conv ? "ConvInteger" : "MatMulInteger",
-                                      {unscaled(graph, x), unscaled(graph, w)}, sums);
-  product_node.attributes = node.attributes;
-  lower_layer(graph, product_node);
+  Node& integer =
+      graph.add_node(node, node.op + "Integer", {unscaled(graph, x), unscaled(graph, w)}, sums);
+  integer.attributes = node.attributes;
+  lower_layer(graph, integer);
   const auto column = [&](Value* list) {
     return add_reshape(graph, node, list, channel_shape(count(shape), list->size()));
   };
-  if (bias != nullptr)
-    sums = add_resolved(graph, node, "Add", {sums, column(bias)}, DType::s32, shape);
-  if (conv) w_scales = column(w_scales);
-  Value* scales = add_resolved(graph, node, "Mul", {x_scales, w_scales}, DType::f32,
-                               broadcast_shapes(x_scales->shape, w_scales->shape));
-  if (scales->constant) {  // Negative scales give their sign to the sums, for requantize's sake.
-    std::vector<float> magnitudes = to_vector<float>(scales->constant);
-    std::vector<std::int32_t> signs;
-    for (float& scale : magnitudes)
-      scale *= static_cast<float>(signs.emplace_back(scale < 0 ? -1 : 1));
-    Value* sign = graph.add_constant("sign", from_vector(signs, scales->shape));
-    if (*std::min_element(signs.begin(), signs.end()) < 0)
-      sums = add_resolved(graph, node, "Mul", {sums, sign}, DType::s32, shape);
-    scales->constant = from_vector(magnitudes, scales->shape);
-  }
+  if (bias != nullptr) sums = add_arithmetic(graph, node, "Add", sums, column(bias));
+  Value* scales = add_arithmetic(graph, node, "Mul", x_scales, conv ? column(w_scales) : w_scales);
+  if (Quant& y = quantize.fusion.y; quantize.kernel == Kernel::quantize && y.per_tensor())
+    scales = add_arithmetic(graph, node, "Div", scales,
+                            graph.add_constant("scale", scalar(std::exchange(y.scale[0], 1))));
   Node& scaling = graph.add_node(node, "DequantizeLinear", {sums, scales}, node.output());
   scaling.attributes["axis"].ints = {-1};
   read_parameters(graph, scaling);

@@ -141,10 +141,8 @@ void split_off_bias(Graph& graph, Node& node, Value* bias) {
   if (alpha != 1) last = follow(graph, *last, "Mul", graph.add_constant("alpha", scalar(alpha)));
   if (bias == nullptr || beta == 0) return;
   if (node.op != "Gemm") bias = as_column(graph, node, bias);
-  if (beta != 1) {
-    Value* factor = graph.add_constant("beta", scalar(beta));
-    bias = add_resolved(graph, node, "Mul", {bias, factor}, DType::f32, bias->shape);
-  }
+  if (beta != 1)
+    bias = add_arithmetic(graph, node, "Mul", bias, graph.add_constant("beta", scalar(beta)));
   follow(graph, *last, "Add", bias);
 }
 

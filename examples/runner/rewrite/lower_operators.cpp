@@ -46,10 +46,6 @@ void lower_operator(Graph& /*graph*/, Node& node) {
   if (node.kernel != Kernel::quantize) return;
   if (const Node* source = quantized_source(node.input(0))) return lower_requantize(node, *source);
   Node* op = owned_producer(node.input(0));
-  // The sums that lower_exact_sums left.
-  if (op != nullptr && op->kernel == Kernel::dequantize && op->is_from_qlinear() &&
-      has_positive_scales(op->fusion.a))
-    return lower_requantize(node, *op);
   const Kernel kernel = op != nullptr ? kernel_for(*op, node.fusion.clamp) : Kernel::onnx;
   if (kernel == Kernel::onnx || !node.fusion.y.per_tensor()) return;
   const Index operands = role_of(*op) == Role::elementwise ? 2 : 1;

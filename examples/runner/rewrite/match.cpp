@@ -72,11 +72,7 @@ Node* dequantizer(const Value* value) {
 Node* quantized_source(const Value* value) {
   Node* node = dequantizer(value);
   if (node == nullptr || !is_8bit(node->input(0)->type) || value->size() == 0) return nullptr;
-  return has_positive_scales(node->fusion.a) ? node : nullptr;
-}
-
-bool has_positive_scales(const Quant& quant) {
-  return all_of(quant.scale, [](float scale) { return scale >= FLT_MIN; });
+  return all_of(node->fusion.a.scale, [](float s) { return s >= FLT_MIN; }) ? node : nullptr;
 }
 
 bool multiplies_codes(const Node& node) {

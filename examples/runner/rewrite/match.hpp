@@ -13,7 +13,6 @@ Node* dequantizer(const Value* value);
 // The same, if an integer kernel can take its input: 8-bit, with scales that are normal and
 // positive.
 Node* quantized_source(const Value* value);
-bool has_positive_scales(const Quant& quant);
 // Whether the node is a Mul of two such values, not both constant, which qmul takes if a Q follows.
 bool multiplies_codes(const Node& node);
 // The producer of `value` if it has no other reader, graph outputs included. Else null.
@@ -49,9 +48,8 @@ Node& add_quantize(Graph& graph, const Node& origin, Value* real, const Quant& q
 void add_dequantize(Graph& graph, const Node& origin, Value* codes, const Quant& quant,
                     Value* real);
 Value* add_reshape(Graph& graph, const Node& origin, Value* x, const Shape& shape);
-// A new node, with the type and shape of its result. It is folded if its operands are constant.
-Value* add_resolved(Graph& graph, const Node& origin, const char* op,
-                    const std::vector<Value*>& operands, DType type, const Shape& shape);
+// The result of a new node, which is folded if both operands are constant.
+Value* add_arithmetic(Graph& graph, const Node& origin, const char* op, Value* a, Value* b);
 // `host` takes over the output of `guest`, the node after it.
 void absorb(Node& host, const Node& guest);
 

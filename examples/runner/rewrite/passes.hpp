@@ -7,7 +7,8 @@
 namespace runner {
 
 bool is_qoperator(const std::string& op);
-void expand_qoperator(Graph& graph, Node& node);
+void check_attributes(const Node& node, const std::string& known);  // As an Operator lists them.
+void expand_qoperator(Graph& graph, Node& node);  // Checks the attributes of any node first.
 
 void read_parameters(Graph& graph, Node& node);
 void simplify_arithmetic(Graph& graph, Node& node);
@@ -18,7 +19,7 @@ void sink_dequantize(Graph& graph, Node& node);
 void sink_dequantize_past_qmul(Graph& graph, Node& node);
 void hoist_quantize(Graph& graph, Node& node);
 void lower_arithmetic(Graph& graph, Node& node);
-void fold_constants(Graph& graph, bool also_codes);
+void fold_constants(Graph& graph, bool codes);
 void tabulate(Graph& graph);
 void tabulate_pair(Graph& graph, Node& node);
 void lower_layer(Graph& graph, Node& node);
