@@ -28,20 +28,14 @@ void interleave(char* __restrict to, const char* __restrict from, Index stride) 
   }
 }
 
-// 8 by 8 bytes in little-endian words: swaps the corners of squares of 2, then 4, then 8.
+// 8 by 8 bytes. Interleaving the halves rotates the bits of each byte's place by one, and three
+// such rounds swap its row and column.
 void transpose(char* to, Index to_stride, const char* from, Index from_stride) {
-  std::uint64_t words[8];
-  for (Index i = 0; i < 8; ++i) std::memcpy(&words[i], from + i * from_stride, 8);
-  for (unsigned half = 1; half < 8; half *= 2) {
-    const std::uint64_t low_halves = ~std::uint64_t{0} / ((std::uint64_t{1} << 8 * half) + 1);
-    for (unsigned i = 0; i < 8; ++i) {
-      const std::uint64_t change =
-          (i & half) != 0 ? 0 : ((words[i] >> 8 * half) ^ words[i | half]) & low_halves;
-      words[i] ^= change << 8 * half;
-      words[i | half] ^= change;
-    }
-  }
-  for (Index i = 0; i < 8; ++i) std::memcpy(to + i * to_stride, &words[i], 8);
+  char rounds[4][64];
+  for (Index i = 0; i < 8; ++i) std::memcpy(rounds[0] + 8 * i, from + i * from_stride, 8);
+  for (Index i = 0; i < 6; ++i)
+    interleave<2>(rounds[i / 2 + 1] + i % 2 * 32, rounds[i / 2] + i % 2 * 16, 32);
+  for (Index i = 0; i < 8; ++i) std::memcpy(to + i * to_stride, rounds[3] + 8 * i, 8);
 }
 
 void move_plane(Stride a, Stride b, char* to, const char* from) {
