@@ -1,9 +1,14 @@
 // Every operator. The optional thread pool is in thread_pool.hpp.
 #pragma once
 
+#include "qk/attention.hpp"
+#include "qk/float_conv.hpp"
+#include "qk/float_matmul.hpp"
 #include "qk/isa.hpp"
+#include "qk/kv_cache.hpp"
 #include "qk/pool.hpp"
 #include "qk/qadd.hpp"
+#include "qk/qattention.hpp"
 #include "qk/qconv.hpp"
 #include "qk/qconv_transpose.hpp"
 #include "qk/qdense.hpp"

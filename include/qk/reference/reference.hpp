@@ -3,11 +3,13 @@
 // assumes that they are valid. Contraction into FMA changes nothing here; -ffast-math would.
 #pragma once
 
+#include "qk/reference/attention.hpp"
 #include "qk/reference/binary.hpp"
 #include "qk/reference/conv.hpp"
 #include "qk/reference/convert.hpp"
 #include "qk/reference/dense.hpp"
 #include "qk/reference/float_math.hpp"
+#include "qk/reference/float_product.hpp"
 #include "qk/reference/lookup.hpp"
 #include "qk/reference/pool.hpp"
 #include "qk/reference/softmax.hpp"

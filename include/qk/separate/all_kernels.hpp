@@ -1,6 +1,8 @@
 // Every table of kernels.
 #pragma once
 
+#include "qk/attention/cache_kernels.hpp"
+#include "qk/attention/score_kernels.hpp"
 #include "qk/conv/depthwise/cell_kernels.hpp"
 #include "qk/conv/direct_3x3/block_kernels.hpp"
 #include "qk/conv/winograd/transform_kernels.hpp"
@@ -13,6 +15,7 @@
 #include "qk/elementwise/fixed_point_requantize_kernels.hpp"
 #include "qk/elementwise/lookup_kernels.hpp"
 #include "qk/elementwise/multiply_kernels.hpp"
+#include "qk/float_product/float_kernels.hpp"
 #include "qk/output/fixed_point_kernels.hpp"
 #include "qk/output/write_kernels.hpp"
 #include "qk/pool/fixed_point_pool_kernels.hpp"

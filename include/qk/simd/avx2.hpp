@@ -130,6 +130,7 @@ QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
                               10, -1, 11, -1, 12, -1, 13, -1, 14, -1, 15, -1));
 }
 
+inline constexpr bool has_word_dots = false;
 using PairSums = Ints;
 QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }

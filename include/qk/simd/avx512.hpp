@@ -152,6 +152,7 @@ QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
   return bit_xor(load_u8_as32(a), _mm512_slli_epi32(load_u8_as32(b), 16));
 }
 
+inline constexpr bool has_word_dots = false;
 using PairSums = Ints;
 QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) { return _mm512_madd_epi16(a, b); }

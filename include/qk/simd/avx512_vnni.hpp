@@ -25,6 +25,7 @@ QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return _mm512_dpbusd_epi32(sums, inputs, weights);
 }
 
+inline constexpr bool has_word_dots = true;
 QK_INLINE Ints add_word_dots(Ints sums, Ints inputs, Ints weights) {
   return _mm512_dpwssd_epi32(sums, inputs, weights);
 }

@@ -24,6 +24,7 @@ QK_INLINE Ints swap_lane_pairs(Ints v) { return _mm256_shuffle_epi32(v, 0xB1); }
 QK_INLINE Ints zip_low32(Ints a, Ints b) { return _mm256_unpacklo_epi32(a, b); }
 QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); }
 
+inline constexpr bool has_word_dots = true;
 QK_INLINE Ints add_word_dots(Ints sums, Ints inputs, Ints weights) {
   return _mm256_dpwssd_avx_epi32(sums, inputs, weights);
 }

@@ -117,6 +117,8 @@ QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
   return as_ints(vmovl_u8(vzip1_u8(load32(a), load32(b))));
 }
 
+inline constexpr bool has_word_dots = false;
+
 // NEON multiplies and adds lane by lane, so the two products of a pair meet only at the end.
 struct PairSums {
   Ints low;

@@ -189,6 +189,9 @@ QK_INLINE Ints dot16(Ints a, Ints b) {
 }
 QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, dot16(a, b)); }
 
+// If true, add_word_dots does the same in one instruction.
+inline constexpr bool has_word_dots = false;
+
 QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) {
   return add32(sum, dot16(a, load(b)));
 }
