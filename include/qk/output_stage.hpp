@@ -38,7 +38,7 @@ inline std::size_t output_stage_size(const PackedWeights& weights,
 
 // Prepares output of `type`:
 //   int8, uint8   requantized to `output`.
-//   float32       in real units; `output` is ignored, and there is no table or residual.
+//   float32       in real units; `output` is ignored. A float step replaces table and residual.
 //   int32         the sums plus an int32 bias, and nothing else.
 // `input` is per tensor, or per input channel for a depthwise convolution.
 inline Result<OutputStage> output_stage(Type type, const PackedWeights& weights,

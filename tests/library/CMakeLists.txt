@@ -1,5 +1,5 @@
 # The kernels are slow to compile, so the tests reach them through support/lib.hpp.
-set(kernel_sources support/lib_layers.cpp support/lib_stateless.cpp)
+set(kernel_sources support/lib_layers.cpp support/lib_stateless.cpp support/lib_float_rows.cpp)
 list(APPEND kernel_sources support/lib_attention.cpp)
 
 function(qk_test_objects name)

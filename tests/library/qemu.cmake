@@ -15,7 +15,7 @@ if(under_qemu_aarch64)
   qk_test_on_cpu(cortex-a76 neon_dot ${as_on_neon} ${CMAKE_CROSSCOMPILING_EMULATOR})
   qk_test_on_cpu(max neon_i8mm ${as_on_neon} ${CMAKE_CROSSCOMPILING_EMULATOR})
   # Here the portable path has no SSE2 to borrow from, as on every other architecture.
-  qk_add_selection(Qemu/portable Digest.*/portable:Convert.*/portable:Pooling.*/portable library_tests)
+  qk_add_selection(Qemu/portable Digest*/portable:Convert.*/portable:Pooling.*/portable library_tests)
 elseif(qk_native_x86_linux AND NOT qk_sanitized)
   # Sanitizers reserve more address space than QEMU can give.
   find_program(QK_QEMU_X86_64 qemu-x86_64)

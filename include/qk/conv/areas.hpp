@@ -67,18 +67,20 @@ class AxisBlocks {
 };
 
 // Calls body(region, first channel, scratch) for each area and each `width` output channels, which
-// divides 64. An area has at most area_waiting_bytes / 64 pixels.
+// divides 64. An area has at most area_waiting_bytes / 64 pixels, and `width` floats for each of
+// them fit those bytes too.
 template <class Body>
 void run_areas(const LayerCall& call, const AxisBlocks& rows, const AxisBlocks& columns,
                size_t width, size_t cycles, const Body& body) {
   const size_t outputs = call.shape().outputs;
   const size_t parts = divide_up(outputs, width);
   const size_t areas = call.x.shape[batch_axis] * rows.count() * columns.count();
-  const size_t region_parts = call.output.is_fused()
-                                  ? call.output.most_waiting_channels(
-                                        rows.longest() * columns.longest(), area_waiting_bytes) /
-                                        width
-                                  : parts;
+  const size_t region_parts =
+      call.output.is_fused()
+          ? greater(width, call.output.most_waiting_channels(rows.longest() * columns.longest(),
+                                                             area_waiting_bytes)) /
+                width
+          : parts;
   run_ranges(*call.workers.context, areas * parts, cycles, [&](Range units, size_t worker) {
     const QuietFloats quiet;
     Byte* scratch = call.workers.scratch_of(worker);

@@ -19,6 +19,10 @@ QK_INLINE Fault check_8_bit(const char* name, Type type) {
   return is_8_bit(type) ? Fault{} : invalid(name, "type must be int8 or uint8");
 }
 
+QK_INLINE Fault check_float32(const char* name, Type type) {
+  return type == Type::float32 ? Fault{} : invalid(name, "type must be float32");
+}
+
 inline Fault check_scale(const char* name, float scale,
                          AllowedScales allowed = AllowedScales::positive) {
   if (!is_finite(scale)) return invalid(name, "scale is NaN or infinite");

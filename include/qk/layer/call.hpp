@@ -52,6 +52,7 @@ QK_INLINE Fault check_input_quantization(const LayerArguments& given) {
   const LayerStage& stage = *given.stage;
   const Type type = given.x.data.type;
   if (given.input == nullptr) {
+    if (stage.dynamic) return invalid("input", "is missing, and the stage is dynamic");
     QK_TRY(check_zero_point("x", stage.lowest_input_zero_point, type));
     return check_zero_point("x", stage.highest_input_zero_point, type);
   }
@@ -71,12 +72,13 @@ QK_NOINLINE Fault take_residual(const LayerArguments& given, const Strided& y, O
   for (size_t axis = 0; axis < y.rank; ++axis) {
     if (residual.shape[axis] == y.shape[axis]) continue;
     if (given.residual.data.address == nullptr)
-      return invalid("residual", "is missing, and the stage adds one");
+      return invalid("residual", "is missing, and the stage takes one");
     const size_t missing_axes = given.layer.shape.op == Operator::dense ? 2 : 0;
     return invalid("residual", "has % along axis %, and y has %", residual.shape[axis],
                    axis - missing_axes, y.shape[axis]);
   }
-  QK_TRY(check_8_bit("residual", residual.type));
+  QK_TRY(y.type == Type::float32 ? check_float32("residual", residual.type)
+                                 : check_8_bit("residual", residual.type));
   QK_TRY(check_zero_point("residual", given.stage->residual_zero_point, residual.type));
   QK_TRY(check_workspace_apart(given.context.workspace, residual));
   output.residual = grid_of(residual);

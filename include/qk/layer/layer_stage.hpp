@@ -13,6 +13,7 @@ struct LayerStage {
   Stage stage;
   std::uint64_t fingerprint;  // Of the weights that it was made for.
   bool has_int32_bias;
+  bool dynamic;
   const std::int32_t* input_zero_points;  // By output channel.
   std::int32_t lowest_input_zero_point;
   std::int32_t highest_input_zero_point;

@@ -117,6 +117,11 @@ inline Fault check_stage_options(const StageRequest& request) {
     QK_TRY(check_neutral("shift", options.shift, 0.0F));
     QK_TRY(check_neutral("slope", options.slope, 1.0F));
   }
+  if (options.dynamic && request.bias.size != 0 && request.bias.data.type == Type::int32)
+    return invalid("bias",
+                   "must be float32 in a dynamic stage, since an int32 one is at a fixed scale");
+  if (options.dynamic && is_fixed_point(options.rounding, request.type))
+    return unsupported("dynamic", "is not for 8-bit output in a fixed-point rounding");
   return check_stage_memory(request);
 }
 
@@ -226,6 +231,7 @@ Fault make_layer_stage(const StageRequest& request, Block& block) {
       fill_rescale_planes(request, block.at<std::int32_t>(at.rescale_planes), prepared.stage);
     if (options.residual != nullptr)
       prepared.residual_zero_point = options.residual->residual.zero_point;
+    prepared.dynamic = options.dynamic;
     prepared.stage.fusion = new (block.at(at.fusion)) Fusion(fusion);
   }
   new (block.at()) LayerStage(prepared);

@@ -2,12 +2,15 @@
 // qadd, so the bytes are theirs, but on codes that are still in the first-level cache.
 #pragma once
 
+#include "qk/core/float_step.hpp"
 #include "qk/elementwise/add_kernels.hpp"
 #include "qk/elementwise/fixed_point_add_kernels.hpp"
 #include "qk/elementwise/lookup_kernels.hpp"
 #include "qk/output/write_kernels.hpp"
 
 namespace qk::detail {
+
+struct FloatStepKernels;
 
 struct Fusion {
   Byte table[256];
@@ -21,6 +24,10 @@ struct Fusion {
   FixedPointAdd fixed_point_factors;
   bool residual_first;
   bool codes_signed;
+
+  // For float output, in place of all the above. elementwise/float_step.hpp fills and uses them.
+  const FloatStepKernels* float_kernels;
+  FloatStep float_step;
 };
 
 inline namespace QK_BUILD {

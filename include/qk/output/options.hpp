@@ -4,8 +4,11 @@
 #include <cstddef>
 
 #include "qk/core/context.hpp"
+#include "qk/core/float_step.hpp"
 #include "qk/core/lookup_table.hpp"
 #include "qk/core/params.hpp"
+#include "qk/core/status.hpp"
+#include "qk/output/stage.hpp"
 
 namespace qk {
 
@@ -39,6 +42,12 @@ struct ResidualAdd {
   const BinaryFixedPoint* multipliers = nullptr;  // As qadd takes them.
 };
 
+// A float step for a stage. Make it with stage_step, in float_step.hpp, which brings its kernels.
+struct StageStep {
+  FloatStep step{};
+  detail::Fault (*detail_prepare)(const FloatStep&, Isa, detail::Fusion&, detail::Stage&) = nullptr;
+};
+
 // In the order that they apply. Everything is copied. For 8-bit output, a fixed-point rounding
 // takes no float bias, gain, shift or slope.
 struct StageOptions {
@@ -50,7 +59,9 @@ struct StageOptions {
   PerChannel<float> slope = 1.0F;      // For negative values, as in PRelu. Before the activation.
   const LookupTable* table = nullptr;  // After rounding. Both of its types are y's.
   const ResidualAdd* residual = nullptr;
-  Memory memory{};  // At least output_stage_size(). It must outlive the stage.
+  Memory memory{};         // At least output_stage_size(). It must outlive the stage.
+  StageStep float_step{};  // For float output, after the activation.
+  bool dynamic = false;    // Each call must bring its input's quantization.
 };
 
 }  // namespace qk

@@ -97,7 +97,7 @@ struct Output {
     if (!is_fused()) return write_kernels_for(isa)->copy_rows(to, waiting, bytes, count, bytes);
     stage->fuse(*stage->fusion,
                 {waiting, count, bytes, to,
-                 stage->has_residual ? residual.at(first) + channels.begin : nullptr,
+                 stage->has_residual ? residual.at(first) + channels.begin * size : nullptr,
                  step * residual.pixel_stride, residual_signed});
   }
 };
@@ -150,8 +150,8 @@ class AreaRegion {
   QK_INLINE AreaRegion(const Output& output, const Area& area, Range channels, Byte* waiting)
       : output_(output), area_(area), channels_(channels), size_(size_of(output.stage->type)) {
     if (output.is_fused()) {
-      target_ = {waiting, channels.size()};
-      line_stride_ = area.count * channels.size();
+      target_ = {waiting, channels.size() * size_};
+      line_stride_ = area.count * target_.stride;
     } else {
       target_ = {output.y.at(area.corner) + channels.begin * size_,
                  area.pixel_step * output.y.pixel_stride};

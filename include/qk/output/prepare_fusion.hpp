@@ -1,4 +1,4 @@
-// Checking a stage's table and residual add, and finding their constants.
+// Checking a stage's table, residual add or float step, and finding their constants.
 #pragma once
 
 #include <cstring>
@@ -36,9 +36,23 @@ inline Fault prepare_residual_add(const ResidualAdd& add, Quantization own, Roun
   return {};
 }
 
+inline Fault prepare_stage_step(const StageOptions& options, Isa isa, Fusion& fusion,
+                                Stage& stage) {
+  const FloatStep& step = options.float_step.step;
+  if (options.float_step.detail_prepare == nullptr) {
+    const bool does_nothing = step.function == FloatFunction::identity &&
+                              step.combine == Combine::none && is_unbounded(step.activation.min) &&
+                              is_unbounded(step.activation.max);
+    return does_nothing ? Fault{} : invalid("float_step", "must be made by qk::stage_step");
+  }
+  if (stage.type != Type::float32) return invalid("float_step", "needs float32 output");
+  return options.float_step.detail_prepare(step, isa, fusion, stage);
+}
+
 // The caller keeps `fusion`, and points the stage to it.
 inline Fault prepare_fusion(const StageOptions& options, Quantization output, Isa isa,
                             Fusion& fusion, Stage& stage) {
+  QK_TRY(prepare_stage_step(options, isa, fusion, stage));
   const LookupTable* table = options.table;
   if (table == nullptr && options.residual == nullptr) return {};
   stage.fuse = fuse_rows;

@@ -2,7 +2,7 @@
 //
 //   sums -> bias -> multiplier -> offset -> slope -> round and clamp -> table -> residual add
 //                |                                |                  |
-//              int32                            float              codes
+//              int32                     float -> float step       codes
 //
 // steps.inl has the arithmetic, and output.hpp is what algorithms call. The optional parts are
 // reached through function pointers, so that a file that makes no such stage does not compile them.
@@ -56,7 +56,8 @@ struct FixedPointScaling {
   RescaleNeeds needs;
 };
 
-// Codes that wait for a table or a residual add, [rows][width], and where they are to go.
+// Results that wait for a table, a residual add or a float step, and where they are to go. They are
+// [rows][width], and the width counts bytes.
 struct FusedRows {
   Byte* codes;
   size_t rows;
@@ -90,7 +91,7 @@ struct Stage {
 
   FixedPointScaling fixed_point;
 
-  void (*fuse)(const Fusion&, const FusedRows&);  // Null without a table or a residual.
+  void (*fuse)(const Fusion&, const FusedRows&);  // Null if no results need to wait for it.
   const Fusion* fusion;
   bool has_residual;
 };

@@ -67,7 +67,7 @@ inline void convolve(LayerKind kind, const ConstImage& x, ConstPointer weights,
       const std::int32_t sum =
           dot_product(patches.data() + n / outputs * depth, filters.data() + n * depth, depth);
       const std::int32_t residual =
-          stage.options.residual != nullptr ? read_code(extras.residual.data, beside + n) : 0;
+          takes_residual(stage) ? read_code(extras.residual.data, beside + n) : 0;
       stages[n].write(sum, residual, y.data, to + n);
     }
   });

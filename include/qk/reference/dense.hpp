@@ -33,9 +33,8 @@ inline void multiply_rows(LayerKind kind, const ConstMatrix& x, ConstPointer wei
     }
     for (std::size_t n = 0; n < channels; ++n) {
       const std::int32_t residual =
-          stage.options.residual != nullptr
-              ? read_code(extras.residual.data, offset_in(extras.residual, m, n))
-              : 0;
+          takes_residual(stage) ? read_code(extras.residual.data, offset_in(extras.residual, m, n))
+                                : 0;
       ChannelStage(stage, kind, y.data.type, n, input.scale[m], desc.quantization.scale[n])
           .write(dot_product(row.data(), filters.data() + n * depth, depth), residual, y.data,
                  offset_in(y, m, n));

@@ -65,6 +65,12 @@ inline std::size_t offset_in(const ConstTensor& tensor, const Index& index) {
   return offset;
 }
 
+// Without its last axis.
+inline Index index_of_row(Index index) {
+  if (index.rank != 0) --index.rank;
+  return index;
+}
+
 inline std::size_t count_of(const Dims& shape) {
   std::size_t count = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) count *= shape[axis];

@@ -13,6 +13,7 @@
 #include "qk/reference/binary.hpp"
 #include "qk/reference/elements.hpp"
 #include "qk/reference/fixed_point.hpp"
+#include "qk/reference/float_step.hpp"
 
 namespace qk::detail::reference {
 
@@ -24,6 +25,11 @@ struct Stage {
   Activation activation{};
   StageOptions options{};
 };
+
+inline bool takes_residual(const Stage& stage) {
+  return stage.options.residual != nullptr ||
+         stage.options.float_step.step.combine != Combine::none;
+}
 
 // TFLite's operators differ in how they scale their sums.
 enum class LayerKind { dense, matmul, conv, depthwise };
@@ -52,7 +58,7 @@ class ChannelStage {
     }
   }
 
-  // `residual` is the code to add, if the stage adds one.
+  // `residual` is a code, or the bits of a float, if the stage takes one.
   void write(std::int32_t sum, std::int32_t residual, Pointer y, std::size_t offset) const {
     using Limits = std::numeric_limits<std::int32_t>;
     const auto acc = static_cast<std::int32_t>(std::clamp<std::int64_t>(
@@ -63,7 +69,10 @@ class ChannelStage {
     if (std::isinf(value) && has_slopes()) value = limited(value);
     if (value < 0.0F) value = f32(value * slope_);
     if (y.type == Type::float32) {
-      return write_as(y.address, offset, clamp_real(value, stage_->activation));
+      return write_as(
+          y.address, offset,
+          step_value(stage_->options.float_step.step, clamp_real(value, stage_->activation),
+                     read_as<float>(&residual, 0)));
     }
 
     std::int32_t code = round_to_code(value, stage_->output.zero_point, range_);

@@ -94,6 +94,15 @@ QK_INLINE Ints alternate_lanes(Ints a, Ints b) {
 }
 QK_INLINE Ints even_lanes(Ints a, Ints b) { return alternate_lanes<0x88>(a, b); }
 QK_INLINE Ints odd_lanes(Ints a, Ints b) { return alternate_lanes<0xDD>(a, b); }
+QK_INLINE Ints lanes_twice(Ints v, size_t half) {
+  const Ints places = _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3);
+  return _mm256_permutevar8x32_epi32(v, add32(places, splat32(half == 0 ? 0 : 4)));
+}
+template <size_t distance>
+QK_INLINE Ints swap_lanes(Ints v) {
+  if (distance == 4) return _mm256_permute2x128_si256(v, v, 1);
+  return _mm256_shuffle_epi32(v, distance == 1 ? 0xB1 : 0x4E);
+}
 
 QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm256_unpacklo_epi8(a, b); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm256_unpackhi_epi8(a, b); }

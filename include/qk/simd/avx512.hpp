@@ -124,6 +124,15 @@ QK_INLINE Ints odd_lanes(Ints a, Ints b) {
   return _mm512_permutex2var_epi32(
       a, _mm512_set_epi32(31, 29, 27, 25, 23, 21, 19, 17, 15, 13, 11, 9, 7, 5, 3, 1), b);
 }
+QK_INLINE Ints lanes_twice(Ints v, size_t half) {
+  const Ints places = _mm512_set_epi32(7, 7, 6, 6, 5, 5, 4, 4, 3, 3, 2, 2, 1, 1, 0, 0);
+  return _mm512_permutexvar_epi32(add32(places, splat32(half == 0 ? 0 : 8)), v);
+}
+template <size_t distance>
+QK_INLINE Ints swap_lanes(Ints v) {
+  const Ints places = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+  return _mm512_permutexvar_epi32(bit_xor(places, splat32(distance)), v);
+}
 
 QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm512_unpacklo_epi8(a, b); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm512_unpackhi_epi8(a, b); }

@@ -79,6 +79,13 @@ QK_INLINE std::int32_t sum32(Ints v) { return static_cast<std::int32_t>(vaddvq_u
 QK_INLINE Byte largest_u8(Ints v) { return vmaxvq_u8(u8(v)); }
 QK_INLINE Ints even_lanes(Ints a, Ints b) { return vuzp1q_s32(a, b); }
 QK_INLINE Ints odd_lanes(Ints a, Ints b) { return vuzp2q_s32(a, b); }
+QK_INLINE Ints lanes_twice(Ints v, size_t half) {
+  return half == 0 ? vzip1q_s32(v, v) : vzip2q_s32(v, v);
+}
+template <size_t distance>
+QK_INLINE Ints swap_lanes(Ints v) {
+  return distance == 1 ? vrev64q_s32(v) : vextq_s32(v, v, 2);
+}
 
 QK_INLINE Ints zip_low8(Ints a, Ints b) { return as_ints(vzip1q_u8(u8(a), u8(b))); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return as_ints(vzip2q_u8(u8(a), u8(b))); }

@@ -118,6 +118,23 @@ QK_INLINE Ints odd_lanes(Ints a, Ints b) {
   return xsimd::zip_hi(low, high);
 }
 
+// Each lane of the lower or upper half, twice: 0 0 1 1, or 2 2 3 3.
+QK_INLINE Ints lanes_twice(Ints v, size_t half) {
+  return half == 0 ? xsimd::zip_lo(v, v) : xsimd::zip_hi(v, v);
+}
+// Lane i takes lane i ^ distance, for a power of two below `lanes`.
+template <size_t distance>
+QK_INLINE Ints swap_lanes(Ints v) {
+#if XSIMD_WITH_SSE2
+  return _mm_shuffle_epi32(v, distance == 1 ? 0xB1 : 0x4E);
+#else
+  std::int32_t values[2][lanes];
+  store(values[0], v);
+  for (size_t i = 0; i < lanes; ++i) values[1][i] = values[0][i ^ distance];
+  return load(values[1]);
+#endif
+}
+
 // Elements of a and b in turn, from their low or high halves. By halves.
 QK_INLINE Ints zip_low8(Ints a, Ints b) {
   return as<Ints>(xsimd::zip_lo(as<Bytes>(a), as<Bytes>(b)));

@@ -63,6 +63,8 @@ reference::Stage stage_arguments(const Layer& layer, Copies& copies) {
   stage.options.slope = copies.of(layer.slope);
   if (layer.table) stage.options.table = &*layer.table;
   if (layer.add) stage.options.residual = &*layer.add;
+  stage.options.float_step = layer.float_step;
+  stage.options.dynamic = layer.dynamic_stage;
   return stage;
 }
 
@@ -72,7 +74,8 @@ class Extras {
   Extras(const Layer& layer, const Array& y)
       : input_(layer.dynamic_input ? layer.dynamic_input->view() : ChannelQuantization{}),
         dynamic_(layer.dynamic_input.has_value()) {
-    if (layer.add) residual_ = layer.residual ? &*layer.residual : &y;
+    if (layer.add || layer.float_step.step.combine != Combine::none)
+      residual_ = layer.residual ? &*layer.residual : &y;
   }
   [[nodiscard]] DenseExtras dense() const {
     return {dynamic_ ? &input_ : nullptr, residual_ != nullptr ? residual_->matrix() : Matrix{}};

@@ -41,6 +41,8 @@ struct Layer {
   PackOptions pack_options{};
   bool callers_memory = true;  // Of exactly the size that qk asks for.
   Strides y_strides = Strides::packed;
+  StageStep float_step{};  // It takes `residual` as `add` does.
+  bool dynamic_stage = false;
 };
 
 std::string describe(const Layer& layer);

@@ -43,7 +43,7 @@ struct WinogradScratch {
   size_t rows;     // [position][patch][input channel]
   size_t sums;     // [position][patch][channel of a strip]
   size_t pixels;   // The sums of some patches' outputs.
-  size_t waiting;  // Their codes, if they must wait.
+  size_t waiting;  // Their results, if they must wait.
   size_t padding;  // A pixel of real zeros.
   size_t total;
 };
@@ -61,7 +61,7 @@ QK_INLINE WinogradScratch winograd_scratch(size_t channels, size_t side, size_t 
           carver.take<std::int16_t>(positions_of(side) * rows_stride),
           carver.take<std::int32_t>(positions_of(side) * sums_stride),
           carver.take<std::int32_t>(patches * side * side * strip),
-          carver.take<Byte>(patches * side * side * strip),
+          carver.take<float>(patches * side * side * strip),
           carver.take<Byte>(channels),
           carver.size};
 }

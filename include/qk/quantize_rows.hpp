@@ -1,0 +1,114 @@
+// Quantizing activations and weights row by row, in ways that survive outliers.
+#pragma once
+
+#include <cstddef>
+
+#include "qk/isa.hpp"
+#include "qk/norm/row_codes.hpp"
+#include "qk/norm/row_quantization.hpp"
+
+namespace qk {
+
+struct WeightQuantizeParams {
+  int axis = 0;              // Of the output channels: 0 for weights [n, k], and 1 for [k, n].
+  std::size_t rotation = 0;  // Along k, as the layer's input has it in RowQuantization.
+};
+
+inline namespace QK_BUILD {
+
+// From float32 to int8 or uint8. With neither option it is quantize_dynamic_rows. Magnitudes must
+// be below 2^120, so that no rotation or range can overflow.
+inline Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuantization& rows,
+                            const Context& context = {});
+
+// Symmetric codes for pack_dense, with a scale for each output channel. y is [n, k] for either
+// axis.
+inline Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
+                               const WeightQuantizeParams& params = {},
+                               const Context& context = {});
+
+}  // namespace QK_BUILD
+
+namespace detail {
+inline namespace QK_BUILD {
+
+// Nothing may be written before every row is known to be good.
+inline Fault check_magnitudes(const char* name, const Strided& x, Isa isa, const Context& context) {
+  constexpr size_t most_parts = 64;
+  constexpr std::int32_t limit = (127 + 120) << 23;
+  const size_t rows = x.elements != 0 ? x.shape[width_axis] : 0;
+  const size_t columns = x.shape[channel_axis];
+  const RowCodeKernels& kernels = *row_code_kernels_for(isa);
+  const auto is_bad = [&](Range range) {
+    const FloatRows all = part_of(x, range, {0, columns});
+    const size_t together = all.stride == 4 * columns ? all.rows : 1;
+    RowExtremes found{};
+    for (size_t row = 0; row < all.rows; row += together)
+      kernels.widen({all.row(row), 0, 1, together * columns}, &found);
+    return greater(found.below, found.above) >= limit;
+  };
+  const size_t parts = lesser(lesser(most_parts, rows), useful_workers(context, x.elements / 8));
+  bool bad[most_parts];
+  run_tasks(context, parts, parts, [&](size_t part, size_t /*worker*/) {
+    bad[part] = is_bad(share_of(rows, parts, part));
+  });
+  for (size_t part = 0; part < parts; ++part) {
+    if (!bad[part]) continue;
+    size_t row = share_of(rows, parts, part).begin;
+    while (!is_bad({row, row + 1})) ++row;
+    return invalid(name, "row % holds NaN, or a magnitude of 2^120 or more", row);
+  }
+  return {};
+}
+
+// With `transposed`, y's rows are x's columns.
+inline Fault quantize_matrix(const char* name, const ConstMatrix& x, bool transposed,
+                             const Matrix& y, const RowQuantization& request,
+                             const Context& context) {
+  QK_TRY(check_float32(name, x.data.type));
+  QK_TRY(check_8_bit("y", y.data.type));
+  const size_t rows = transposed ? x.columns : x.rows;
+  const size_t columns = transposed ? x.rows : x.columns;
+  if (y.rows != rows || y.columns != columns)
+    return invalid("y", "is % by %, and must be % by %", y.rows, y.columns, rows, columns);
+  Strided in{};
+  Strided out{};
+  QK_TRY(resolve(name, as_image(x), in));
+  QK_TRY(resolve("y", as_image(y), out));
+  QK_TRY(check_apart(out, in));
+  QK_TRY(check_row_quantization(request, rows, columns, {&in, &out}));
+  const Isa isa = active_isa();
+  QK_TRY(check_magnitudes(name, in, isa, context));
+  const RowEncoder encoder(request, out, isa);
+  sweep_rows(context, rows, columns, [&](Range own, PieceBuffer& buffer) {
+    encoder.encode(own, buffer, [&](Range piece, bool /*again*/) {
+      if (!transposed) return part_of(in, own, piece);
+      const FloatRows from = part_of(in, piece, own);
+      const FloatRows to = buffer.rows(own.size(), piece.size());
+      copy_elements<4>({to.data, to.stride, 4}, {from.data, 4, from.stride}, to.rows, to.columns);
+      return to;
+    });
+  });
+  return {};
+}
+
+}  // namespace QK_BUILD
+}  // namespace detail
+
+inline namespace QK_BUILD {
+
+inline Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuantization& rows,
+                            const Context& context) {
+  return detail::quantize_matrix("x", x, false, y, rows, context);
+}
+
+inline Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
+                               const WeightQuantizeParams& params, const Context& context) {
+  std::size_t axis = 0;
+  QK_TRY(detail::resolve_axis(params.axis, 2, axis));
+  return detail::quantize_matrix("weights", weights, axis == 1, y,
+                                 {scales, nullptr, true, params.rotation}, context);
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk
