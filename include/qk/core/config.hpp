@@ -7,11 +7,14 @@
 #define QK_INLINE __forceinline
 #define QK_NOINLINE __declspec(noinline) inline
 #define QK_UNROLL
+#define QK_RARELY(condition) (condition)
 #else
 #define QK_INLINE inline __attribute__((always_inline))
 #define QK_NOINLINE inline __attribute__((noinline))
 // For loops over registers, which GCC otherwise leaves rolled, and so in memory, at -O2.
 #define QK_UNROLL _Pragma("GCC unroll 16")
+// After many checks GCC takes success for rare, and compiles what follows for size.
+#define QK_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
 #endif
 
 // Marks a parameter, or after a member function its object, that the result points into. Clang then

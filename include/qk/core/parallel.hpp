@@ -12,10 +12,12 @@ QK_INLINE size_t concurrency_of(const Context& context) {
   return context.parallel.run != nullptr ? greater<size_t>(context.parallel.concurrency, 1) : 1;
 }
 
-// Handing work to another core costs a few microseconds, so each must get several times that.
+// Handing work to other cores costs a few microseconds, so a call must take several times that.
+// They all start at once, so beyond that each needs much less.
 QK_INLINE size_t useful_workers(const Context& context, size_t cycles) {
-  constexpr size_t least_cycles = 32768;
-  return clamped<size_t>(cycles / least_cycles, 1, concurrency_of(context));
+  constexpr size_t shortest_call = 65536;
+  constexpr size_t shortest_share = 8192;
+  return cycles < shortest_call ? 1 : lesser(cycles / shortest_share, concurrency_of(context));
 }
 
 // Part `index` of `count` things in `parts` nearly equal parts.

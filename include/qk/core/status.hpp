@@ -72,9 +72,9 @@ QK_NOINLINE void write_message(const Fault& fault, char* message, std::size_t si
 
 }  // namespace QK_BUILD
 
-#define QK_TRY(check)                                                  \
-  do {                                                                 \
-    if (const ::qk::detail::Fault qk_fault = (check)) return qk_fault; \
+#define QK_TRY(check)                                                                       \
+  do {                                                                                      \
+    if (const ::qk::detail::Fault qk_fault = (check); QK_RARELY(qk_fault)) return qk_fault; \
   } while (false)
 
 }  // namespace detail

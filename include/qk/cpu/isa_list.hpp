@@ -60,7 +60,27 @@ QK_INLINE constexpr Isa nearest_of(unsigned sets, Isa isa) {
   return isa;
 }
 
-QK_INLINE constexpr Isa base_of(Isa isa) { return nearest_of(QK_BASE_SETS, isa); }
+// nearest_of for every set, found at compile time, because small calls look up many kernels.
+class NearestSets {
+ public:
+  QK_INLINE constexpr explicit NearestSets(unsigned sets) {
+    for (const Isa isa : all_isas)
+      nibbles_ |= static_cast<unsigned long long>(nearest_of(sets, isa))
+                  << 4 * static_cast<unsigned>(isa);
+  }
+  [[nodiscard]] QK_INLINE constexpr Isa of(Isa isa) const {
+    return static_cast<Isa>(nibbles_ >> 4 * static_cast<unsigned>(isa) & 15U);
+  }
+
+ private:
+  static_assert(isa_count <= 16);
+  unsigned long long nibbles_ = 0;
+};
+
+QK_INLINE constexpr Isa base_of(Isa isa) {
+  constexpr NearestSets bases(QK_BASE_SETS);
+  return bases.of(isa);
+}
 
 // Whether `cap` allows `isa`. A cap from another family allows only the portable set.
 QK_INLINE constexpr bool is_within(Isa isa, Isa cap) {

@@ -28,19 +28,19 @@ struct LayerArguments {
 QK_INLINE Fault check_shapes(const LayerArguments& given, Size2 output) {
   const LayerShape& shape = given.layer.shape;
   const bool dense = shape.op == Operator::dense;
-  if (given.x.channels != shape.inputs) {
+  if (QK_RARELY(given.x.channels != shape.inputs)) {
     return invalid(
         "x",
         dense ? "has % columns, and the weights take %" : "has % channels, and the weights take %",
         given.x.channels, shape.inputs);
   }
-  if (given.y.channels != shape.outputs) {
+  if (QK_RARELY(given.y.channels != shape.outputs)) {
     return invalid(
         "y",
         dense ? "has % columns, and the weights give %" : "has % channels, and the weights give %",
         given.y.channels, shape.outputs);
   }
-  if (given.y.batch != given.x.batch)
+  if (QK_RARELY(given.y.batch != given.x.batch))
     return invalid("y", "has a batch of %, and x of %", given.y.batch, given.x.batch);
   if (given.y.height == output.height && given.y.width == output.width) return {};
   if (dense) return invalid("y", "has % rows, and x has %", given.y.width, output.width);
@@ -109,12 +109,12 @@ QK_INLINE Fault check_writes(const LayerArguments& given, const Strided& x, cons
 
 // `call` comes with its placement. Unless it is empty, it is then ready but for its `gather`.
 QK_INLINE Fault begin_call(const LayerArguments& given, LayerCall& call, Block& workspace) {
-  if (given.stage == nullptr) return invalid("stage", "is empty");
-  if (given.stage->fingerprint != given.layer.fingerprint)
+  if (QK_RARELY(given.stage == nullptr)) return invalid("stage", "is empty");
+  if (QK_RARELY(given.stage->fingerprint != given.layer.fingerprint))
     return invalid("stage", "was made for other weights");
   QK_TRY(check_8_bit("x", given.x.data.type));
   QK_TRY(check_shapes(given, output_size(call.placement)));
-  if (given.y.data.type != given.stage->stage.type)
+  if (QK_RARELY(given.y.data.type != given.stage->stage.type))
     return invalid("y", "type differs from the stage's");
   Strided y;
   QK_TRY(resolve("x", given.x, call.x));
@@ -124,17 +124,27 @@ QK_INLINE Fault begin_call(const LayerArguments& given, LayerCall& call, Block& 
   QK_TRY(check_apart(y, call.x));
   QK_TRY(check_input_quantization(given));
 
+  // Field by field, since copying whole structs would take a tenth of the shortest calls.
+  const ChannelQuantization* input = given.input;
+  Output& output = call.output;
   call.layer = view_of(given.layer);
-  call.zero_points = {given.stage->input_zero_points, 0, 1, call.x.type};
-  call.output = {&given.stage->stage, given.layer.isa, InputScales{}, given.y.height, given.y.width,
-                 is_one_line(y),      grid_of(y),      PixelGrid{},   false};
-  if (const ChannelQuantization* input = given.input) {
-    call.zero_points = {input->zero_point.data(), input->zero_point.size() > 1 ? 1U : 0U, 0,
-                        call.x.type};
-    call.output.input_scales = {input->scale.data(), input->scale.size() > 1};
-  }
+  call.zero_points.values =
+      input != nullptr ? input->zero_point.data() : given.stage->input_zero_points;
+  call.zero_points.row_step = input != nullptr && input->zero_point.size() > 1 ? 1 : 0;
+  call.zero_points.channel_step = input == nullptr ? 1 : 0;
+  call.zero_points.type = call.x.type;
+  output.stage = &given.stage->stage;
+  output.isa = given.layer.isa;
+  output.input_scales.values = input != nullptr ? input->scale.data() : nullptr;
+  output.input_scales.by_row = input != nullptr && input->scale.size() > 1;
+  output.height = given.y.height;
+  output.width = given.y.width;
+  output.evenly_spaced = is_one_line(y);
+  output.y = grid_of(y);
+  output.residual = {nullptr, 0, 0, 0};
+  output.residual_signed = false;
   if (given.stage->stage.has_residual || given.residual.data.address != nullptr)
-    QK_TRY(take_residual(given, y, call.output));
+    QK_TRY(take_residual(given, y, output));
   call.workers = {&given.context, nullptr, given.layer.plan.scratch_bytes};
   if (y.elements == 0) return {};
 

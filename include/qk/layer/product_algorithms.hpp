@@ -61,13 +61,16 @@ inline size_t cost_of_dots(const LayerRequest& request) {
 
 inline bool pack_dots(const PackJob& job, LayerPlan& /*plan*/) {
   const LayerShape& shape = job.request.shape;
-  pack_panels(product_shape(shape), dot_format_for(job.request.isa, shape.depth), job.weights,
-              job.data);
+  pack_panels(product_shape(shape),
+              dot_format_for(job.request.isa, shape.depth, reads_whole_strips(job.request.isa)),
+              job.weights, job.data);
   return true;
 }
 
 inline void run_dots(const LayerCall& call) {
-  multiply(product_of(call), dot_method, call.workers);
+  Product product = product_of(call);
+  product.panels.interleaved = reads_whole_strips(call.layer.isa);
+  multiply(product, dot_method, call.workers);
 }
 
 inline constexpr Algorithm dots_algorithm{"dots",

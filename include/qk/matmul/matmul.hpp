@@ -20,7 +20,7 @@ inline namespace QK_BUILD {
 inline constexpr size_t deepest_matmul = 33025;
 
 inline constexpr size_t widest_span = 512;
-inline constexpr size_t span_bytes = 262144;  // Of panels, which stay in the second-level cache.
+inline constexpr size_t span_bytes = 131072;  // Of panels, which stay in the second-level cache.
 inline constexpr size_t matmul_rows = 96;     // In the product's scratch.
 
 // Arrays by column of a span.
@@ -165,7 +165,7 @@ class MatmulWorker {
     product.most_rows = matmul_rows;
 
     // Few rows use each panel so briefly that it should stay in the first-level cache.
-    const size_t bytes = rows.size() < 16 && b.column_stride != 1 ? span_bytes / 16 : span_bytes;
+    const size_t bytes = rows.size() < 16 && b.column_stride != 1 ? span_bytes / 4 : span_bytes;
     const size_t span =
         strip_width * clamped<size_t>(bytes / strip_width / round_up(call_.depth + 1, 64), 1,
                                       widest_span / strip_width);
@@ -268,7 +268,7 @@ class MatmulWorker {
         p.panels = scratch_ + at_.panels + column / panel_width * panel_bytes;
         p.width = lesser(strip_width, width - column);
         p.sums = columns_.sums + column;
-        dot_kernels_for(call_.isa)->multiply(p);
+        multiply_strip(*dot_kernels_for(call_.isa), p);
       }
     } else {
       auto* row = reinterpret_cast<NibblePair*>(scratch_ + at_.product);
@@ -280,7 +280,7 @@ class MatmulWorker {
     if (!has_zero_points_) return;
     const auto depth = static_cast<std::int32_t>(call_.depth);
     zero_point_kernels_for(call_.isa)->subtract(
-        {columns_.sums, 0, columns_.sums, 0, 1, width, &depth, columns_.zero_points});
+        {columns_.sums, columns_.sums, 0, 1, width, &depth, columns_.zero_points});
   }
 
   void prepare_columns(float a_scale, const ChannelQuantization& b, Range columns) {

@@ -3,6 +3,7 @@
 // Results go straight to y if they can, and otherwise wait in scratch memory until then.
 #pragma once
 
+#include "qk/core/quiet_floats.hpp"
 #include "qk/core/strided.hpp"
 #include "qk/output/write_kernels.hpp"
 
@@ -71,20 +72,34 @@ struct Output {
     return bytes / (pixels * size_of(stage->type)) / 64 * 64;
   }
 
+  // A cache line of each of these rows of y, and of the residual.
+  QK_INLINE void prefetch_lines(Range rows, size_t channel) const {
+    for (size_t row = rows.begin; row < rows.end && evenly_spaced; ++row) {
+      prefetch(address_of(y.data) + row * y.pixel_stride + channel * size_of(stage->type));
+      if (stage->has_residual)
+        prefetch(address_of(residual.data) + row * residual.pixel_stride + channel);
+    }
+  }
+
   // Applies the stage, up to its table.
-  QK_NOINLINE void write(const SumBlock& block, Target target) const {
+  QK_INLINE void write(const SumBlock& block, Target target) const {
+    const bool bounded = is_bounded(*stage, input_scales) && stage->fixed_point.rescale == nullptr;
+    if (!bounded || block.transposed) return write_quietly(block, target, bounded);
+    write_kernels_for(isa)->write_codes(*stage, block, target, /*rounded=*/false);
+  }
+
+  // Here floats may overflow, if only in the rows that fill up the registers of transposed sums.
+  QK_NOINLINE void write_quietly(const SumBlock& block, Target target, bool bounded) const {
+    const QuietFloats quiet;
     const WriteKernels& kernels = *write_kernels_for(block.transposed ? base_of(isa) : isa);
     if (size_of(stage->type) == 4) return kernels.write_values(*stage, block, input_scales, target);
-    bool rounded = true;
     if (stage->fixed_point.rescale != nullptr) {
       stage->fixed_point.rescale(*stage, block);
-    } else if (is_bounded(*stage, input_scales)) {
-      rounded = false;
-    } else {
+    } else if (!bounded) {
       kernels.write_values(*stage, block, input_scales,
                            {reinterpret_cast<Byte*>(block.sums), 4 * block.stride});
     }
-    kernels.write_codes(*stage, block, target, rounded);
+    kernels.write_codes(*stage, block, target, /*rounded=*/!bounded);
   }
 
   // Sends waiting results, [count][channels], through the rest of the stage to pixels that lie
@@ -95,6 +110,7 @@ struct Output {
     const Target to{y.at(first) + channels.begin * size, step * y.pixel_stride};
     const size_t bytes = channels.size() * size;
     if (!is_fused()) return write_kernels_for(isa)->copy_rows(to, waiting, bytes, count, bytes);
+    const QuietFloats quiet;
     stage->fuse(*stage->fusion,
                 {waiting, count, bytes, to,
                  stage->has_residual ? residual.at(first) + channels.begin * size : nullptr,

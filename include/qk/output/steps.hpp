@@ -20,6 +20,16 @@ struct PlainOutput {
   Target y;
 };
 
+inline namespace QK_BUILD {
+
+QK_INLINE Steps steps_of(const Stage& stage) {
+  const OutputCodes& codes = stage.codes;
+  return {stage.has_offsets, stage.slopes != nullptr,
+          codes.flip != 0 || codes.low != 0 || codes.high != 255};
+}
+
+}  // namespace QK_BUILD
+
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/output/steps.inl"

@@ -19,11 +19,34 @@ QK_INLINE Floats sloped(Floats values, Floats slopes) {
   return if_less(values, splat(0.0F), mul(values, slopes), values);
 }
 
-// For each lane of a bundle. The arrays of steps that are not taken are not read.
+// The factors of each register of a bundle. Those of steps that are not taken are not read.
 struct BundleFactors {
   Floats multipliers[4];
   Floats offsets[4];
   Floats slopes[4];
+
+  [[nodiscard]] QK_INLINE Floats multiplier(size_t i) const { return multipliers[i]; }
+  [[nodiscard]] QK_INLINE Floats offset(size_t i) const { return offsets[i]; }
+  [[nodiscard]] QK_INLINE Floats slope(size_t i) const { return slopes[i]; }
+};
+
+// The same, left in memory by a kernel that has no registers to spare. Each `across` registers of
+// the bundle are a row.
+template <size_t across>
+struct ArrayFactors {
+  const float* multipliers;
+  const float* offsets;
+  const float* slopes;
+
+  [[nodiscard]] QK_INLINE Floats multiplier(size_t i) const {
+    return load_floats(multipliers + i % across * lanes);
+  }
+  [[nodiscard]] QK_INLINE Floats offset(size_t i) const {
+    return load_floats(offsets + i % across * lanes);
+  }
+  [[nodiscard]] QK_INLINE Floats slope(size_t i) const {
+    return load_floats(slopes + i % across * lanes);
+  }
 };
 
 // From steps above the zero point to stored bytes, packed by halves.
@@ -34,18 +57,19 @@ QK_INLINE Ints encode_steps(const Ints (&steps)[4], const Encoder& encoder, bool
 }
 
 // From sums with their bias to stored bytes, packed by halves. The stage must be bounded.
-QK_INLINE Ints encode_sums(const Ints (&sums)[4], const BundleFactors& factors, Steps steps,
+template <class Factors>
+QK_INLINE Ints encode_sums(const Ints (&sums)[4], const Factors& factors, Steps steps,
                            const Encoder& encoder) {
   Floats values[4];
   QK_UNROLL
-  for (size_t i = 0; i < 4; ++i) values[i] = scaled(sums[i], factors.multipliers[i]);
+  for (size_t i = 0; i < 4; ++i) values[i] = scaled(sums[i], factors.multiplier(i));
   if (steps.offsets) {
     QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) values[i] = add(values[i], factors.offsets[i]);
+    for (size_t i = 0; i < 4; ++i) values[i] = add(values[i], factors.offset(i));
   }
   if (steps.slopes) {
     QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) values[i] = sloped(values[i], factors.slopes[i]);
+    for (size_t i = 0; i < 4; ++i) values[i] = sloped(values[i], factors.slope(i));
   }
   Ints rounded[4];
   QK_UNROLL

@@ -11,6 +11,8 @@ struct WriteKernels {
   // For any stage but a fixed-point one. It writes 32 bits for each sum: int32, floats, or the
   // steps that write_codes takes. The target may be the sums themselves.
   void (*write_values)(const Stage&, const SumBlock&, const InputScales&, Target);
+  // For a call that brings its input scale. It writes whole registers.
+  void (*find_multipliers)(const Stage&, float input_scale, size_t channel, size_t width, float*);
   void (*copy_rows)(Target to, const Byte* from, size_t from_stride, size_t rows, size_t bytes);
 };
 

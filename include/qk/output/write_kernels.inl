@@ -17,8 +17,34 @@ QK_INLINE void store_bundle(Target y, size_t across, size_t rows, size_t width, 
     copy_short(y.data + row * y.stride, bytes + row * across * lanes, width);
 }
 
-QK_INLINE Steps steps_of(const Stage& stage) {
-  return {stage.has_offsets, stage.slopes != nullptr, !only_saturates(stage.codes)};
+// The usual case of write_bundles, without its tests: only a multiplier, and whole bundles whose
+// rows are joined, or else 16 codes wide.
+template <size_t across>
+inline void write_plain_bundles(const Stage& stage, const SumBlock& block, Target y,
+                                size_t column) {
+  size_t rows = block.rows;
+  const Steps steps{false, false, steps_of(stage).clamps};
+  const Encoder encoder = encoder_for(stage.codes);
+  Ints starts[across];
+  BundleFactors factors;
+  QK_UNROLL
+  for (size_t i = 0; i < 4; ++i) {
+    const size_t channel = block.channel + column + i % across * lanes;
+    starts[i % across] = add32(load(stage.bias + channel), correction_at(block, channel));
+    factors.multipliers[i] = load_floats(stage.multipliers + channel);
+  }
+  const size_t stride = block.stride;
+  const std::int32_t* sums = block.sums + column;
+  for (y.data += column; rows != 0;
+       rows -= 4 / across, sums += 4 / across * stride, y.data += 4 / across * y.stride) {
+    Ints bundle[4];
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i)
+      bundle[i] = add32(load(sums + i / across * stride + i % across * lanes), starts[i % across]);
+    const Ints codes = unscramble(encode_sums(bundle, factors, steps, encoder));
+    across == 4 || y.stride == across* lanes ? store(y.data, codes)
+                                             : store_rows(y.data, y.stride, codes);
+  }
 }
 
 // At most a register of codes wide.
@@ -74,8 +100,21 @@ inline void write_codes(const Stage& stage, const SumBlock& block, Target y, boo
   if constexpr (finishes_by_channel) {
     if (block.transposed) return write_transposed(stage, block, y, rounded);
   }
-  for (size_t column = 0; column < block.width; column += vector_bytes)
-    write_bundles(stage, block, y, column, rounded);
+  const bool plain = !rounded && !stage.has_offsets && stage.slopes == nullptr;
+  for (size_t column = 0; column < block.width; column += vector_bytes) {
+    const size_t width = block.width - column;
+    if (plain && width >= vector_bytes) {
+      write_plain_bundles<4>(stage, block, y, column);
+    } else if (lanes > 4 && plain && width == 2 * lanes && block.rows % 2 == 0 &&
+               (width == 16 || y.stride == width)) {
+      write_plain_bundles<2>(stage, block, y, column);
+    } else if (lanes > 4 && plain && width == lanes && block.rows % 4 == 0 &&
+               (width == 16 || y.stride == width)) {
+      write_plain_bundles<1>(stage, block, y, column);
+    } else {
+      write_bundles(stage, block, y, column, rounded);
+    }
+  }
 }
 
 // The steps that multiplier_of takes when the stage is made.
@@ -83,6 +122,12 @@ QK_INLINE Floats multipliers_for(const Stage& stage, size_t channel, float input
   Floats result = finite(mul(splat(input_scale), load_floats(stage.weight_scales + channel)));
   if (stage.gains != nullptr) result = finite(mul(result, load_floats(stage.gains + channel)));
   return stage.type == Type::float32 ? result : finite(div(result, splat(stage.output_scale)));
+}
+
+inline void find_multipliers(const Stage& stage, float input_scale, size_t channel, size_t width,
+                             float* multipliers) {
+  for (size_t i = 0; i < width; i += lanes)
+    store(multipliers + i, multipliers_for(stage, channel + i, input_scale));
 }
 
 inline void write_values(const Stage& given, const SumBlock& block, const InputScales& input,
@@ -96,20 +141,31 @@ inline void write_values(const Stage& given, const SumBlock& block, const InputS
     const size_t width = lesser(span, block.width - first);
     const size_t channel = block.channel + first;
     alignas(cache_line) std::int32_t starts[span];
-    alignas(cache_line) float multipliers[span];
+    alignas(cache_line) float own_multipliers[span];
     for (size_t i = 0; i < width; i += lanes) {
       const Ints correction = correction_at(block, channel + i);
       store(starts + i, stage.bias_can_overflow
                             ? correction
                             : add32(correction, load(stage.bias + channel + i)));
-      store(multipliers + i, input.values != nullptr
-                                 ? multipliers_for(stage, channel + i, input.values[0])
-                                 : load_floats(stage.multipliers + channel + i));
     }
+    const float* multipliers =
+        input.values != nullptr ? own_multipliers : stage.multipliers + channel;
+    if (input.values != nullptr)
+      find_multipliers(stage, input.values[0], channel, width, own_multipliers);
+    const float* offsets = stage.offsets + channel;
+    const size_t plain_width = stage.type == Type::float32 && !stage.bias_can_overflow &&
+                                       stage.slopes == nullptr && !input.by_row
+                                   ? width / lanes * lanes
+                                   : 0;
     const std::int32_t* sums = block.sums + first;
     Byte* out = y.data + 4 * first;
     for (size_t row = 0; row < block.rows; ++row, sums += block.stride, out += y.stride) {
-      for (size_t i = 0; i < width; i += lanes) {
+      for (size_t i = 0; i < plain_width; i += lanes) {
+        const Floats real =
+            scaled(add32(load(sums + i), load(starts + i)), load_floats(multipliers + i));
+        store(out + 4 * i, clamp(add(real, load_floats(offsets + i)), low, high));
+      }
+      for (size_t i = plain_width; i < width; i += lanes) {
         Ints result = add32(load(sums + i), load(starts + i));
         if (stage.bias_can_overflow)
           result = add32_saturating(result, load(stage.bias + channel + i));
@@ -117,7 +173,7 @@ inline void write_values(const Stage& given, const SumBlock& block, const InputS
           const Floats multiplier = row_scales != nullptr
                                         ? multipliers_for(stage, channel + i, row_scales[row])
                                         : load_floats(multipliers + i);
-          Floats real = add(scaled(result, multiplier), load_floats(stage.offsets + channel + i));
+          Floats real = add(scaled(result, multiplier), load_floats(offsets + i));
           if (stage.slopes != nullptr)
             real = sloped(finite(real), load_floats(stage.slopes + channel + i));
           result =
@@ -142,4 +198,4 @@ inline void copy_rows(Target to, const Byte* from, size_t from_stride, size_t ro
   }
 }
 
-inline constexpr WriteKernels write_kernels{write_codes, write_values, copy_rows};
+inline constexpr WriteKernels write_kernels{write_codes, write_values, find_multipliers, copy_rows};

@@ -26,7 +26,7 @@ QK_INLINE ByteRowScratch take_byte_row_scratch(Carver& carver, size_t padded_dep
 
 struct ByteRows {
   ProductTask& task;
-  ByteRowScratch at;
+  const ByteRowScratch& at;
   Byte shift;  // 128 if the kernel takes signed codes.
 
   // The kernel reads `padded_depth` bytes of each row. If that, and the number of rows that it
@@ -55,17 +55,13 @@ struct ByteRows {
     return zero_points.row_step != 0 ? 0 : zero_points.at(0, task.channel_of(0)).zero - shift;
   }
 
-  // Fills `block` with `from` less the terms that differ by row. `row` counts among those taken.
-  QK_NOINLINE void subtract_row_terms(const std::int32_t* from, size_t from_stride,
-                                      const SumBlock& block, size_t row) const {
+  // `row` is the block's first among those taken.
+  QK_NOINLINE void subtract_row_terms(const SumBlock& block, size_t row) const {
     const Panels& panels = task.product.panels;
     const auto subtract = [&](size_t by_row, const std::int32_t* by_channel) {
       zero_point_kernels_for(task.isa())
-          ->subtract({from, from_stride, block.sums, block.stride, block.rows,
-                      round_up(block.width, panel_width), task.at<std::int32_t>(by_row) + row,
-                      by_channel + block.channel});
-      from = block.sums;
-      from_stride = block.stride;
+          ->subtract({block.sums, block.sums, block.stride, block.rows, block.width,
+                      task.at<std::int32_t>(by_row) + row, by_channel + block.channel});
     };
     if (panels.zero_points != nullptr) subtract(at.sums, panels.zero_points);
     if (task.product.rows.zero_points.row_step != 0) subtract(at.zero_points, panels.sums);
@@ -73,7 +69,7 @@ struct ByteRows {
 
   // For sums of the taken rows from `row` on, and of the group's columns from `column` on.
   QK_INLINE void write(SumBlock block, size_t row, size_t column, Target target) const {
-    if (has_row_terms()) subtract_row_terms(block.sums, block.stride, block, row);
+    if (has_row_terms()) subtract_row_terms(block, row);
     block.excess = excess();
     task.write(block, row, column, target);
   }

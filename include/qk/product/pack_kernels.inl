@@ -38,14 +38,19 @@ inline void from_rows(const PanelCopy& given) {
       Ints v[step];
       QK_UNROLL
       for (size_t i = 0; i < step; ++i) {
-        prefetch(address_of(from) + (i + 16) * p.stride + column);
         v[i] = depth + i < p.depth
                    ? bit_xor(load_some(from + i * p.stride + column, p.width - column), flip)
                    : splat32(0);
       }
+      // With the right order of lanes, each register comes out as a whole step of one panel.
+      constexpr bool has_whole_steps = lanes == panel_width && step == 4;
+      QK_UNROLL
+      for (size_t i = 0; i < step && has_whole_steps; ++i) v[i] = unscramble(v[i]);
       interleave<1>(v);
       QK_UNROLL
-      for (size_t i = 0; i < step; ++i) store_rows(to + 16 * i, p.panel_bytes, v[i]);
+      for (size_t i = 0; i < step; ++i)
+        has_whole_steps ? store(to + i * p.panel_bytes, v[i])
+                        : store_rows(to + 16 * i, p.panel_bytes, v[i]);
     }
   }
 }
@@ -77,10 +82,6 @@ inline void from_columns(const PanelCopy& given) {
     Byte* to = p.panels + column / panel_width * p.panel_bytes;
     for (size_t depth = 0; depth < p.depth; depth += 16, to += 16 * panel_width) {
       const size_t left = lesser<size_t>(16, p.depth - depth);
-      // Four lines for each square make the same depths of the next panel in four squares.
-      QK_UNROLL
-      for (size_t i = 0; i < 4; ++i)
-        prefetch(address_of(from) + (panel_width + depth / 4 % 16 + i) * p.stride + depth);
       const bool whole = left == 16 && width == panel_width;
       Byte edge[16 * panel_width];
       if (!whole) {

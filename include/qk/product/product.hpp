@@ -14,7 +14,6 @@
 #include <cstdint>
 
 #include "qk/core/parallel.hpp"
-#include "qk/core/quiet_floats.hpp"
 #include "qk/output/output.hpp"
 #include "qk/product/panels.hpp"
 #include "qk/product/rows.hpp"
@@ -79,16 +78,31 @@ struct ProductMethod {
   void (*take_rows)(ProductTask&);
   // `columns` count within the group, from the start of a panel. `target` is that of the first.
   void (*multiply)(ProductTask&, Range columns, Target target);
-  void (*end_task)(ProductTask&) = nullptr;
+  void (*release_tiles)(Isa) = nullptr;  // After a task that holds them.
 };
 
-// Results that must wait are delivered fastest in whole rows, so fewer rows are taken for that.
+// Results that must wait are delivered fastest in whole rows, so fewer rows may be taken for that.
 QK_INLINE size_t rows_in_block(const Product& product, size_t columns) {
-  if (!RowRegion::waits(*product.output)) return product.most_rows;
   constexpr size_t unit = 24;  // Whole tiles for every method, and enough to share each weight.
+  constexpr size_t with_floats = 4 * unit;  // That many rows of a strip still have room to wait.
+  if (!RowRegion::waits(*product.output) || product.most_rows < 2 * unit) return product.most_rows;
   const size_t size = size_of(product.output->stage->type);
   const size_t fitting = waiting_bytes / (round_up(columns, strip_width) * size);
-  return lesser(product.most_rows, fitting >= unit ? fitting / unit * unit : 4 * unit);
+  return lesser(product.most_rows, fitting >= unit ? fitting / unit * unit : with_floats);
+}
+
+// The loops of multiply_part, where each has one turn. The shortest calls would feel them.
+QK_INLINE bool multiply_at_once(const Product& product, const ProductMethod& method,
+                                Byte* scratch) {
+  const Output& output = *product.output;
+  const size_t rows = product.rows.count;
+  if (rows > product.most_rows || product.panels.shape.groups != 1 || RowRegion::waits(output))
+    return false;
+  ProductTask task{product, scratch + waiting_bytes, rows, {0, rows}, 0, nullptr, 0, false};
+  method.take_rows(task);
+  method.multiply(task, {0, product.panels.shape.width}, {output.y.data, output.y.pixel_stride});
+  if (task.holds_tiles) method.release_tiles(task.isa());
+  return true;
 }
 
 // On the calling thread. `panels` count through all groups.
@@ -102,7 +116,6 @@ inline void multiply_part(const Product& product, const ProductMethod& method, R
   const size_t region_width = RowRegion::waits(output)
                                   ? output.most_waiting_channels(block_rows, waiting_bytes)
                                   : shape.width;
-  const QuietFloats quiet;
   ProductTask task{product, scratch + waiting_bytes, block_rows, {}, 0, nullptr, 0, false};
   for (size_t row = rows.begin; row < rows.end; row = task.rows.end) {
     task.rows = {row, lesser(row + block_rows, rows.end)};
@@ -122,7 +135,7 @@ inline void multiply_part(const Product& product, const ProductMethod& method, R
       }
     }
   }
-  if (method.end_task != nullptr) method.end_task(task);
+  if (task.holds_tiles) method.release_tiles(task.isa());
 }
 
 QK_INLINE size_t cycles_of(const ProductPace& pace, size_t rows, const ProductShape& shape) {
@@ -169,23 +182,29 @@ class ProductSplit {
   Grid grid_{};
 };
 
-// The product is not empty.
-inline void multiply(const Product& product, const ProductMethod& method, const Workers& workers) {
+// False if it is too small for that.
+QK_NOINLINE bool multiply_in_tasks(const Product& product, const ProductMethod& method,
+                                   const Workers& workers) {
   const ProductShape& shape = product.panels.shape;
-  const size_t rows = product.rows.count;
-  if (concurrency_of(*workers.context) > 1) {
-    const ProductPace pace = method.pace(product.output->isa);
-    const size_t count = useful_workers(*workers.context, cycles_of(pace, rows, shape));
-    if (count > 1) {
-      const ProductSplit split(pace, rows, shape, count);
-      return run_tasks(*workers.context, count, split.tasks(), [&](size_t task, size_t worker) {
-        multiply_part(product, method, split.rows_of(task), split.panels_of(task),
-                      workers.scratch_of(worker));
-      });
-    }
-  }
-  multiply_part(product, method, {0, rows}, {0, shape.groups * panels_in_group(shape)},
-                workers.scratch);
+  const ProductPace pace = method.pace(product.output->isa);
+  const size_t count = useful_workers(*workers.context, cycles_of(pace, product.rows.count, shape));
+  if (count == 1) return false;
+  const ProductSplit split(pace, product.rows.count, shape, count);
+  run_tasks(*workers.context, count, split.tasks(), [&](size_t task, size_t worker) {
+    multiply_part(product, method, split.rows_of(task), split.panels_of(task),
+                  workers.scratch_of(worker));
+  });
+  return true;
+}
+
+// The product is not empty.
+QK_INLINE void multiply(const Product& product, const ProductMethod& method,
+                        const Workers& workers) {
+  if (concurrency_of(*workers.context) > 1 && multiply_in_tasks(product, method, workers)) return;
+  if (multiply_at_once(product, method, workers.scratch)) return;
+  const ProductShape& shape = product.panels.shape;
+  multiply_part(product, method, {0, product.rows.count},
+                {0, shape.groups * panels_in_group(shape)}, workers.scratch);
 }
 
 // Kernels read a little past the depth of each row. Those weights are zero, but memory checkers

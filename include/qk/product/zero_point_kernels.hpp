@@ -9,9 +9,8 @@ namespace qk::detail {
 // to[row][column] = from[row][column] - by_row[row] * by_column[column], in whole registers.
 struct OuterProduct {
   const std::int32_t* from;
-  size_t from_stride;  // May be 0.
   std::int32_t* to;
-  size_t to_stride;
+  size_t stride;
   size_t rows;
   size_t width;
   const std::int32_t* by_row;

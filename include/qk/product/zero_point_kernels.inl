@@ -27,8 +27,8 @@ inline void subtract_outer_product(const OuterProduct& given) {
   for (size_t column = 0; column < p.width; column += lanes) {
     const Ints by_column = load(p.by_column + column);
     for (size_t row = 0; row < p.rows; ++row) {
-      store(p.to + row * p.to_stride + column, sub32(load(p.from + row * p.from_stride + column),
-                                                     mul32(splat32(p.by_row[row]), by_column)));
+      store(p.to + row * p.stride + column, sub32(load(p.from + row * p.stride + column),
+                                                  mul32(splat32(p.by_row[row]), by_column)));
     }
   }
 }

@@ -21,13 +21,24 @@ using DotInputs = Ints;
 inline constexpr DotFormat dot_format{4, 1, 1, false, 2};
 inline constexpr TileShape dot_tiles[] = {{1, 4}, {2, 4}, {8, 1}, {6, 2}, {4, 4}, {6, 4}};
 
+// With the intrinsics, GCC copies and spills the sums of a tile in its inner loop.
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
+#if QK_NEWER_ASSEMBLY
+  __asm__(QK_ASM3("vpdpbusd", "%0", "%1", "%2") : "+v"(sums) : "v"(inputs), "v"(weights));
+  return sums;
+#else
   return _mm512_dpbusd_epi32(sums, inputs, weights);
+#endif
 }
 
 inline constexpr bool has_word_dots = true;
 QK_INLINE Ints add_word_dots(Ints sums, Ints inputs, Ints weights) {
+#if QK_NEWER_ASSEMBLY
+  __asm__(QK_ASM3("vpdpwssd", "%0", "%1", "%2") : "+v"(sums) : "v"(inputs), "v"(weights));
+  return sums;
+#else
   return _mm512_dpwssd_epi32(sums, inputs, weights);
+#endif
 }
 
 QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }

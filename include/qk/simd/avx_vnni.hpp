@@ -16,8 +16,14 @@ using DotInputs = Ints;
 inline constexpr DotFormat dot_format{4, 1, 1, false, 2};
 inline constexpr TileShape dot_tiles[] = {{2, 2}, {1, 4}, {6, 1}, {3, 2}};
 
+// With the intrinsics, GCC copies and spills the sums of a tile in its inner loop.
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
+#if QK_NEWER_ASSEMBLY
+  __asm__(QK_ASM3("%{vex%} vpdpbusd", "%0", "%1", "%2") : "+x"(sums) : "x"(inputs), "x"(weights));
+  return sums;
+#else
   return _mm256_dpbusd_avx_epi32(sums, inputs, weights);
+#endif
 }
 
 QK_INLINE Ints swap_lane_pairs(Ints v) { return _mm256_shuffle_epi32(v, 0xB1); }
@@ -26,7 +32,12 @@ QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); 
 
 inline constexpr bool has_word_dots = true;
 QK_INLINE Ints add_word_dots(Ints sums, Ints inputs, Ints weights) {
+#if QK_NEWER_ASSEMBLY
+  __asm__(QK_ASM3("%{vex%} vpdpwssd", "%0", "%1", "%2") : "+x"(sums) : "x"(inputs), "x"(weights));
+  return sums;
+#else
   return _mm256_dpwssd_avx_epi32(sums, inputs, weights);
+#endif
 }
 
 QK_INLINE Ints load_inputs(const Byte* from) { return splat_from(from); }
@@ -40,8 +51,8 @@ QK_INLINE Ints load_piece(const Byte* from, size_t count) {
   return count == sizeof(Ints) ? load(from) : _mm256_broadcastsi128_si256(load128(from));
 }
 template <size_t quarters>
-QK_INLINE void store_piece(Byte* to, Ints codes, size_t piece, size_t count) {
-  if (quarters == 4 && count == sizeof codes) return store(to, codes);
+QK_INLINE void store_piece(Byte* to, Ints codes, size_t piece, size_t /*count*/) {
+  if (quarters == 4) return store(to, codes);
   store128(to, piece == 0 ? _mm256_castsi256_si128(codes) : _mm256_extracti128_si256(codes, 1));
 }
 

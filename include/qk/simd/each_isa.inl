@@ -95,7 +95,8 @@ QK_BEGIN_SEPARABLE
 QK_SEPARABLE const QK_KERNEL_TYPE* QK_KERNEL_FINDER([[maybe_unused]] Isa isa)
 #if QK_COMPILES_KERNELS
 {
-  [[maybe_unused]] const Isa nearest = nearest_of((QK_KERNEL_SETS)&QK_BUILT_SETS, isa);
+  constexpr NearestSets sets((QK_KERNEL_SETS)&QK_BUILT_SETS);
+  [[maybe_unused]] const Isa nearest = sets.of(isa);
 #if QK_COMPILES(QK_SET_PORTABLE)
   if (nearest == Isa::portable) return &portable::QK_KERNEL_TABLE;
 #endif

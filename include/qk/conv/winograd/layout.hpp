@@ -1,6 +1,6 @@
 // The transformed weights of winograd.hpp, as panels of words:
 //
-//   [strip of output channels][position][panel of the strip][pair of input channels]
+//   [strip of output channels][position][pair of input channels][panel of the strip]
 #pragma once
 
 #include <cstdint>
@@ -72,10 +72,9 @@ void pack_transformed_weights(const PackJob& job) {
   for (size_t first = 0; first < shape.outputs; first += panel_width) {
     const size_t width = lesser(panel_width, shape.outputs - first);
     const size_t strip_first = first / strip * strip;
-    const size_t position_step =
-        divide_up(lesser(strip, shape.outputs - strip_first), panel_width) * pairs;
+    const size_t interleave = divide_up(lesser(strip, shape.outputs - strip_first), panel_width);
     WeightPairs* packed = reinterpret_cast<WeightPairs*>(job.data) +
-                          (strip_first * span * span + first - strip_first) / panel_width * pairs;
+                          (strip_first * span * span * pairs + first - strip_first) / panel_width;
     size_t own_first[panel_width];  // Where each channel's group begins among its band's inputs.
     for (size_t i = 0; i < width; ++i)
       own_first[i] = (first + i) / shape.group_outputs * shape.group_inputs -
@@ -101,7 +100,7 @@ void pack_transformed_weights(const PackJob& job) {
         WeightPairs line[span];
         transform_weights<side>(rows[0][column], rows[1][column], rows[2][column], line);
         for (size_t row = 0; row < span; ++row)
-          packed[(row * span + column) * position_step + pair] = line[row];
+          packed[((row * span + column) * pairs + pair) * interleave] = line[row];
       }
     }
   }

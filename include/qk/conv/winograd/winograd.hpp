@@ -18,7 +18,6 @@
 
 #include "qk/conv/winograd/layout.hpp"
 #include "qk/conv/winograd/transform_kernels.hpp"
-#include "qk/core/quiet_floats.hpp"
 #include "qk/cpu/caches.hpp"
 #include "qk/product/words/word_kernels.hpp"
 
@@ -114,7 +113,6 @@ class WinogradRun {
 
  private:
   void run_part(Range patches, Range strips, Byte* scratch) const {
-    const QuietFloats quiet;
     // Blocks are of nearly equal size, in whole tiles of the product.
     const size_t tiles = divide_up(patches.size(), word_tile_rows);
     const size_t blocks = divide_up(patches.size(), call_.layer.most_rows);
@@ -193,7 +191,7 @@ class WinogradRun {
     const auto* rows = reinterpret_cast<const std::int16_t*>(scratch + at.rows);
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.sums);
     const bool whole = bands_.width == panel_width;
-    if (const WordDotKernels* dots = word_dot_kernels_for(isa); dots != nullptr && whole) {
+    if (const TileKernels* dots = word_dot_kernels_for(isa); dots != nullptr && whole) {
       static constexpr std::int32_t zeros[strip_width] = {};
       StripProduct p{};
       p.rows = reinterpret_cast<const Byte*>(rows + first_input(shape_, bands_, channels.begin));
@@ -201,15 +199,16 @@ class WinogradRun {
       p.row_count = patches;
       p.row_bytes = panel_bytes / panel_width;
       p.panels = weights;
-      p.panel_bytes = panel_bytes;
+      p.panel_bytes = sizeof(WeightPairs);
+      p.interleave = divide_up(channels.size(), panel_width);
       p.width = channels.size();
       p.starts = zeros;
       p.sums = sums;
       p.sums_stride = strip_;
-      p.ahead_bytes = divide_up(p.width, panel_width) * panel_bytes;
+      p.ahead_bytes = p.interleave * panel_bytes;
       for (size_t position = 0; position < positions_of(side_); ++position) {
         p.ahead = address_of(p.panels) + greater<size_t>(p.ahead_bytes, 4096);
-        dots->multiply(p);
+        multiply_with_tiles(*dots, p);
         p.rows += 2 * at.rows_position_stride;
         p.panels += p.ahead_bytes;
         p.sums += at.sums_position_stride;
@@ -297,8 +296,12 @@ struct Winograd {
     const PatchAxis across =
         patch_axis(request.typical_output.width, shape.window.dilation.width, side);
     const size_t patches = down.phases * down.per_phase * across.phases * across.per_phase;
-    return winograd_cycles(shape, request.isa, side, patches) +
-           weight_fetch_cycles(plan(request).data_bytes);
+    // These weights are so large that they may come from memory, and set the pace.
+    constexpr size_t memory_bytes_per_cycle = 7;
+    const size_t bytes = plan(request).data_bytes;
+    return greater(winograd_cycles(shape, request.isa, side, patches),
+                   bytes / memory_bytes_per_cycle) +
+           weight_fetch_cycles(bytes);
   }
 
   static bool pack(const PackJob& job, LayerPlan& /*plan*/) {

@@ -149,8 +149,7 @@ inline void multiply_slices(ProductTask& task, Range columns, Target target) {
                    lesser(at.span, columns.end - column)};
     product.channel_pairs = divide_up(block.width, 2);
     // A shallow product would otherwise spend much of its time waiting for these lines.
-    for (size_t row = 0; row < product.rows && stays_transposed && layout.blocks == 1; ++row)
-      prefetch(address_of(target.data) + row * target.stride + column - columns.begin);
+    if (layout.blocks == 1) output.prefetch_lines(task.rows, block.channel);
     for (size_t index = 0; index < layout.blocks; ++index) {
       product.slices = task.at<Byte>(at.slices) + index * layout.block_slices * slice_bytes;
       product.starts = reinterpret_cast<const std::uint32_t*>(data) +

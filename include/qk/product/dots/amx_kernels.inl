@@ -7,6 +7,7 @@
 template <bool two_rows, bool two_panels>
 QK_NOINLINE void multiply_in_tiles(const StripProduct& p, size_t row, size_t column) {
   const size_t stride = p.row_stride;
+  const size_t weight_stride = tile_row_bytes * p.interleave;
   const Byte* weights = p.panels + column / panel_width * p.panel_bytes;
   const std::int32_t* upper_starts = p.starts + row * p.starts_stride + column;
   const std::int32_t* lower_starts = upper_starts + tile_height * p.starts_stride;
@@ -15,12 +16,12 @@ QK_NOINLINE void multiply_in_tiles(const StripProduct& p, size_t row, size_t col
   if (two_rows) _tile_loadd(2, lower_starts, 4 * p.starts_stride);
   if (two_rows && two_panels) _tile_loadd(3, lower_starts + panel_width, 4 * p.starts_stride);
   for (const Byte *a = p.rows + row * stride, *end = a + p.row_bytes; a != end;
-       a += tile_row_bytes, weights += tile_height * tile_row_bytes) {
+       a += tile_row_bytes, weights += tile_height * weight_stride) {
     _tile_loadd(4, a, stride);
-    _tile_loadd(6, weights, tile_row_bytes);
+    _tile_loadd(6, weights, weight_stride);
     _tile_dpbusd(0, 4, 6);
     if (two_panels) {
-      _tile_loadd(7, weights + p.panel_bytes, tile_row_bytes);
+      _tile_loadd(7, weights + p.panel_bytes, weight_stride);
       _tile_dpbusd(1, 4, 7);
     }
     if (two_rows) {
@@ -37,7 +38,7 @@ QK_NOINLINE void multiply_in_tiles(const StripProduct& p, size_t row, size_t col
   if (two_rows && two_panels) _tile_stored(3, lower + panel_width, 4 * p.sums_stride);
 }
 
-inline void multiply_strip(const StripProduct& p) {
+inline void multiply_on_amx(const StripProduct& p) {
   publish_memory(p.rows);
   for (size_t row = 0; row < p.row_count; row += 2 * tile_height) {
     for (size_t column = 0; column < p.width; column += 2 * panel_width) {
@@ -59,10 +60,10 @@ inline size_t in_whole_tiles(size_t depth) {
 }
 
 inline constexpr DotKernels amx_kernels{DotFormat{4, 1, 1, false, 8},
-                                        /*row_unit=*/2 * tile_height,
-                                        /*is_amx=*/true,
+                                        TileShape{2 * tile_height, 2},
                                         /*output_unit=*/1,
                                         in_whole_tiles,
-                                        multiply_strip,
+                                        /*tiles=*/nullptr,
+                                        multiply_on_amx,
                                         configure_tiles,
                                         release_tiles};

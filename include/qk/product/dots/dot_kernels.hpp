@@ -2,7 +2,8 @@
 // Nothing saturates, so they are exact for every value.
 //
 // Beside its DotFormat, such a set has these primitives:
-//   dot_tiles            The shapes that suit its registers, smallest first. One is a panel wide.
+//   dot_tiles            The shapes that suit its registers, smallest first. One is a panel wide,
+//                        and each has a multiple of the instruction's rows.
 //   load_inputs(from)    One step of a row: group * parts / rows bytes.
 //   load_weights(from)   A group of weights for each lane, or for each two of a 2x2 instruction.
 //   add_dots<part>       One instruction.
@@ -26,13 +27,18 @@ inline constexpr size_t fewest_amx_rows = 5;
 
 struct DotKernels {
   DotFormat format;
-  size_t row_unit;     // Of its largest tile.
-  bool is_amx;         // It reads and writes rows by sixteens, and takes no PlainOutput.
-  size_t output_unit;  // With a PlainOutput, the width is a multiple of this.
+  TileShape largest_tile;
+  size_t output_unit;  // With a TileOutput, the width is a multiple of this.
   size_t (*padded_depth)(size_t depth);
-  void (*multiply)(const StripProduct&);
-  void (*configure_amx)();  // Before a thread's first product, and the next after its last.
-  void (*release_amx)();
+  const TileKernels* tiles;  // Null for AMX, which has the rest.
+
+  // It reads and writes rows by sixteens. A thread configures before its first product, and
+  // releases after its last.
+  void (*multiply_on_amx)(const StripProduct&) = nullptr;
+  void (*configure_amx)() = nullptr;
+  void (*release_amx)() = nullptr;
+
+  [[nodiscard]] QK_INLINE bool is_amx() const { return tiles == nullptr; }
 };
 
 }  // namespace qk::detail
@@ -54,6 +60,11 @@ struct DotKernels {
 
 namespace qk::detail {
 inline namespace QK_BUILD {
+
+QK_INLINE void multiply_strip(const DotKernels& kernels, const StripProduct& product) {
+  kernels.is_amx() ? kernels.multiply_on_amx(product)
+                   : multiply_with_tiles(*kernels.tiles, product);
+}
 
 // Null if `isa` has only 16-bit products.
 QK_INLINE const DotKernels* best_dot_kernels(Isa isa) {

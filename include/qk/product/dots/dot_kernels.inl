@@ -15,11 +15,6 @@ inline size_t in_whole_steps(size_t depth) { return round_up(depth, step_bytes);
 
 }  // namespace bytes
 
-inline constexpr DotKernels dot_kernels{dot_format,
-                                        dot_tiles[bytes::tile_shapes - 1].rows,
-                                        /*is_amx=*/false,
+inline constexpr DotKernels dot_kernels{dot_format, dot_tiles[bytes::tile_shapes - 1],
                                         /*output_unit=*/has_masks ? 1 : panel_width,
-                                        bytes::in_whole_steps,
-                                        bytes::multiply_strip,
-                                        /*configure_amx=*/nullptr,
-                                        /*release_amx=*/nullptr};
+                                        bytes::in_whole_steps, &bytes::tile_kernels};

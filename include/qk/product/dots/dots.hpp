@@ -10,9 +10,15 @@
 namespace qk::detail {
 inline namespace QK_BUILD {
 
-QK_INLINE PanelFormat dot_format_for(Isa isa, size_t depth) {
+// For panels that are packed ahead of time, they may be `interleaved`.
+QK_INLINE PanelFormat dot_format_for(Isa isa, size_t depth, bool interleaved = false) {
   const DotKernels& kernels = *best_dot_kernels(isa);
-  return {kernels.format.group, 1, kernels.padded_depth(depth)};
+  return {kernels.format.group, 1, kernels.padded_depth(depth), interleaved};
+}
+
+// Narrower tiles would use only some of the cache's sets.
+QK_INLINE bool reads_whole_strips(Isa isa) {
+  return dot_kernels_for(isa)->largest_tile.panels == strip_panels;
 }
 
 // Multiply-adds in a cycle.
@@ -21,7 +27,7 @@ QK_INLINE size_t dot_rate(Isa isa) {
 }
 
 // Rows whose sums wait for the output stage at once: whole tiles on every instruction set.
-QK_INLINE size_t rows_with_sums(const DotKernels& kernels) { return kernels.is_amx ? 32 : 48; }
+QK_INLINE size_t rows_with_sums(const DotKernels& kernels) { return kernels.is_amx() ? 32 : 48; }
 
 // Shallow rows stay in the first-level cache. Deep ones take up to half of the second, so that the
 // weights stream through the rest less often.
@@ -51,84 +57,120 @@ class DotMethod {
         depth_(kernels_->padded_depth(task.shape().depth)),
         at_(dot_scratch(depth_, task.product.most_rows)),
         rows_{task, at_.rows, static_cast<Byte>(kernels_->format.signed_inputs ? 0x80 : 0)} {
-    if (kernels_->is_amx && (task.rows.size() < fewest_amx_rows || depth_ <= deepest_without_amx))
+    if (kernels_->is_amx() && (task.rows.size() < fewest_amx_rows || depth_ <= deepest_without_amx))
       kernels_ = dot_kernels_for(task.isa());
   }
 
   static ProductPace pace(Isa isa) {
     const DotKernels& kernels = *best_dot_kernels(isa);
-    return {kernels.row_unit, dot_rate(isa), 2 * kernels.format.speedup,
+    return {kernels.largest_tile.rows, dot_rate(isa), 2 * kernels.format.speedup,
             2 * kernels.format.speedup};
   }
 
   static void take_rows(ProductTask& task) {
     const DotMethod method(task);
-    method.rows_.take(method.depth_, method.kernels_->is_amx);
+    method.rows_.take(method.depth_, method.kernels_->is_amx());
   }
 
   static void multiply(ProductTask& task, Range columns, Target target) {
     const DotMethod method(task);
-    if (method.kernels_->is_amx && !task.holds_tiles) method.kernels_->configure_amx();
-    task.holds_tiles = task.holds_tiles || method.kernels_->is_amx;
-    for (size_t column = columns.begin; column < columns.end; column += strip_width) {
-      method.multiply_strip(column, lesser(strip_width, columns.end - column), target);
-      target.data += strip_width * size_of(task.product.output->stage->type);
+    if (method.kernels_->is_amx() && !task.holds_tiles) method.kernels_->configure_amx();
+    task.holds_tiles = task.holds_tiles || method.kernels_->is_amx();
+    for (size_t column = columns.begin; column < columns.end;) {
+      const size_t width = lesser(strip_width - column % strip_width, columns.end - column);
+      method.run_strip(column, width, target);
+      column += width;
+      target.data += width * size_of(task.product.output->stage->type);
     }
   }
 
-  static void end_task(ProductTask& task) {
-    if (task.holds_tiles) best_dot_kernels(task.isa())->release_amx();
-  }
+  static void release_tiles(Isa isa) { best_dot_kernels(isa)->release_amx(); }
 
  private:
-  QK_INLINE void multiply_strip(size_t column, size_t width, Target target) const {
+  // Whether the tiles can apply the stage to this many columns in their registers.
+  [[nodiscard]] QK_INLINE bool tiles_finish(size_t width) const {
     const Output& output = *task_.product.output;
     const Stage& stage = *output.stage;
+    if (kernels_->is_amx() || task_.rows.size() < kernels_->largest_tile.rows ||
+        task_.product.rows.zero_points.row_step != 0)
+      return false;
+    if (stage.type == Type::float32)
+      return !stage.bias_can_overflow && stage.slopes == nullptr && !output.input_scales.by_row &&
+             width % panel_width == 0;
+    return is_bounded(stage, output.input_scales) && stage.fixed_point.rescale == nullptr &&
+           (width & (kernels_->output_unit - 1)) == 0;
+  }
+
+  [[nodiscard]] QK_INLINE StripProduct strip_at(size_t column, size_t width) const {
     const Panels& panels = task_.product.panels;
-    const size_t channel = task_.channel_of(column);
-    const size_t panel_bytes = depth_ * panel_width;
-    const bool to_codes = !kernels_->is_amx && is_plain(stage, output.input_scales) &&
-                          (width & (kernels_->output_unit - 1)) == 0;
-    static constexpr std::int32_t zeros[strip_width] = {};
-    alignas(cache_line) std::int32_t starts[strip_width];
-    if (to_codes) {
-      const std::int32_t excess = rows_.excess();
-      zero_point_kernels_for(task_.isa())
-          ->subtract(
-              {stage.bias + channel, 0, starts, 0, 1, strip_width, &excess, panels.sums + channel});
-    }
-    PlainOutput plain{stage.multipliers + channel, stage.codes, target};
+    const PanelFormat format{kernels_->format.group, 1, depth_, panels.interleaved};
+    const PanelPlace place = place_of_panel(panels.shape, format, task_.group, column);
     StripProduct strip;
     strip.row_stride = task_.taken_stride;
     strip.row_bytes = depth_;
-    strip.panels = panels.data + task_.panel_of(column) * panel_bytes;
-    strip.panel_bytes = panel_bytes;
+    strip.panels = panels.data + place.offset;
+    strip.panel_bytes = format.interleaved ? format.step * panel_width : bytes_of_panel(format);
+    strip.interleave = place.interleave;
     strip.width = width;
-    strip.starts = to_codes ? starts : zeros;
+    strip.rows = task_.taken;
+    strip.row_count = task_.rows.size();
     strip.starts_stride = 0;
     strip.sums = task_.at<std::int32_t>(at_.sums);
     strip.sums_stride = strip_width;
-    strip.output = to_codes ? &plain : nullptr;
-    strip.ahead = address_of(strip.panels) + divide_up(width, panel_width) * panel_bytes;
+    strip.ahead_bytes = strip_panels * bytes_of_panel(format);
+    strip.ahead = address_of(strip.panels) + divide_up(width, panel_width) * bytes_of_panel(format);
+    return strip;
+  }
 
+  // Has the tiles write the results of as many of the strip's rows as they can.
+  QK_NOINLINE size_t finish_in_tiles(StripProduct& strip, size_t channel, Target target) const {
+    const Output& output = *task_.product.output;
+    const Stage& stage = *output.stage;
+    const std::int32_t excess = rows_.excess();
+    alignas(cache_line) std::int32_t starts[strip_width];
+    zero_point_kernels_for(task_.isa())
+        ->subtract({stage.bias + channel, starts, 0, 1, strip_width, &excess,
+                    task_.product.panels.sums + channel});
+    strip.starts = starts;
+    alignas(cache_line) float multipliers[strip_width];
+    const float* input_scale = output.input_scales.values;
+    const float bounds[] = {stage.float_low, stage.float_high};
+    TileOutput tiles{input_scale != nullptr ? multipliers : stage.multipliers + channel,
+                     stage.offsets + channel,
+                     stage.slopes != nullptr ? stage.slopes + channel : nullptr,
+                     steps_of(stage),
+                     stage.codes,
+                     stage.type == Type::float32 ? bounds : nullptr,
+                     /*by_row=*/nullptr,
+                     /*by_column=*/nullptr,
+                     target};
+    if (const std::int32_t* zero_points = task_.product.panels.zero_points) {
+      tiles.by_row = task_.at<std::int32_t>(at_.rows.sums);
+      tiles.by_column = zero_points + channel;
+    }
+    if (tiles.float_bounds == nullptr) return finish_with_tiles(*kernels_->tiles, strip, tiles);
+    const QuietFloats quiet;
+    if (input_scale != nullptr)
+      write_kernels_for(task_.isa())
+          ->find_multipliers(stage, *input_scale, channel, strip_width, multipliers);
+    return finish_with_tiles(*kernels_->tiles, strip, tiles);
+  }
+
+  QK_INLINE void run_strip(size_t column, size_t width, Target target) const {
+    const size_t channel = task_.channel_of(column);
     const size_t rows = task_.rows.size();
-    const size_t at_once = to_codes && !rows_.has_row_terms() ? rows : rows_with_sums(*kernels_);
-    strip.ahead_bytes = strip_panels * panel_bytes;
-    if (rows > at_once) strip.ahead_bytes /= divide_up(rows, at_once);
-    for (size_t row = 0; row < rows; row += at_once, strip.ahead += strip.ahead_bytes) {
+    StripProduct strip = strip_at(column, width);
+    const size_t finished = tiles_finish(width) ? finish_in_tiles(strip, channel, target) : 0;
+    static constexpr std::int32_t zeros[strip_width] = {};
+    strip.starts = zeros;
+    const size_t at_once = rows_with_sums(*kernels_);
+    if (finished != 0) strip.ahead_bytes = 0;
+    if (rows > at_once) strip.ahead_bytes /= rows / at_once;
+    for (size_t row = finished; row < rows; row += at_once, strip.ahead += strip.ahead_bytes) {
       strip.rows = task_.taken + row * strip.row_stride;
       strip.row_count = lesser(at_once, rows - row);
-      const SumBlock block{strip.sums, strip_width, strip.row_count, channel, width};
-      if (to_codes && rows_.has_row_terms()) {
-        SumBlock whole_strip = block;
-        whole_strip.width = strip_width;
-        rows_.subtract_row_terms(starts, 0, whole_strip, row);
-        strip.starts = strip.sums;
-        strip.starts_stride = strip_width;
-      }
-      plain.y.data = target.data + row * target.stride;
-      kernels_->multiply(strip);
-      if (!to_codes) rows_.write(block, row, 0, target);
+      multiply_strip(*kernels_, strip);
+      rows_.write({strip.sums, strip_width, strip.row_count, channel, width}, row, 0, target);
     }
   }
 
@@ -140,7 +182,7 @@ class DotMethod {
 };
 
 inline constexpr ProductMethod dot_method{DotMethod::pace, DotMethod::take_rows,
-                                          DotMethod::multiply, DotMethod::end_task};
+                                          DotMethod::multiply, DotMethod::release_tiles};
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -32,115 +32,184 @@ QK_INLINE void multiply_parts(Ints (&sums)[vectors][rows], const DotInputs (&inp
     multiply_parts<part + 1>(sums, inputs, weights, panel_offsets);
 }
 
-template <size_t rows, size_t vectors, size_t held_rows>
-QK_INLINE void store_tile_sums(const Ints (&sums)[vectors][held_rows], std::int32_t* out,
-                               size_t stride, size_t row_count, size_t width) {
-  QK_UNROLL
-  for (size_t row = 0; row < rows; ++row, out += stride) {
-    if (row != 0 && row >= row_count) break;
-    QK_UNROLL
-    for (size_t v = 0; v < vectors; ++v) {
-      if (v / panel_vectors * panel_width < width) store(out + v * lanes, sums[v][row]);
-    }
-  }
-}
-
-template <size_t rows, size_t vectors, size_t held_rows>
-QK_INLINE void store_tile_codes(const Ints (&sums)[vectors][held_rows], const PlainOutput& output,
-                                size_t first_row, size_t row_count, const TileRun& run) {
-  constexpr size_t across = lesser<size_t>(vectors, 4);
-  const Encoder encoder = encoder_for(output.codes);
-  const Steps steps{false, false, !only_saturates(output.codes)};
-  const size_t stride = output.y.stride;
-  QK_UNROLL
-  for (size_t first = 0; first < vectors; first += across) {
-    if (first != 0 && first * lanes >= run.width) break;
-    const size_t width = lesser(across * lanes, run.width - first * lanes);
-    BundleFactors factors;
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i)
-      factors.multipliers[i] =
-          load_floats(output.multipliers + run.column + (first + i % across) * lanes);
-    Byte* y = output.y.data + first_row * stride + run.column + first * lanes;
-    QK_UNROLL
-    for (size_t row = 0; row < rows; row += 4 / across) {
-      if (row != 0 && row >= row_count) break;
-      Ints bundle[4];
-      QK_UNROLL
-      for (size_t i = 0; i < 4; ++i)
-        bundle[i] = sums[first + i % across][lesser(row + i / across, rows - 1)];
-      const Ints codes = unscramble(encode_sums(bundle, factors, steps, encoder));
-      QK_UNROLL
-      for (size_t piece = 0; piece < 4 / across; ++piece, y += stride) {
-        if (piece == 0 || row + piece < lesser(rows, row_count))
-          store_piece<across>(y, codes, piece, width);
-      }
-    }
-  }
-}
-
-template <size_t rows, size_t panels>
-QK_NOINLINE void multiply_tiles(const StripProduct& p, const TileRun& run) {
-  constexpr size_t vectors = panels * panel_vectors;
-  constexpr size_t held_rows = round_up(rows, dot_format.rows);
-  // With few rows, the weights arrive no faster than they are used, so all must be asked for.
-  constexpr size_t prefetches = rows > 4 ? 1 : divide_up(panels * step_bytes, 4);
-  const size_t row_count = lesser(rows, run.rows.size());
-  const size_t last_panel = (run.width - 1) / panel_width;
+// Where a tile finds its operands, and what it fetches meanwhile.
+template <size_t held_rows, size_t panels>
+struct TileWalk {
   size_t row_offsets[held_rows];
   size_t panel_offsets[panels];
-  QK_UNROLL
-  for (size_t row = 0; row < held_rows; ++row)
-    row_offsets[row] = lesser(row, row_count - 1) * p.row_stride;
-  QK_UNROLL
-  for (size_t i = 0; i < panels; ++i) panel_offsets[i] = lesser(i, last_panel) * p.panel_bytes;
-  std::uintptr_t ahead = run.ahead;
-  const size_t ahead_step = lesser(run.ahead_step, prefetches * cache_line);
-  for (size_t first = run.rows.begin; first < run.rows.end; first += rows) {
-    Ints sums[vectors][held_rows];
-    const std::int32_t* starts = p.starts + first * p.starts_stride + run.column;
+  size_t row_bytes;
+  const Byte* weights;
+  size_t weight_step;
+  std::uintptr_t ahead;
+  size_t ahead_step;
+
+  QK_INLINE TileWalk(const StripProduct& p, const TileRun& run, size_t last_row, size_t last_panel)
+      : row_bytes(p.row_bytes),
+        weights(p.panels + run.column / panel_width * p.panel_bytes),
+        weight_step(step_bytes * panel_width * p.interleave),
+        // Without a pace, a line that is at hand anyway.
+        ahead(run.ahead_step != 0 ? run.ahead : reinterpret_cast<std::uintptr_t>(p.starts)),
+        ahead_step(run.ahead_step) {
     QK_UNROLL
-    for (size_t row = 0; row < held_rows; ++row) {
-      QK_UNROLL
-      for (size_t v = 0; v < vectors; ++v)
-        sums[v][row] = load(starts + lesser(v / panel_vectors, last_panel) * panel_width +
-                            v % panel_vectors * lanes);
-      if (row + 1 < row_count) starts += p.starts_stride;
-    }
+    for (size_t row = 0; row < held_rows; ++row)
+      row_offsets[row] = lesser(row, last_row) * p.row_stride;
+    QK_UNROLL
+    for (size_t i = 0; i < panels; ++i) panel_offsets[i] = lesser(i, last_panel) * p.panel_bytes;
+  }
+
+  // The inner loop.
+  template <size_t prefetches, size_t vectors>
+  QK_INLINE void multiply(Ints (&sums)[vectors][held_rows], const Byte* a) {
     QK_UNROLL
     for (size_t v = 0; v < vectors; ++v) swap_halves_of_rows(sums[v]);
-    const Byte* a = p.rows + first * p.row_stride;
-    const Byte* weights = p.panels + run.column / panel_width * p.panel_bytes;
-    for (const Byte* end = a + p.row_bytes; a != end;
-         a += step_bytes, weights += step_bytes * panel_width, ahead += ahead_step) {
+    const Byte* w = weights;
+    for (const Byte* end = a + row_bytes; a != end;
+         a += step_bytes, w += weight_step, ahead += ahead_step) {
       QK_UNROLL
       for (size_t i = 0; i < prefetches; ++i) prefetch(ahead + i * cache_line);
       DotInputs inputs[held_rows];
       QK_UNROLL
       for (size_t row = 0; row < held_rows; ++row) inputs[row] = load_inputs(a + row_offsets[row]);
       swap_halves_of_rows(inputs);
-      multiply_parts<0>(sums, inputs, weights, panel_offsets);
+      multiply_parts<0>(sums, inputs, w, panel_offsets);
     }
     QK_UNROLL
     for (size_t v = 0; v < vectors; ++v) swap_halves_of_rows(sums[v]);
-    if (Instruction::takes_output && p.output != nullptr) {
-      store_tile_codes<rows>(sums, *p.output, first, row_count, run);
-    } else {
-      store_tile_sums<rows>(sums, p.sums + first * p.sums_stride + run.column, p.sums_stride,
-                            row_count, run.width);
+  }
+};
+
+template <size_t rows, size_t panels>
+QK_NOINLINE void multiply_tiles(const StripProduct& p, const TileRun& run) {
+  constexpr size_t vectors = panels * panel_vectors;
+  const size_t last_row = lesser(rows, run.rows.size()) - 1;
+  const size_t last_panel = (run.width - 1) / panel_width;
+  TileWalk<rows, panels> walk(p, run, last_row, last_panel);
+  size_t columns[panels];
+  QK_UNROLL
+  for (size_t i = 0; i < panels; ++i) columns[i] = run.column + lesser(i, last_panel) * panel_width;
+  // A repeated row or panel starts like the last, so storing it there again does no harm.
+  const size_t starts_stride = p.starts_stride;
+  const size_t sums_stride = p.sums_stride;
+  for (size_t first = run.rows.begin; first < run.rows.end; first += rows) {
+    Ints sums[vectors][rows];
+    QK_UNROLL
+    for (size_t row = 0; row < rows; ++row) {
+      const std::int32_t* starts =
+          untraced(p.starts + (first + lesser(row, last_row)) * starts_stride);
+      QK_UNROLL
+      for (size_t v = 0; v < vectors; ++v)
+        sums[v][row] = load(starts + columns[v / panel_vectors] + v % panel_vectors * lanes);
+    }
+    walk.template multiply<prefetches_in({rows, panels}, step_bytes, false)>(
+        sums, p.rows + first * p.row_stride);
+    std::int32_t* const out = p.sums;
+    QK_UNROLL
+    for (size_t row = 0; row < rows; ++row) {
+      std::int32_t* own = untraced(out + (first + lesser(row, last_row)) * sums_stride);
+      QK_UNROLL
+      for (size_t v = 0; v < vectors; ++v)
+        store(own + columns[v / panel_vectors] + v % panel_vectors * lanes, sums[v][row]);
     }
   }
 }
 
-template <size_t... index>
-QK_INLINE void multiply_with_tiles(const StripProduct& p, std::index_sequence<index...> /*all*/) {
-  static constexpr TileKernel kernels[] = {
-      {dot_tiles[index], multiply_tiles<dot_tiles[index].rows, dot_tiles[index].panels>}...};
-  cover_with_tiles(kernels, sizeof...(index), step_bytes, p);
+template <size_t vectors, size_t rows>
+QK_INLINE void store_floats(const Ints (&sums)[vectors][rows], const TileOutput& output, Byte* y) {
+  const Floats low = splat(output.float_bounds[0]);
+  const Floats high = splat(output.float_bounds[1]);
+  QK_UNROLL
+  for (size_t row = 0; row < rows; ++row, y += output.y.stride) {
+    QK_UNROLL
+    for (size_t v = 0; v < vectors; ++v) {
+      const Floats real = scaled(sums[v][row], load_floats(output.multipliers + v * lanes));
+      store(y + v * vector_bytes,
+            clamp(add(real, load_floats(output.offsets + v * lanes)), low, high));
+    }
+  }
+}
+
+// A tile is at most a bundle wide, and a whole number of them tall.
+template <size_t vectors, size_t rows>
+QK_INLINE void store_codes(const Ints (&sums)[vectors][rows], const TileOutput& output, Steps steps,
+                           const Encoder& encoder, Byte* y, size_t width) {
+  const ArrayFactors<vectors> factors{output.multipliers, output.offsets, output.slopes};
+  QK_UNROLL
+  for (size_t row = 0; row < rows; row += 4 / vectors) {
+    Ints bundle[4];
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) bundle[i] = sums[i % vectors][row + i / vectors];
+    const Ints codes = unscramble(encode_sums(bundle, factors, steps, encoder));
+    QK_UNROLL
+    for (size_t piece = 0; piece < 4 / vectors; ++piece, y += output.y.stride)
+      store_piece<vectors>(y, codes, piece, width);
+  }
+}
+
+template <size_t rows, size_t panels, TileResult result>
+QK_NOINLINE void finish_tiles(const StripProduct& p, const TileRun& run, const TileOutput& given) {
+  constexpr size_t vectors = panels * panel_vectors;
+  constexpr bool plain = result == TileResult::plain_codes;
+  static_assert(4 % vectors == 0 && rows * vectors % 4 == 0);
+  TileWalk<rows, panels> walk(p, run, rows - 1, panels - 1);
+  TileOutput output = given;  // Stores cannot alias a local copy.
+  output.multipliers += run.column;
+  output.offsets += run.column;
+  output.slopes = output.steps.slopes ? output.slopes + run.column : nullptr;
+  const Encoder encoder = encoder_for(output.codes);
+  const size_t width = run.width;
+  const std::int32_t* starts = p.starts + run.column;
+  const Byte* a = p.rows;
+  Byte* y = output.y.data + run.column * (result == TileResult::floats ? 4 : 1);
+  for (size_t left = run.rows.end; left != 0;
+       left -= rows, a += rows * p.row_stride, y += rows * output.y.stride) {
+    Ints sums[vectors][rows];
+    QK_UNROLL
+    for (size_t row = 0; row < rows; ++row) {
+      QK_UNROLL
+      for (size_t v = 0; v < vectors; ++v) sums[v][row] = load(starts + v * lanes);
+    }
+    if (!plain && output.by_row != nullptr) {
+      QK_UNROLL
+      for (size_t row = 0; row < rows; ++row, ++output.by_row) {
+        QK_UNROLL
+        for (size_t v = 0; v < vectors; ++v)
+          sums[v][row] = sub32(sums[v][row], mul32(splat32(*output.by_row),
+                                                   load(given.by_column + run.column + v * lanes)));
+      }
+    }
+    walk.template multiply<prefetches_in({rows, panels}, step_bytes, true)>(sums, a);
+    if constexpr (result == TileResult::floats) {
+      store_floats(sums, output, untraced(y));
+    } else {
+      store_codes(sums, output, plain ? Steps{false, false, output.steps.clamps} : output.steps,
+                  encoder, untraced(y), width);
+    }
+  }
 }
 
 inline constexpr size_t tile_shapes = sizeof dot_tiles / sizeof dot_tiles[0];
 
-inline void multiply_strip(const StripProduct& p) {
-  multiply_with_tiles(p, std::make_index_sequence<tile_shapes>());
+template <size_t index>
+constexpr TileKernel tile_kernel() {
+  constexpr TileShape shape = dot_tiles[index];
+  constexpr size_t rows = shape.rows;
+  constexpr size_t panels = shape.panels;
+  if constexpr (Instruction::takes_output && is_largest_of_its_width(dot_tiles, index)) {
+    return {shape,
+            multiply_tiles<rows, panels>,
+            {finish_tiles<rows, panels, TileResult::plain_codes>,
+             finish_tiles<rows, panels, TileResult::codes>,
+             finish_tiles<rows, panels, TileResult::floats>}};
+  }
+  return {shape, multiply_tiles<rows, panels>, {}};
 }
+
+template <size_t... index>
+inline constexpr TileKernel tile_list[] = {tile_kernel<index>()...};
+
+template <size_t... index>
+constexpr TileKernels list_tiles(std::index_sequence<index...> /*all*/) {
+  return {tile_list<index...>, tile_shapes, step_bytes};
+}
+
+inline constexpr TileKernels tile_kernels = list_tiles(std::make_index_sequence<tile_shapes>());

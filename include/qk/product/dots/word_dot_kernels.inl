@@ -12,6 +12,3 @@ struct Instruction {
 #include "qk/product/dots/tiles.inl"
 
 }  // namespace words
-
-inline constexpr WordDotKernels word_dot_kernels{dot_tiles[words::tile_shapes - 1].rows,
-                                                 words::multiply_strip};

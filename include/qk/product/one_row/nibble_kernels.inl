@@ -40,15 +40,24 @@ QK_INLINE void multiply_nibbles(NibbleSums<panels>& sums, const NibblePair& pair
 }
 
 template <size_t panels>
-inline void multiply_row_by(const RowProduct& given) {
-  const RowProduct p = given;
+inline void multiply_row_by(const RowProduct& p, size_t panel) {
+  const Byte* const strip = p.panels + panel * p.panel_bytes;
+  std::int32_t* const out = p.sums + panel * panel_width;
   const Ints one_and_sixteen = splat32(16 << 16 | 1);
   Ints totals[panels][2];
   QK_UNROLL
   for (size_t i = 0; i < 2 * panels; ++i) totals[i / 2][i % 2] = splat32(0);
   for (size_t first = 0; first < p.pairs; first += pairs_in_16_bits) {
-    const Byte* weights = p.panels + first * nibble_pair_bytes;
+    const Byte* weights = strip + first * nibble_pair_bytes;
     const NibblePair* row = p.row + first;
+    // Past the end of each panel, its successor in the next strip.
+    constexpr size_t distance = 2048;
+    const bool wraps = first * nibble_pair_bytes + distance >= p.panel_bytes;
+    const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(weights) + distance +
+                                 (wraps ? (panels - 1) * p.panel_bytes : 0);
+    QK_UNROLL
+    for (size_t line = 0; line < 4 * panels && p.panel_bytes > distance; ++line)
+      prefetch(ahead + line / 4 * p.panel_bytes + line % 4 * cache_line);
     NibbleSums<panels> sums;
     multiply_nibbles<true>(sums, row[0], weights, p.panel_bytes);
     if (p.pairs - first >= pairs_in_16_bits) {
@@ -71,20 +80,17 @@ inline void multiply_row_by(const RowProduct& given) {
   QK_UNROLL
   for (size_t i = 0; i < 2 * panels; ++i) {
     // The zips worked by halves.
-    store_rows(reinterpret_cast<Byte*>(p.sums + i / 2 * panel_width + i % 2 * 4), 32,
+    store_rows(reinterpret_cast<Byte*>(out + i / 2 * panel_width + i % 2 * 4), 32,
                totals[i / 2][i % 2]);
   }
 }
 
 // Reading several panels at once keeps more requests to memory in flight.
-inline void multiply_row(const RowProduct& given) {
-  for (RowProduct p = given; p.panel_count != 0;) {
-    const size_t count = p.panel_count >= strip_panels ? strip_panels : 1;
-    (count == 1 ? multiply_row_by<1> : multiply_row_by<strip_panels>)(p);
-    p.panel_count -= count;
-    p.panels += count * p.panel_bytes;
-    p.sums += count * panel_width;
-  }
+inline void multiply_row(const RowProduct& p) {
+  size_t panel = 0;
+  for (; panel + strip_panels <= p.panel_count; panel += strip_panels)
+    multiply_row_by<strip_panels>(p, panel);
+  for (; panel < p.panel_count; ++panel) multiply_row_by<1>(p, panel);
 }
 
 inline constexpr NibbleKernels nibble_kernels{split_nibbles, multiply_row};

@@ -1,8 +1,6 @@
 // Matrix products on 16-bit operands, which are exact for every 8-bit value.
 #pragma once
 
-#include <utility>
-
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {

@@ -72,11 +72,14 @@ inline void multiply_word_tiles(const PanelProduct& given, Range range, size_t c
   prefetcher = ahead;
 }
 
-template <class Weight, size_t... less_one>
-inline void multiply_panel_with(const PanelProduct& p, std::index_sequence<less_one...> /*rows*/) {
-  constexpr size_t most = sizeof...(less_one);
+// Other tiles than the largest take one row more where theirs are odd, and the scratch has room.
+template <class Weight>
+inline void multiply_panel(const PanelProduct& p) {
+  constexpr size_t most = word_tile_rows;
   static constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Range, Prefetcher&) = {
-      multiply_word_tiles<Weight, less_one + 1, tile_vectors>...};
+      multiply_word_tiles<Weight, 1, tile_vectors>, multiply_word_tiles<Weight, 2, tile_vectors>,
+      multiply_word_tiles<Weight, 4, tile_vectors>,
+      multiply_word_tiles<Weight, most, tile_vectors>};
   if (p.pairs == 0) {
     for (size_t row = 0; row < p.row_count; ++row)
       std::memset(p.sums + row * p.sums_stride, 0, panel_width * sizeof *p.sums);
@@ -98,21 +101,18 @@ inline void multiply_panel_with(const PanelProduct& p, std::index_sequence<less_
     for (size_t channel = 0; channel < p.width; channel += tile_vectors * lanes) {
       if (whole != 0) {
         const bool narrow = p.width - channel <= lanes;
-        (narrow ? multiply_word_tiles<Weight, most, 1> : kernels[most - 1])(p, {0, whole}, channel,
-                                                                            repeats, prefetcher);
+        (narrow ? multiply_word_tiles<Weight, most, 1> : kernels[3])(p, {0, whole}, channel,
+                                                                     repeats, prefetcher);
       }
       for (size_t row = whole; row < p.row_count;) {
-        const size_t rows = next_group(p.row_count - row, most);
-        kernels[rows - 1](p, {row, row + rows}, channel, repeats, prefetcher);
+        const size_t left = p.row_count - row;
+        const size_t rows = left > most ? 4 : left;
+        kernels[rows == 1 ? 0 : divide_up(rows, 2)](p, {row, row + rows}, channel, repeats,
+                                                    prefetcher);
         row += rows;
       }
     }
   }
-}
-
-template <class Weight>
-inline void multiply_panel(const PanelProduct& p) {
-  multiply_panel_with<Weight>(p, std::make_index_sequence<word_tile_rows>());
 }
 
 inline constexpr WordKernels word_kernels{4 * lanes, multiply_panel<std::int8_t>,

@@ -77,7 +77,7 @@ QK_NOINLINE void multiply_word_rows(ProductTask& task, Range columns, Target tar
     }
     if (panels.zero_points != nullptr) {
       zero_point_kernels_for(task.isa())
-          ->subtract({sums, word_span, sums, word_span, block.rows, block.width,
+          ->subtract({sums, sums, word_span, block.rows, block.width,
                       task.at<std::int32_t>(at.row_sums), panels.zero_points + block.channel});
     }
     task.write(block, 0, column - columns.begin, target);
