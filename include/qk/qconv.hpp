@@ -5,6 +5,7 @@
 
 #include "qk/conv/depthwise/depthwise.hpp"
 #include "qk/conv/direct_3x3/direct_3x3.hpp"
+#include "qk/conv/taps.hpp"
 #include "qk/conv/winograd/winograd.hpp"
 #include "qk/conv_desc.hpp"
 #include "qk/layer/product_algorithms.hpp"
@@ -21,6 +22,7 @@ inline AlgorithmTable conv_algorithms() {
                                               &few_rows_algorithm,
                                               &chains_algorithm,
                                               &both_forms_algorithm,
+                                              &taps_algorithm,
                                               &winograd2_algorithm,
                                               &winograd4_algorithm,
                                               &depthwise_quads_algorithm,

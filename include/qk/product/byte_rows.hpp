@@ -68,7 +68,7 @@ struct ByteRows {
   }
 
   // For sums of the taken rows from `row` on, and of the group's columns from `column` on.
-  QK_INLINE void write(SumBlock block, size_t row, size_t column, Target target) const {
+  QK_INLINE void write(SumBlock& block, size_t row, size_t column, Target target) const {
     if (has_row_terms()) subtract_row_terms(block, row);
     block.excess = excess();
     task.write(block, row, column, target);

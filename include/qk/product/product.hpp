@@ -57,7 +57,7 @@ struct ProductTask {
   }
 
   // Writes the sums of some of the rows and columns, counted from `target`.
-  QK_INLINE void write(SumBlock block, size_t row, size_t column, Target target) const {
+  QK_INLINE void write(SumBlock& block, size_t row, size_t column, Target target) const {
     block.weight_sums = product.panels.sums;
     block.first_row = rows.begin + row;
     target.data += row * target.stride + column * size_of(product.output->stage->type);

@@ -61,6 +61,22 @@ inline std::vector<std::uint8_t> copy_matrix(const ConstTensor& tensor, Index in
   return bytes;
 }
 
+// The values of the matrix of `tensor` at the batch position in `index`, if each has its own.
+template <class T>
+PerChannel<T> of_matrix(const PerChannel<T>& all, bool per_matrix, const ConstTensor& tensor,
+                        const Index& index) {
+  if (!per_matrix || all.size() == 1) return all;
+  const std::size_t rank = tensor.shape.size();
+  std::size_t matrices = 1;
+  std::size_t own = 0;
+  for (std::size_t axis = 0; axis < rank - 2; ++axis) {
+    const std::size_t length = tensor.shape[axis];
+    own = own * length + (length == 1 ? 0 : index.at[index.rank - rank + axis]);
+    matrices *= length;
+  }
+  return {all.data() + own * (all.size() / matrices), all.size() / matrices};
+}
+
 // A dense layer for each batch position, with b as its weights.
 inline void qmatmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                     const MatmulParams& params) {
@@ -79,9 +95,13 @@ inline void qmatmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
     if (index.at[rank - 2] != 0 || index.at[rank - 1] != 0) return;
     const std::vector<std::uint8_t> left = copy_matrix(a, index);
     const std::vector<std::uint8_t> right = copy_matrix(b, index);
+    stage.input = {of_matrix(params.a.scale, params.a_per_matrix, a, index),
+                   of_matrix(params.a.zero_point, params.a_per_matrix, a, index)};
+    const ChannelQuantization of_b{of_matrix(params.b.scale, params.b_per_matrix, b, index),
+                                   of_matrix(params.b.zero_point, params.b_per_matrix, b, index)};
     void* result = static_cast<char*>(y.data.address) + offset_in(y, index) * element;
     multiply_rows(LayerKind::matmul, {{left.data(), a.data.type}, rows, depth},
-                  {right.data(), b.data.type}, {columns, depth, params.b, DenseLayout::kn}, stage,
+                  {right.data(), b.data.type}, {columns, depth, of_b, DenseLayout::kn}, stage,
                   {{result, y.data.type}, rows, columns, row_stride});
   });
 }

@@ -2,6 +2,7 @@
 // checks.
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <string>
 
 #include "support/each_isa.hpp"
@@ -105,7 +106,48 @@ TEST_P(Algorithms, RefusedWhereTheyDoNotApply) {
 TEST_P(Algorithms, AllAgreeOn3x3) {
   for (const Algorithm algorithm : all_algorithms) {
     if (geometry_for(algorithm, {8, 8}, 16).groups != 1 || !has_algorithm(algorithm)) continue;
+    if (algorithm == Algorithm::taps) continue;  // It takes only whole steps of inputs.
     run_trials(150, [&](Trial& trial) { check_geometry(trial, random_3x3(trial), algorithm); });
+  }
+}
+
+TEST_P(Algorithms, TapsOnSmallImagesAndOthers) {
+  if (!has_algorithm(Algorithm::taps)) GTEST_SKIP() << "this instruction set lacks it";
+  run_trials(120, [](Trial& trial) {
+    Window window{
+        {trial.size(1, 5), trial.size(2, 5)}, {1, 1}, {trial.size(1, 3), trial.size(1, 3)}};
+    const Size2 reach{(window.kernel.height - 1) * window.dilation.height,
+                      (window.kernel.width - 1) * window.dilation.width};
+    const Size2 before{trial.size(0, reach.height), trial.size(0, reach.width)};
+    const std::size_t grown = trial.one_in(8) ? 1 : 0;
+    window.padding = {before.height, before.width, reach.height - before.height + grown,
+                      reach.width - before.width};
+    Geometry geometry = conv({trial.size(1, 12), trial.size(1, 12)}, 16 * trial.size(1, 2),
+                             trial.size(1, trial.pick<std::size_t>({20, 140})), window);
+    geometry.batch = trial.size(1, 2);
+    check_geometry(trial, geometry, Algorithm::taps);
+  });
+}
+
+TEST_P(Algorithms, PackedBytesDoNotDependOnTheirAddress) {
+  Trial trial(1);
+  for (const Algorithm algorithm : all_algorithms) {
+    if (!has_algorithm(algorithm)) continue;
+    const Geometry geometry = geometry_for(algorithm, {8, 8}, 32);
+    Array weights(s8, {geometry.output_channels * geometry.depth()});
+    fill_normal(trial, weights, 10.0);
+    const ConvDesc desc{32, 32, geometry.window, {}, geometry.groups};
+    struct alignas(64) Line {
+      std::uint8_t bytes[64];
+    };
+    std::vector<Line> copies[2] = {std::vector<Line>(2048), std::vector<Line>(2048)};
+    for (std::vector<Line>& lines : copies) {
+      const PackOptions options{{lines.data(), lines.size() * sizeof(Line)}};
+      ASSERT_TRUE(succeeded(
+          lib::pack_conv_as(name_of(algorithm), weights.pointer(), desc, options).status()));
+    }
+    EXPECT_EQ(std::memcmp(copies[0].data(), copies[1].data(), 2048 * sizeof(Line)), 0)
+        << name_of(algorithm);
   }
 }
 

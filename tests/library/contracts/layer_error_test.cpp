@@ -1,5 +1,6 @@
 // Bad arguments to the layers: the status names the argument, and the output is left alone.
 #include <cstdint>
+#include <string>
 #include <utility>
 
 #include "support/lib.hpp"
@@ -156,6 +157,44 @@ TYPED_TEST(LayerErrors, WhenMemoryIsSharedWithWhatIsStillNeeded) {
                     c.pack_options.memory = c.context.workspace = c.scratch.memory());
   QK_EXPECT_INVALID(TypeParam, "workspace",
                     c.options.memory = c.context.workspace = c.scratch.memory());
+}
+
+TYPED_TEST(LayerErrors, WhenYOverlapsWhatTheCallReads) {
+  for (const bool in_stage : {false, true}) {
+    for (const std::size_t offset : {40, 64, 700}) {
+      TypeParam call;
+      (in_stage ? call.options.memory : call.pack_options.memory) = call.scratch.memory();
+      call.y.data.address = call.scratch.data() + offset;
+      EXPECT_TRUE(invalid(call.run(), "y", "overlaps the packed weights or the stage")) << offset;
+      call.y.data.address = call.scratch.data() + call.scratch.size() - 256;
+      EXPECT_TRUE(succeeded(call.run()));
+    }
+  }
+  TypeParam call;
+  float floats[16] = {1.0F};
+  const ChannelQuantization input{{floats, 1}};
+  call.extras.input = &input;
+  call.y.data.address = floats;
+  EXPECT_TRUE(invalid(call.run(), "input", "overlap y"));
+}
+
+TEST(LayerErrors, GiveTheNumbers) {
+  const auto message_of = [](auto call, const auto& change) {
+    change(call);
+    return std::string(call.run().message());
+  };
+  EXPECT_EQ(message_of(DenseCall(), [](auto& c) { c.x.columns = 3; }),
+            "x: has 3 columns, and the weights take 4");
+  EXPECT_EQ(message_of(DenseCall(), [](auto& c) { c.y.rows = 2; }), "y: has 2 rows, and x has 5");
+  EXPECT_EQ(message_of(DenseCall(), [](auto& c) { c.bias = two_integers; }),
+            "bias: has 2 values, and needs one for each of 6 output channels");
+  EXPECT_EQ(message_of(ConvCall(), [](auto& c) { c.y.width = 4; }),
+            "y: is 1 by 4 pixels, and x's size gives 1 by 5");
+  EXPECT_EQ(message_of(ConvCall(), [](auto& c) { c.desc.groups = 3; }),
+            "groups: is 3, which does not divide both 4 input and 6 output channels");
+  const std::string needed = std::to_string(*lib::packed_dense_size({6, 4}));
+  EXPECT_EQ(message_of(DenseCall(), [](auto& c) { c.pack_options.memory = c.memory.memory(); }),
+            "memory: has 16 bytes, and its size query says " + needed);
 }
 
 TYPED_TEST(LayerErrors, InTheExtras) {

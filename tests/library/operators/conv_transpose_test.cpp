@@ -74,5 +74,13 @@ TEST_P(ConvTranspose, ReportsItsOutputSize) {
   });
 }
 
+// Searching for each phase's taps would take billions of steps here.
+TEST(ConvTransposePhases, TheMostThatThereMayBe) {
+  Trial trial(1);
+  Layer layer = summing_layer(trial, transposed({1, 1}, 1, 1, {{1, 65536}, {1, 65536}}));
+  layer.callers_memory = false;
+  EXPECT_TRUE(matches_reference(layer));
+}
+
 }  // namespace
 }  // namespace qk::test

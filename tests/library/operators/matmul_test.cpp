@@ -88,6 +88,53 @@ TEST_P(Matmul, RandomBroadcastBatches) {
   });
 }
 
+TEST_P(Matmul, WorkedScalesForEachMatrix) {
+  const Array a = array_of(u8, {2, 1, 1}, {11, 25});
+  const Array b = array_of(s8, {3, 1, 1, 1}, {1, 2, 3});
+  const Channels rows{{0.5F, 2.0F}, {10, 20}};
+  const Channels columns{{1.0F, 10.0F, 100.0F}, {0}};
+  MatmulParams params{rows.view(), columns.view()};
+  params.a_per_matrix = params.b_per_matrix = true;
+  const Array y(f32, {3, 2, 1, 1});
+  ASSERT_TRUE(check_matmul(a, b, y, params));
+  EXPECT_EQ(y.values(), (Values{0.5, 10, 10, 200, 150, 3000}));
+}
+
+TEST_P(Matmul, ScalesForEachMatrix) {
+  run_trials(100, [](Trial& trial) {
+    const Shape batches{trial.size(1, 3), trial.size(1, 3)};
+    const Shape sizes{trial.size(1, 14), trial.size(1, 20), trial.size(1, 20)};
+    const std::size_t a_outer = trial.pick<std::size_t>({1, batches[0]});
+    const std::size_t b_inner = trial.pick<std::size_t>({1, batches[1]});
+    const Array a = trial.array(trial.byte_type(), {a_outer, batches[1], sizes[0], sizes[1]});
+    const Array b = trial.array(trial.byte_type(), {batches[0], b_inner, sizes[1], sizes[2]});
+    const auto rounding = trial.pick({Rounding::ort, Rounding::ort, Rounding::tflite});
+    const std::size_t each_of_a = rounding == Rounding::ort && trial.one_in(2) ? sizes[0] : 1;
+    const Channels rows =
+        trial.channels(a.type(), Scales::ordinary, a_outer * batches[1] * each_of_a);
+    const Channels columns = trial.channels(
+        b.type(), Scales::ordinary, batches[0] * b_inner * trial.pick<std::size_t>({1, sizes[2]}));
+    MatmulParams params{
+        rows.view(), columns.view(), {rows.scales[0] * columns.scales[0] * 500.0F, 100}};
+    params.rounding = rounding;
+    params.a_per_matrix = params.b_per_matrix = true;
+    const Array y(trial.pick({u8, f32}), {batches[0], batches[1], sizes[0], sizes[2]});
+    ASSERT_TRUE(check_matmul(a, b, y, params));
+  });
+}
+
+TEST(MatmulErrors, CountScalesByMatrix) {
+  const Array a(u8, {3, 4, 1});
+  const Array b(s8, {1, 2});
+  const Array y(f32, {3, 4, 2});
+  const float four[] = {1.0F, 1.0F, 1.0F, 1.0F};
+  MatmulParams params{{four}};
+  EXPECT_TRUE(lib::qmatmul(a.tensor(), b.tensor(), y.tensor(), params).ok());
+  params.a_per_matrix = true;
+  EXPECT_STREQ(lib::qmatmul(a.tensor(), b.tensor(), y.tensor(), params).message(),
+               "a: has 4 scales or zero points, and its 3 matrices need 1, 3 or 12");
+}
+
 TEST_P(Matmul, FixedPointRoundings) {
   run_fixed_point_trials(50, [](Trial& trial, Rounding rounding) {
     const Shape shape{trial.size(1, 2), trial.size(1, 20), trial.size(1, 40)};

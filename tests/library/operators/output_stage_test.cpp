@@ -76,12 +76,33 @@ TEST_P(Stage, PlainStageOnEveryShapeOfTile) {
         trial.one_in(2) ? dense(rows, depth, outputs)
                         : conv({2, rows}, groups * depth, groups * outputs, square(1), groups),
         Algorithm::panels);
-    layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
-    const Type y_type = trial.byte_type();
-    add_stage(trial, layer, y_type, with_int32_bias | with_activation,
+    if (!trial.one_in(4))
+      layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
+    const Type y_type = trial.pick({u8, s8, f32});
+    const unsigned features =
+        trial.pick<unsigned>({with_int32_bias, with_int32_bias, with_int32_bias | with_slope,
+                              with_float_bias | with_dynamic_input, with_float_bias});
+    add_stage(trial, layer, y_type, features | (trial.one_in(2) ? with_activation : 0U),
               trial.pick({Scales::ordinary, Scales::ties}));
     ASSERT_TRUE(matches_reference(layer));
   });
+}
+
+// Results that wait for a table or a residual are delivered in whole rows, in long runs, or
+// gathered.
+TEST_P(Stage, FusedRegionsOfEveryWidth) {
+  for (const Geometry& geometry :
+       {dense(250, 5, 150), dense(50, 4, 700), dense(100, 4, 1500), dense(3, 4, 11000),
+        conv({9, 20}, 2, 200, square(1), 2), transposed({5, 30}, 4, 90, {{2, 2}, {2, 2}})}) {
+    run_trials(3, [&](Trial& trial) {
+      Layer layer = summing_layer(trial, geometry);
+      add_stage(
+          trial, layer, trial.byte_type(),
+          trial.pick<unsigned>({with_table, with_residual, with_table | with_residual_in_place}),
+          Scales::ordinary);
+      ASSERT_TRUE(matches_reference(layer));
+    });
+  }
 }
 
 TEST_P(Stage, IntegerBiasSaturatesAtBothEnds) {

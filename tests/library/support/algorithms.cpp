@@ -13,11 +13,17 @@ bool has_dots(Isa isa) { return multiplies_quads(isa) || isa == Isa::neon; }
 }  // namespace
 
 const char* name_of(Algorithm algorithm) {
-  const char* const names[] = {nullptr,           has_dots(active_isa()) ? "dots" : "widening",
-                               "words",           "few_rows",
-                               "chains",          "chains_and_panels",
-                               "winograd2",       "winograd4",
-                               "depthwise_pairs", "depthwise_quads",
+  const char* const names[] = {nullptr,
+                               has_dots(active_isa()) ? "dots" : "widening",
+                               "words",
+                               "few_rows",
+                               "chains",
+                               "chains_and_panels",
+                               "taps",
+                               "winograd2",
+                               "winograd4",
+                               "depthwise_pairs",
+                               "depthwise_quads",
                                "direct3x3"};
   return names[static_cast<int>(algorithm)];
 }
@@ -26,6 +32,8 @@ bool has_algorithm(Algorithm algorithm, Isa isa) {
   switch (algorithm) {
     case Algorithm::words:
       return !has_dots(isa);
+    case Algorithm::taps:
+      return has_dots(isa) && isa != Isa::amx;
     case Algorithm::few_rows:
       return isa == Isa::avx2;
     case Algorithm::chains:

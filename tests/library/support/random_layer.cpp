@@ -111,7 +111,8 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) 
       algorithm == Algorithm::few_rows) {
     fill_normal(trial, layer.weights, trial.pick({1.0, 10.0, 18.0}));
   }
-  if (algorithm == Algorithm::direct3x3 || algorithm == Algorithm::depthwise_quads)
+  if (algorithm == Algorithm::taps || algorithm == Algorithm::direct3x3 ||
+      algorithm == Algorithm::depthwise_quads)
     layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
   return layer;
 }
@@ -141,6 +142,7 @@ Layer each_path(Trial& trial, std::size_t path) {
       {conv(input, in_panels, in_panels, square(3), in_panels >> channels % 4),
        Algorithm::direct3x3},
       {conv(input, 3, 3 * (channels + 8), square(5), 3), Algorithm::automatic},
+      {conv(input, 16, channels, square(3)), Algorithm::taps},
       {conv(input, 16, channels, square(3)), Algorithm::winograd2},
       {conv(input, 16, channels, square(3)), Algorithm::winograd4},
       {transposed(input, 4, channels, {{2, 3}, {2, 2}}), Algorithm::automatic},

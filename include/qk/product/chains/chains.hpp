@@ -126,8 +126,8 @@ inline void write_chain_sums_by_row(const ByteRows& rows, const SumBlock& block,
         ->transpose({reinterpret_cast<const Byte*>(block.sums + done * slice_rows), 4 * slice_rows,
                      round_up(width, panel_width), round_up(block.rows, 4),
                      reinterpret_cast<Byte*>(by_row), 4 * strip_width});
-    rows.write({by_row, strip_width, block.rows, block.channel + done, width}, 0, column + done,
-               target);
+    SumBlock part{by_row, strip_width, block.rows, block.channel + done, width};
+    rows.write(part, 0, column + done, target);
   }
 }
 

@@ -21,6 +21,15 @@ QK_INLINE bool reads_whole_strips(Isa isa) {
   return dot_kernels_for(isa)->largest_tile.panels == strip_panels;
 }
 
+// At those from `column` on, up to the end of its strip.
+QK_INLINE void aim_at_panels(StripProduct& strip, const Byte* data, const ProductShape& shape,
+                             const PanelFormat& format, size_t group, size_t column) {
+  const PanelPlace place = place_of_panel(shape, format, group, column);
+  strip.panels = data + place.offset;
+  strip.panel_bytes = format.interleaved ? format.step * panel_width : bytes_of_panel(format);
+  strip.interleave = place.interleave;
+}
+
 // Multiply-adds in a cycle.
 QK_INLINE size_t dot_rate(Isa isa) {
   return word_kernels_for(isa)->rate * best_dot_kernels(isa)->format.speedup;
@@ -104,13 +113,10 @@ class DotMethod {
   [[nodiscard]] QK_INLINE StripProduct strip_at(size_t column, size_t width) const {
     const Panels& panels = task_.product.panels;
     const PanelFormat format{kernels_->format.group, 1, depth_, panels.interleaved};
-    const PanelPlace place = place_of_panel(panels.shape, format, task_.group, column);
     StripProduct strip;
     strip.row_stride = task_.taken_stride;
     strip.row_bytes = depth_;
-    strip.panels = panels.data + place.offset;
-    strip.panel_bytes = format.interleaved ? format.step * panel_width : bytes_of_panel(format);
-    strip.interleave = place.interleave;
+    aim_at_panels(strip, panels.data, panels.shape, format, task_.group, column);
     strip.width = width;
     strip.rows = task_.taken;
     strip.row_count = task_.rows.size();
@@ -170,7 +176,8 @@ class DotMethod {
       strip.rows = task_.taken + row * strip.row_stride;
       strip.row_count = lesser(at_once, rows - row);
       multiply_strip(*kernels_, strip);
-      rows_.write({strip.sums, strip_width, strip.row_count, channel, width}, row, 0, target);
+      SumBlock block{strip.sums, strip_width, strip.row_count, channel, width};
+      rows_.write(block, row, 0, target);
     }
   }
 

@@ -142,13 +142,11 @@ QK_NOINLINE void multiply_with_tiles(const TileKernels& all, const StripProduct&
     const TileShape shape = tile->shape;
     TileRun run{
         {0, p.row_count}, column, lesser(shape.panels * panel_width, p.width - column), p.ahead, 0};
-    if (p.row_count > shape.rows) {
-      const size_t tiles = p.row_count / shape.rows;
-      run.rows.end = tiles * shape.rows;
-      if (column == 0)
-        run.ahead_step = pace_of_prefetches(p, prefetches_in(shape, all.step_bytes, false),
-                                            all.step_bytes, tiles);
-    }
+    const size_t tiles = p.row_count > shape.rows ? p.row_count / shape.rows : 1;
+    run.rows.end = lesser(tiles * shape.rows, p.row_count);
+    if (column == 0)
+      run.ahead_step =
+          pace_of_prefetches(p, prefetches_in(shape, all.step_bytes, false), all.step_bytes, tiles);
     tile->multiply(p, run);
     if (run.rows.end != p.row_count) {
       run.rows = {run.rows.end, p.row_count};

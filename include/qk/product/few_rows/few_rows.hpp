@@ -100,8 +100,8 @@ inline void multiply_few_rows(ProductTask& task, Range columns, Target target) {
   const auto* list = reinterpret_cast<const HeavyPair*>(panels + layout.pairs);
   alignas(cache_line) std::int32_t sums[most_few_rows * strip_width];
   for (size_t column = columns.begin; column < columns.end; column += strip_width) {
-    const SumBlock block{sums, strip_width, task.rows.size(), column,
-                         lesser(strip_width, columns.end - column)};
+    SumBlock block{sums, strip_width, task.rows.size(), column,
+                   lesser(strip_width, columns.end - column)};
     for (size_t done = 0; done < block.width; done += panel_width) {
       const size_t panel = task.panel_of(column + done);
       few_rows_kernels_for(task.isa())

@@ -55,9 +55,11 @@ inline void multiply_row_by(const RowProduct& p, size_t panel) {
     const bool wraps = first * nibble_pair_bytes + distance >= p.panel_bytes;
     const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(weights) + distance +
                                  (wraps ? (panels - 1) * p.panel_bytes : 0);
-    QK_UNROLL
-    for (size_t line = 0; line < 4 * panels && p.panel_bytes > distance; ++line)
-      prefetch(ahead + line / 4 * p.panel_bytes + line % 4 * cache_line);
+    if (p.panel_bytes > distance) {
+      QK_UNROLL
+      for (size_t line = 0; line < 4 * panels; ++line)
+        prefetch(ahead + line / 4 * p.panel_bytes + line % 4 * cache_line);
+    }
     NibbleSums<panels> sums;
     multiply_nibbles<true>(sums, row[0], weights, p.panel_bytes);
     if (p.pairs - first >= pairs_in_16_bits) {

@@ -40,8 +40,8 @@ inline void multiply_nibble_row(ProductTask& task, Range columns, Target target)
         ->multiply({task.at<NibblePair>(at.nibbles), divide_up(depth, 2),
                     task.product.panels.data + task.panel_of(column) * panel_bytes, panel_bytes,
                     divide_up(width, panel_width), sums});
-    ByteRows{task, at.row, 0}.write({sums, span, 1, task.channel_of(column), width}, 0,
-                                    column - columns.begin, target);
+    SumBlock block{sums, span, 1, task.channel_of(column), width};
+    ByteRows{task, at.row, 0}.write(block, 0, column - columns.begin, target);
   }
 }
 

@@ -67,8 +67,8 @@ QK_NOINLINE void multiply_word_rows(ProductTask& task, Range columns, Target tar
   const size_t panel_bytes = bytes_of_panel(pair_format(depth, value_bytes));
   auto* sums = task.at<std::int32_t>(at.sums);
   for (size_t column = columns.begin; column < columns.end; column += word_span) {
-    const SumBlock block{sums, word_span, task.rows.size(), task.channel_of(column),
-                         lesser(word_span, columns.end - column)};
+    SumBlock block{sums, word_span, task.rows.size(), task.channel_of(column),
+                   lesser(word_span, columns.end - column)};
     for (size_t done = 0; done < block.width; done += panel_width) {
       (value_bytes == 2 ? kernels.multiply_words : kernels.multiply_bytes)(
           {task.at<std::int16_t>(at.rows), at.stride, block.rows,
