@@ -52,7 +52,10 @@ struct Query {
 };
 
 inline float float_at(const ConstTensor& matrix, std::size_t row, std::size_t column) {
-  return float_at(matrix, Index{2, {row, column}});
+  const bool packed = matrix.strides.size() == 0;
+  return read_as<float>(matrix.data.address,
+                        packed ? row * matrix.shape[1] + column
+                               : row * matrix.strides[0] + column * matrix.strides[1]);
 }
 
 template <class Visit>
