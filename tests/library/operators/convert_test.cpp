@@ -20,7 +20,7 @@ struct Layout {
   std::size_t channels = 1;
 };
 
-Layout random_layout(Trial& trial) {
+Layout random_axes(Trial& trial) {
   const auto rank = trial.pick<std::size_t>({0, 1, 2, 3, 4, 4, max_rank});
   Layout layout{trial.shape(rank), trial.pick({Strides::packed, Strides::gaps, Strides::any}),
                 trial.pick({Strides::packed, Strides::gaps, Strides::any})};
@@ -163,12 +163,12 @@ TEST_P(Convert, EveryTail) {
 }
 
 TEST_P(Convert, RandomAxesAndStrides) {
-  run_trials(600, [](Trial& trial) { check_conversions(trial, random_layout(trial)); });
+  run_trials(600, [](Trial& trial) { check_conversions(trial, random_axes(trial)); });
 }
 
 TEST_P(Convert, FixedPointRoundings) {
   run_fixed_point_trials(100, [](Trial& trial, Rounding rounding) {
-    check_conversions(trial, random_layout(trial), rounding);
+    check_conversions(trial, random_axes(trial), rounding);
   });
   run_fixed_point_trials(6, [](Trial& trial, Rounding rounding) {
     const std::size_t size = trial.size(200, 700);
@@ -209,7 +209,7 @@ TEST_P(Convert, ChangesLayoutOnTheWay) {
 
 TEST_P(Convert, RequantizesInPlace) {
   run_trials(200, [](Trial& trial) {
-    const Layout layout = random_layout(trial);
+    const Layout layout = random_axes(trial);
     const Array x = random_codes(trial, trial.byte_type(), layout);
     const Channels from = trial.channels(x.type(), Scales::ordinary, layout.channels);
     const Channels to = trial.channels(x.type(), Scales::ordinary, layout.channels);

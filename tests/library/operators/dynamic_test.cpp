@@ -9,7 +9,7 @@ namespace {
 QK_SUITE_ON_EACH_ISA(QuantizeDynamic);
 
 // Of one sign or both. The gaps keep random bytes, which would spoil the range if they were read.
-Array random_reals(Trial& trial, const Shape& shape, Strides strides) {
+Array reals_of_any_range(Trial& trial, const Shape& shape, Strides strides) {
   Array x = trial.array(f32, shape, strides);
   const float size = trial.pick({1e-20F, 0.01F, 1.0F, 255.0F, 1e30F});
   const float least = trial.pick({-1.0F, -0.1F, 0.2F});
@@ -54,10 +54,11 @@ TEST_P(QuantizeDynamic, FindsAnExtremeInAnyPosition) {
 
 TEST_P(QuantizeDynamic, EveryTail) {
   run_sizes(tail_sizes(70, 4096), [](Trial& trial, std::size_t size) {
-    const Array x = random_reals(trial, {size}, Strides::packed);
+    const Array x = reals_of_any_range(trial, {size}, Strides::packed);
     ASSERT_TRUE(check_dynamic(x, trial.array(trial.byte_type(), {size})));
     const Shape shape{trial.size(1, 5), size};
-    const Array rows = random_reals(trial, shape, trial.pick({Strides::packed, Strides::gaps}));
+    const Array rows =
+        reals_of_any_range(trial, shape, trial.pick({Strides::packed, Strides::gaps}));
     ASSERT_TRUE(check_dynamic_rows(rows, trial.array(trial.byte_type(), shape, Strides::gaps)));
   });
 }
@@ -84,7 +85,7 @@ TEST_P(QuantizeDynamic, ManyRowsEachWithItsOwnRange) {
 TEST_P(QuantizeDynamic, RandomStrides) {
   run_trials(200, [](Trial& trial) {
     const Shape shape = trial.shape(trial.size(0, 5));
-    const Array x = random_reals(trial, shape, trial.pick({Strides::gaps, Strides::any}));
+    const Array x = reals_of_any_range(trial, shape, trial.pick({Strides::gaps, Strides::any}));
     ASSERT_TRUE(check_dynamic(x, trial.array(trial.byte_type(), shape, Strides::any)));
   });
 }
