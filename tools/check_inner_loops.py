@@ -35,16 +35,17 @@ class Kernel:
         return "aarch64-linux-gnu" if self.path.startswith("neon") else "x86_64-linux-gnu"
 
 
-BYTES = "cover_with_tiles<0"
-WORDS = "multiply_tiles<short"
+BYTES = "bytes::finish_tiles<"
+WORD_DOTS = "words::multiply_tiles<"
+WORDS = "multiply_word_tiles<short"
 KERNELS = [
     Kernel("avx_vnni", BYTES, "bytes", "vpdpbusd", ("sapphirerapids",)),
-    Kernel("avx_vnni", WORDS, "words", "vpdpwssd", ("sapphirerapids",)),
+    Kernel("avx_vnni", WORD_DOTS, "words", "vpdpwssd", ("sapphirerapids",)),
     Kernel("avx512", "run_chains", "chains", "vpmaddubsw", AVX512_CPUS),
-    Kernel("avx512", "multiply_tiles<signed char", "bytes", "vpmaddwd", AVX512_CPUS),
+    Kernel("avx512", "multiply_word_tiles<signed char", "bytes", "vpmaddwd", AVX512_CPUS),
     Kernel("avx512", WORDS, "words", "vpmaddwd", AVX512_CPUS),
     Kernel("avx512_vnni", BYTES, "bytes", "vpdpbusd", VNNI_CPUS),
-    Kernel("avx512_vnni", WORDS, "words", "vpdpwssd", VNNI_CPUS),
+    Kernel("avx512_vnni", WORD_DOTS, "words", "vpdpwssd", VNNI_CPUS),
     Kernel("amx", "multiply_in_tiles", "bytes", "tdpbusd", ()),  # LLVM has no timings for tiles.
     Kernel("neon", BYTES, "bytes", "smull", ("neoverse-n1", "neoverse-v2")),
     Kernel("neon", WORDS, "words", "smlal", ("neoverse-n1", "neoverse-v2")),
@@ -57,6 +58,7 @@ SOURCE = """
 #include <qk/product/chains/chain_kernels.hpp>
 #include <qk/product/dots/dot_kernels.hpp>
 #include <qk/product/dots/word_dot_kernels.hpp>
+#include <qk/product/words/word_kernels.hpp>
 """
 
 BRANCH = re.compile(r"^((?:j\w+|b\.\w+|b|[ct]bn?z) (?:\S+, )*)0x([0-9a-f]+)( <.*)?$")

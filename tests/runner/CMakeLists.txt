@@ -2,6 +2,9 @@ find_path(QK_ONNX_NODE_TESTS test_qlinearconv
           PATH_SUFFIXES share/libonnx-testdata/data/node
           PATHS /usr /usr/local ${FETCHCONTENT_BASE_DIR}/onnx-src/onnx/backend/test/data/node
           DOC "The folder of ONNX's node tests")
+if(NOT QK_ONNX_NODE_TESTS)
+  qk_leave_out("ONNX's node tests, which need libonnx-testdata")
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(runner_tests ${sources})
