@@ -9,9 +9,7 @@ if(NOT MSVC)
   # Float steps mean what they say, whatever flags the build was given.
   target_compile_options(qk_runner PUBLIC -fno-fast-math -ffp-contract=off)
   # These change no result, but let loops with comparisons and square roots vectorize.
-  set_source_files_properties(operators/activation.cpp operators/channelwise.cpp
-                              operators/float_loops.cpp PROPERTIES
-                              COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno")
+  target_compile_options(qk_runner PRIVATE -fno-trapping-math -fno-math-errno)
 endif()
 
 add_executable(qk-run main.cpp)

@@ -45,6 +45,7 @@ inline constexpr DType dtype_of = std::is_same_v<T, float>          ? DType::f32
                                   : std::is_same_v<T, std::uint8_t> ? DType::u8
                                   : std::is_same_v<T, std::int8_t>  ? DType::s8
                                   : std::is_same_v<T, std::int32_t> ? DType::s32
+                                  : std::is_same_v<T, bool>         ? DType::boolean
                                                                     : DType::s64;
 
 inline bool is_8bit(DType type) { return type == DType::u8 || type == DType::s8; }

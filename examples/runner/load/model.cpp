@@ -110,14 +110,23 @@ class Importer {
   }
 
   Attribute take_attribute(onnx::AttributeProto& proto) {
+    using Proto = onnx::AttributeProto;
     Attribute attribute{{proto.ints().begin(), proto.ints().end()},
                         {proto.floats().begin(), proto.floats().end()},
                         proto.s(),
                         proto.has_t() ? take_tensor(*proto.mutable_t(), path_, log_) : Tensor{}};
     // Some writers leave out a value of zero.
-    if (proto.has_i() || proto.type() == onnx::AttributeProto::INT) attribute.ints = {proto.i()};
-    if (proto.has_f() || proto.type() == onnx::AttributeProto::FLOAT)
-      attribute.floats = {proto.f()};
+    if (proto.has_i() || proto.type() == Proto::INT) attribute.ints = {proto.i()};
+    if (proto.has_f() || proto.type() == Proto::FLOAT) attribute.floats = {proto.f()};
+    // No operator takes the other types. As words, they are refused wherever they are checked.
+    const auto type = proto.has_g()             ? Proto::GRAPH
+                      : proto.strings().empty() ? proto.type()
+                                                : Proto::STRINGS;
+    const bool blank = type == Proto::STRING ? proto.s().empty() && proto.name() != "auto_pad"
+                                             : type == Proto::TENSOR && !proto.has_t();
+    if (blank || type == Proto::GRAPH || type >= Proto::STRINGS)
+      return {
+          {}, {}, (blank ? "an empty " : "a value of type ") + Proto::AttributeType_Name(type), {}};
     return attribute;
   }
 

@@ -1,24 +1,31 @@
 // Functions of one float.
 #include <cmath>
 
-#include "operators/float_loops.hpp"
+#include "kernels/bridge.hpp"
+#include "operators/loops.hpp"
 #include "operators/operators.hpp"
+#include "qk/float_step.hpp"
 
 namespace runner {
 namespace {
 
-void apply_to_row(Site& site, const std::function<void(const float*, float*, Index)>& function) {
-  const Shape order = memory_order(site.input(0));
-  const Tensor x = site.packed(site.input(0, DType::f32), order);
-  const Tensor y = site.output(DType::f32, x.shape, order);
-  site.run([=](const qk::Context&) { function(x.data<float>(), y.data<float>(), y.size()); });
+using qk::FloatFunction;
+
+template <FloatFunction function>
+void float_step(Site& site) {
+  Tensor x = site.input(0, DType::f32);
+  if (site.node.op.rfind("com.microsoft.", 0) == 0 &&
+      (function == FloatFunction::gelu || site.has(1)))
+    x = arithmetic(site, "Add", x, broadcast(site.input(1), x.shape));  // The bias.
+  const Tensor y = site.output(DType::f32, x.shape, memory_order(x));
+  site.run([=](const qk::Context& context) {
+    check(qk::float_step(qk_tensor(x), qk_tensor(y), {function}, context));
+  });
 }
 
 template <class Function>
 void apply(Site& site, Function function) {
-  apply_to_row(site, [=](const float* x, float* y, Index size) {
-    std::transform(x, x + size, y, function);
-  });
+  site.outputs = {map_elements<float, float>(site, function, site.input(0, DType::f32))};
 }
 
 template <float (*function)(float)>
@@ -27,22 +34,12 @@ void plain(Site& site) {
 }
 
 float reciprocal(float x) { return 1 / x; }
-float sigmoid(float x) { return 1 / (1 + std::exp(-x)); }
 float softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
 float hard_swish(float x) { return x * std::clamp(x * (1.0F / 6) + 0.5F, 0.0F, 1.0F); }
-float gelu_tanh(float x) {
-  return 0.5F * x * (1 + std::tanh(0.79788456F * (x + 0.044715F * x * x * x)));
-}
-
-void prepare_erf(Site& site) { apply_to_row(site, erf_row); }
 
 void prepare_gelu(Site& site) {
-  if (site.node.get_text("approximate", "none") == "tanh") return plain<gelu_tanh>(site);
-  apply_to_row(site, [](const float* x, float* y, Index size) {
-    for (Index i = 0; i < size; ++i) y[i] = x[i] * 0.70710678F;
-    erf_row(y, y, size);
-    for (Index i = 0; i < size; ++i) y[i] = 0.5F * x[i] * (1 + y[i]);
-  });
+  const bool exact = site.node.get_text("approximate", "none") == "none";
+  (exact ? float_step<FloatFunction::gelu> : float_step<FloatFunction::gelu_tanh>)(site);
 }
 
 void prepare_hard_sigmoid(Site& site) {
@@ -67,8 +64,8 @@ Operators activation_operators() {
   Operators list{{"Ceil", plain<ceilf>},
                  {"Cos", plain<cosf>},
                  {"Elu", prepare_elu, "alpha:float"},
-                 {"Erf", prepare_erf},
-                 {"Exp", plain<expf>},
+                 {"Erf", float_step<FloatFunction::erf>},
+                 {"Exp", float_step<FloatFunction::exp>},
                  {"Floor", plain<floorf>},
                  {"Gelu", prepare_gelu, "approximate:none|tanh"},
                  {"HardSigmoid", prepare_hard_sigmoid, "alpha:float beta:float"},
@@ -77,11 +74,13 @@ Operators activation_operators() {
                  {"Log", plain<logf>},
                  {"Reciprocal", plain<reciprocal>},
                  {"Round", plain<nearbyintf>},
-                 {"Sigmoid", plain<sigmoid>},
+                 {"Sigmoid", float_step<FloatFunction::sigmoid>},
                  {"Sin", plain<sinf>},
                  {"Softplus", plain<softplus>},
                  {"Sqrt", plain<sqrtf>},
-                 {"Tanh", plain<tanhf>}};
+                 {"Tanh", float_step<FloatFunction::tanh>},
+                 {"com.microsoft.BiasGelu", float_step<FloatFunction::gelu>},
+                 {"com.microsoft.FastGelu", float_step<FloatFunction::gelu_tanh>}};
   for (Operator& each : list) each.role = Role::elementwise;
   return list;
 }

@@ -1,7 +1,7 @@
 // Element-wise operators that broadcast and take any type. Integers are computed as int64.
 #include <cmath>
 
-#include "base/rows.hpp"
+#include "operators/loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
@@ -15,6 +15,16 @@ constexpr auto divide = [](auto a, auto b) {
     if (b == 0 || b == -1) return multiply(a, b);
   }
   return wrapping(a / b);
+};
+constexpr auto truncated_rest = [](auto a, auto b) {
+  if constexpr (std::is_integral_v<decltype(a)>)
+    return b == 0 || b == -1 ? 0 : a % b;
+  else
+    return std::fmod(a, b);
+};
+constexpr auto floored_rest = [](auto a, auto b) {  // Has the divisor's sign.
+  const auto rest = truncated_rest(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 };
 constexpr auto power = [](auto a, auto b) {
   if constexpr (std::is_integral_v<decltype(a)>) {
@@ -34,12 +44,6 @@ constexpr auto negate = [](auto a, auto /*b*/) { return -wrapping(a); };
 constexpr auto absolute = [](auto a, auto /*b*/) {
   return std::signbit(a) ? -wrapping(a) : wrapping(a);
 };
-constexpr auto equal = [](auto a, auto b) { return a == b; };
-constexpr auto differ = [](auto a, auto b) { return a != b; };
-constexpr auto less = [](auto a, auto b) { return a < b; };
-constexpr auto less_equal = [](auto a, auto b) { return a <= b; };
-constexpr auto greater = [](auto a, auto b) { return a > b; };
-constexpr auto greater_equal = [](auto a, auto b) { return a >= b; };
 
 template <class T>
 T saturated(double value) {
@@ -49,80 +53,88 @@ T saturated(double value) {
                                               : static_cast<T>(std::isnan(value) ? 0 : value);
 }
 
-template <class T, const auto& function>
-void combine_rows(Rows rows) {
-  const Index length = rows.length();
-  const Index a_stride = rows.stride(1);
-  const Index b_stride = rows.stride(2);
-  constexpr bool vectorize = std::is_same_v<T, float>;
-  while (rows.next()) {
-    T* y = rows.row<T>(0);
-    const T* a = rows.row<T>(1);
-    const T* b = rows.row<T>(2);
-    const auto loop = [&](Index a_step, Index b_step) {
-      for (Index i = 0; i < length; ++i)
-        y[i] = static_cast<T>(function(a[i * a_step], b[i * b_step]));
-    };
-    if (vectorize && a_stride == 1 && b_stride == 1) {
-      loop(1, 1);
-    } else if (vectorize && a_stride == 1 && b_stride == 0) {
-      loop(1, 0);
-    } else {
-      loop(a_stride, b_stride);
-    }
-  }
-}
-
+// A comparison gives bool, and the rest their operands' type.
 template <const auto& function>
-Tensor combine(Site& site, const Tensor& first, const Tensor& second) {
-  require(first.type == second.type, "the operands' types differ: ", first.type, " and ",
-          second.type);
-  const DType type = is_float(first.type) ? first.type : DType::s64;
-  const Shape shape = broadcast_shapes(first.shape, second.shape);
-  const Tensor a = site.cast(first, type);
-  const Tensor b = site.cast(second, type);
-  const Tensor y = site.temporary(type, shape, site.preferred_order(shape));
-  const auto rows = type == DType::f32   ? combine_rows<float, function>
-                    : type == DType::f64 ? combine_rows<double, function>
-                                         : combine_rows<Index, function>;
-  site.run([=](const qk::Context&) { rows({&y, &a, &b}); });
-  return site.cast(y, first.type);
+Tensor combine(Site& site, const Tensor& a, const Tensor& b) {
+  require(a.type == b.type, "the operands' types differ: ", a.type, " and ", b.type);
+  const auto in = [&](auto zero) {
+    using T = decltype(zero);
+    constexpr bool compares = std::is_same_v<decltype(function(zero, zero)), bool>;
+    const Tensor first = site.cast(a, dtype_of<T>), second = site.cast(b, dtype_of<T>);
+    const Tensor y =
+        map_elements<std::conditional_t<compares, bool, T>, T, T>(site, function, first, second);
+    return compares ? y : site.cast(y, a.type);
+  };
+  return a.type == DType::f32 ? in(0.0F) : a.type == DType::f64 ? in(0.0) : in(Index{0});
 }
 
-template <const auto& function>
-void binary(Site& site) {
-  site.outputs = {combine<function>(site, site.input(0), site.input(1))};
-}
-
-template <const auto& function>
-void with_zero(Site& site) {
-  site.outputs = {combine<function>(site, site.input(0), scalar(0, site.input(0).type))};
-}
-
-template <const auto& function>
-void variadic(Site& site) {
-  Tensor y = site.input(0);
-  for (Index i = 1; i < count(site.node.inputs); ++i) y = combine<function>(site, y, site.input(i));
-  site.outputs = {y};
-}
-
-template <const auto& function>
-void compare(Site& site) {
-  site.outputs = {site.cast(combine<function>(site, site.input(0), site.input(1)), DType::boolean)};
-}
-
-void prepare_pow(Site& site) {
-  const Tensor& base = site.input(0);
-  const Tensor& exponent = site.input(1);
-  if (exponent.has_data() && exponent.rank() == 0 && to_vector<double>(exponent)[0] == 2) {
-    site.outputs = {combine<multiply>(site, base, base)};  // As in a spelled-out LayerNorm.
-    return;
-  }
+Tensor to_power(Site& site, const Tensor& base, const Tensor& exponent) {
+  // Squares and cubes, as in a spelled-out LayerNorm or GELU, are products.
+  const double known =
+      exponent.has_data() && exponent.rank() == 0 ? to_vector<double>(exponent)[0] : 0;
+  if (known == 2) return combine<multiply>(site, base, base);
+  if (known == 3 && is_float(base.type))
+    return combine<multiply>(site, combine<multiply>(site, base, base), base);
   const DType type = is_float(base.type)       ? base.type
                      : is_float(exponent.type) ? DType::f64
                                                : DType::s64;
   const Tensor y = combine<power>(site, site.cast(base, type), site.cast(exponent, type));
-  site.outputs = {saturating_cast(site, y, base.type, std::trunc)};
+  return saturating_cast(site, y, base.type, std::trunc);
+}
+
+Tensor modulo(Site& site, const Tensor& a, const Tensor& b) {
+  return (site.node.get_int("fmod") != 0 ? combine<truncated_rest> : combine<floored_rest>)(site, a,
+                                                                                            b);
+}
+
+template <class Relation>
+constexpr Relation relation{};
+
+// What stands beside input 0: input 1, each of any number of inputs in turn, a zero, or itself.
+enum class Second { input, inputs, zero, itself };
+struct Arithmetic {
+  Tensor (*function)(Site&, const Tensor&, const Tensor&);
+  Second second = Second::input;
+  const char* attributes = "";
+};
+
+const std::map<std::string, Arithmetic>& arithmetic_table() {
+  static const std::map<std::string, Arithmetic> table{
+      {"Abs", {combine<absolute>, Second::itself}},
+      {"Add", {combine<add>}},
+      {"And", {combine<minimum>}},
+      {"Div", {combine<divide>}},
+      {"Equal", {combine<relation<std::equal_to<>>>}},
+      {"Greater", {combine<relation<std::greater<>>>}},
+      {"GreaterOrEqual", {combine<relation<std::greater_equal<>>>}},
+      {"IsNaN", {combine<relation<std::not_equal_to<>>>, Second::itself}},
+      {"Less", {combine<relation<std::less<>>>}},
+      {"LessOrEqual", {combine<relation<std::less_equal<>>>}},
+      {"Max", {combine<maximum>, Second::inputs}},
+      {"Min", {combine<minimum>, Second::inputs}},
+      {"Mod", {modulo, Second::input, "fmod:0|1"}},
+      {"Mul", {combine<multiply>}},
+      {"Neg", {combine<negate>, Second::itself}},
+      {"Not", {combine<relation<std::equal_to<>>>, Second::zero}},
+      {"Or", {combine<maximum>}},
+      {"PRelu", {combine<prelu>}},
+      {"Pow", {to_power}},
+      {"Relu", {combine<maximum>, Second::zero}},
+      {"Sub", {combine<subtract>}},
+      {"Sum", {combine<add>, Second::inputs}},
+      {"Xor", {combine<relation<std::not_equal_to<>>>}}};
+  return table;
+}
+
+void prepare_arithmetic(Site& site) {
+  const auto [function, second, attributes] = arithmetic_table().at(site.node.op);
+  Tensor y = site.input(0);
+  for (Index i = 1; i < (second == Second::inputs ? count(site.node.inputs) : 2); ++i)
+    y = function(site, y,
+                 second == Second::zero     ? scalar(0, y.type)
+                 : second == Second::itself ? y
+                                            : site.input(i));
+  site.outputs = {y};
 }
 
 void prepare_clip(Site& site) {
@@ -137,20 +149,12 @@ void prepare_clip(Site& site) {
 }
 
 void prepare_where(Site& site) {
-  const Tensor condition = site.input(0, DType::boolean);
-  const Tensor a = site.input(1);
-  const Tensor b = site.input(2, a.type);
-  const Shape shape = broadcast_shapes(condition.shape, broadcast_shapes(a.shape, b.shape));
-  const Tensor y = site.output(a.type, shape, site.preferred_order(shape));
-  with_type(y.type, [&](auto zero) {
+  const Tensor &condition = site.input(0, DType::boolean), &a = site.input(1);
+  with_type(a.type, [&](auto zero) {
     using T = decltype(zero);
-    site.run([=](const qk::Context&) {
-      for (Rows rows{&y, &a, &b, &condition}; rows.next();) {
-        for (Index i = 0; i < rows.length(); ++i) {
-          rows.at<T>(0, i) = rows.at<T>(rows.at<bool>(3, i) ? 1 : 2, i);
-        }
-      }
-    });
+    const auto pick = [](std::uint8_t first, T x, T y) { return first != 0 ? x : y; };
+    site.outputs = {
+        map_elements<T, std::uint8_t, T, T>(site, pick, condition, a, site.input(2, a.type))};
   });
 }
 
@@ -179,18 +183,17 @@ void prepare_batch_normalization(Site& site) {
 
 }  // namespace
 
+Tensor arithmetic(Site& site, const std::string& op, const Tensor& a, const Tensor& b) {
+  return arithmetic_table().at(op).function(site, a, b);
+}
+
 Tensor saturating_cast(Site& site, const Tensor& x, DType type, double (*round)(double)) {
   if (!is_float(x.type) || is_float(type)) return site.cast(x, type);
-  const Tensor wide = site.cast(x, DType::f64);
-  Tensor y = site.temporary(type, x.shape, memory_order(wide));
+  Tensor y = site.cast(x, DType::f64);
   with_type(type, [&](auto zero) {
     using T = decltype(zero);
-    site.run([=](const qk::Context&) {
-      for (Rows rows{&y, &wide}; rows.next();) {
-        for (Index i = 0; i < rows.length(); ++i)
-          rows.at<T>(0, i) = saturated<T>(round(rows.at<double>(1, i)));
-      }
-    });
+    y = map_elements<T, double>(
+        site, [=](double real) { return saturated<T>(round(real)); }, y);
   });
   return y;
 }
@@ -205,34 +208,14 @@ Tensor nearest_scalar(double value, DType type) {
 
 Operators arithmetic_operators() {
   const std::string float8 = "saturate:0|1 round_mode:up|down|nearest";  // Affect no other type.
-  Operators list{{"Abs", with_zero<absolute>},
-                 {"Add", binary<add>},
-                 {"And", binary<minimum>},
-                 {"Cast", prepare_cast, "to:int " + float8},
-                 {"Clip", prepare_clip, "min:float@1 max:float@2"},
-                 {"Div", binary<divide>},
-                 {"Equal", compare<equal>},
-                 {"Greater", compare<greater>},
-                 {"GreaterOrEqual", compare<greater_equal>},
-                 {"Less", compare<less>},
-                 {"LessOrEqual", compare<less_equal>},
-                 {"Max", variadic<maximum>},
-                 {"Min", variadic<minimum>},
-                 {"Mul", binary<multiply>},
-                 {"Neg", with_zero<negate>},
-                 {"Not", with_zero<equal>},
-                 {"Or", binary<maximum>},
-                 {"PRelu", binary<prelu>},
-                 {"Pow", prepare_pow},
-                 {"Relu", with_zero<maximum>},
-                 {"Sub", binary<subtract>},
-                 {"Sum", variadic<add>},
-                 {"Where", prepare_where},
-                 {"Xor", compare<differ>}};
-  for (Operator& each : list) each.role = Role::elementwise;
-  list.push_back({"BatchNormalization", prepare_batch_normalization,
-                  "epsilon:float momentum:float spatial:1 training_mode:0"});
-  list.push_back({"CastLike", prepare_cast, float8});
+  Operators list{{"BatchNormalization", prepare_batch_normalization,
+                  "epsilon:float momentum:float spatial:1 training_mode:0"},
+                 {"Cast", prepare_cast, "to:int " + float8, Role::elementwise},
+                 {"CastLike", prepare_cast, float8},
+                 {"Clip", prepare_clip, "min:float@1 max:float@2", Role::elementwise},
+                 {"Where", prepare_where, "", Role::elementwise}};
+  for (const auto& [name, each] : arithmetic_table())
+    list.push_back({name.c_str(), prepare_arithmetic, each.attributes, Role::elementwise});
   return list;
 }
 

@@ -35,8 +35,9 @@ void prepare_channelwise_kernel(Site& site) {
       const float value = static_cast<float>((from[i] ^ flip) + offset[i]) * gain[i] + shift[i];
       const float sloped = std::max(value, -FLT_MAX) * slope[i];
       const float result = Clamp{clamp}.apply(value < 0 ? sloped : value);
+      constexpr float rounder = 0x1.8p23F;  // Adding it leaves a whole number.
       if constexpr (sizeof *to == 1)
-        to[i] = static_cast<std::uint8_t>(bits_of(result + rounder) + zero);
+        to[i] = static_cast<std::uint8_t>(static_cast<std::int32_t>(result + rounder) + zero);
       if constexpr (sizeof *to != 1) to[i] = result;
     }
   };

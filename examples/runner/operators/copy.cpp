@@ -1,6 +1,4 @@
 // Operators that copy elements of any type.
-#include <cstring>
-
 #include "operators/loops.hpp"
 #include "operators/operators.hpp"
 
@@ -114,27 +112,16 @@ void prepare_pad(Site& site) {
                     : nearest_scalar(site.node.get_float("value", 0), x.type));
 }
 
-void prepare_gather(Site& site) {
-  const Tensor x = site.packed(site.input(0));
-  require(!is_float(site.input(1).type), "the indices must be integers");
-  const Tensor indices = site.packed(site.cast(site.input(1), DType::s64));
-  const Index axis = normal_axis(site.node.get_int("axis"), x.rank());
-  Shape shape = x.shape;
-  shape.insert(shape.erase(shape.begin() + axis), indices.shape.begin(), indices.shape.end());
-  const Tensor y = site.output(x.type, shape);
-  site.run([=](const qk::Context&) {
-    const Index size = x.shape[axis];
-    const Index block = product(x.shape, axis + 1) * size_of(x.type);
-    char* to = y.data();
-    for (Index outer = 0; outer < product(x.shape, 0, axis); ++outer) {
-      for (Index i = 0; i < indices.size(); ++i, to += block) {
-        const Index index = indices.data<Index>()[i];
-        require(index >= -size && index < size, "index ", index, " is outside a dimension of ",
-                size);
-        std::memcpy(to, x.data() + (outer * size + (index + size) % size) * block, block);
-      }
-    }
-  });
+void prepare_tile(Site& site) {
+  const Shape &shape = site.input(0).shape, repeats = site.node.get_list("repeats", 1);
+  require(repeats.size() == shape.size(), "repeats ", repeats, " do not fit the shape ", shape);
+  std::vector<AxisMap> maps;
+  for (const Index size : shape) {
+    const Index times = repeats[maps.size()];
+    maps.push_back({size * checked_size({times})});
+    if (times != 1) maps.back().source = [=](Index i) { return i % size; };
+  }
+  remap(site, maps);
 }
 
 }  // namespace
@@ -174,12 +161,12 @@ Shape pad_amounts(const Node& node) {
 
 Operators copy_operators() {
   return {{"Concat", prepare_concat, "axis:int", Role::move},
-          {"Gather", prepare_gather, "axis:int", Role::move},
           {"Pad",
            prepare_pad,
            "mode:constant|reflect|edge|wrap pads:ints@1 value:float@2",
            Role::move,
-           {1, 3}}};
+           {1, 3}},
+          {"Tile", prepare_tile, "", Role::move, {1}}};
 }
 
 }  // namespace runner

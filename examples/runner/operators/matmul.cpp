@@ -1,72 +1,73 @@
 // Matrix products of floats, and of integers, which are exact until they wrap.
-#include "base/rows.hpp"
 #include "kernels/bridge.hpp"
-#include "operators/float_loops.hpp"
+#include "operators/loops.hpp"
 #include "operators/operators.hpp"
+#include "qk/float_matmul.hpp"
 
 namespace runner {
 namespace {
 
+// T is unsigned, and stands for the signed type of its size.
 template <class T>
-const T* matrix_at(const Tensor& tensor, Index batch) {
-  const T* matrix = tensor.data<T>();
-  for (Index axis = tensor.rank() - 3; axis >= 0; batch /= tensor.shape[axis--]) {
-    matrix += batch % tensor.shape[axis] * tensor.strides[axis];
+void multiply_integers(const Tensor& a, const Tensor& b, const Tensor& y,
+                       const qk::Context& context) {
+  if (y.size() == 0) return;
+  const Index depth = a.shape.back(), columns = y.shape.back(), step = b.strides[b.rank() - 2];
+  // The walk is over the first element of each row of y and a, and of each matrix of b.
+  const auto first = [](const Tensor& x, Index from_end) {
+    return sliced(x, x.rank() - from_end, 0, 1);
+  };
+  const Tensor sums = first(y, 1), left = first(a, 1), right = first(first(b, 1), 2);
+  for (Rows rows{&sums, &left, &right}; rows.next();) {
+    run_tasks(context, rows.length(), rows.length() * depth * columns, [&](Index i) {
+      vectorized([=, to = &rows.at<T>(0, i), x = &rows.at<T>(1, i), w = &rows.at<T>(2, i),
+                  stride = a.strides.back()] {
+        std::fill_n(to, columns, 0);
+        for (Index k = 0; k < depth; ++k) {
+          const auto plus = [value = x[k * stride]](T sum, T weight) {
+            return sum + value * weight;
+          };
+          std::transform(to, to + columns, w + k * step, to, plus);
+        }
+      });
+    });
   }
-  return matrix;
 }
 
-// The three tensors have the same batch axes.
-template <class T>
-void multiply_batches(const Tensor& a, const Tensor& b, const Tensor& y,
-                      const qk::Context& context) {
-  const Index last = y.rank() - 1, rows = y.shape[last - 1], columns = y.shape[last];
-  std::fill_n(y.data<T>(), y.size(), 0);
-  for (Index i = 0; i * rows * columns < y.size(); ++i) {
-    multiply_add<T>(
-        {rows, a.shape[last], columns, matrix_at<T>(a, i), a.strides[last - 1], a.strides[last],
-         matrix_at<T>(b, i), b.strides[last - 1], y.data<T>() + i * rows * columns},
-        context);
-  }
-}
-
-// Both operands have rank 2 or more.
-Tensor multiply_matrices(Site& site, Tensor a, Tensor b) {
+// alpha times NumPy's matmul, in which a vector on either side loses its axis.
+Tensor matrix_product(Site& site, const Tensor& left, const Tensor& right) {
+  require(left.rank() > 0 && right.rank() > 0, "an operand is a scalar");
+  Tensor a = left.rank() == 1 ? with_rank(left, 2) : left;
+  Tensor b = right.rank() == 1 ? try_reshape(right, {right.size(), 1}) : right;
   const Index rows = a.shape[a.rank() - 2], depth = a.shape.back(), columns = b.shape.back();
   require(b.shape[b.rank() - 2] == depth, "the shapes ", a.shape, " and ", b.shape,
           " do not multiply");
-  if (b.strides.back() != 1) b = site.packed(b);
-  const Shape batch =
+  if (b.strides.back() != 1 && (b.has_data() || !is_float(b.type))) b = site.packed(b);
+  Shape shape =
       broadcast_shapes({a.shape.begin(), a.shape.end() - 2}, {b.shape.begin(), b.shape.end() - 2});
-  const auto batched = [&](Index height, Index width) {
-    Shape shape = batch;
-    shape.insert(shape.end(), {height, width});
-    return shape;
-  };
-  a = broadcast(a, batched(rows, depth));
-  b = broadcast(b, batched(depth, columns));
-  Tensor y = site.temporary(a.type, batched(rows, columns));
-  const auto run = a.type == DType::f32   ? multiply_batches<float>
-                   : a.type == DType::s32 ? multiply_batches<std::uint32_t>
-                                          : multiply_batches<std::uint64_t>;
-  site.run([=](const qk::Context& context) { run(a, b, y, context); });
-  return y;
-}
-
-// As NumPy's matmul: a vector on either side loses its axis.
-Tensor matrix_product(Site& site, const Tensor& a, const Tensor& b) {
-  require(a.rank() > 0 && b.rank() > 0, "an operand is a scalar");
-  const Tensor y = multiply_matrices(site, a.rank() == 1 ? with_rank(a, 2) : a,
-                                     b.rank() == 1 ? try_reshape(b, {b.size(), 1}) : b);
-  Shape shape = y.shape;
-  if (a.rank() == 1) shape.erase(shape.end() - 2);
-  if (b.rank() == 1) shape.pop_back();
-  return try_reshape(y, shape);
+  shape.insert(shape.end(), {rows, columns});
+  Tensor y = site.temporary(a.type, shape);
+  site.workspace = checked(qk::float_matmul_workspace_size(site.options.threads));
+  site.run([=](const qk::Context& context) { multiply_matrices(a, b, y, context); });
+  if (left.rank() == 1) shape.erase(shape.end() - 2);
+  if (right.rank() == 1) shape.pop_back();
+  y = try_reshape(y, shape);
+  const float alpha = site.node.get_float("alpha", 1);
+  return alpha == 1 ? y : arithmetic(site, "Mul", y, scalar(alpha));
 }
 
 void prepare_matmul(Site& site) {
-  const Tensor a = factor(site, 0);
-  site.outputs = {matrix_product(site, a, factor(site, 1))};
+  Tensor operands[] = {factor(site, 0), factor(site, 1)};
+  // FusedMatMul may move an operand's first axis behind its batch axes, and then transpose it.
+  for (const Index i : {0, 1}) {
+    Shape order = iota(operands[i].rank());
+    if (order.size() > 2 && site.node.get_int(i == 0 ? "transBatchA" : "transBatchB") != 0)
+      std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    if (order.size() > 1 && site.node.get_int(i == 0 ? "transA" : "transB") != 0)
+      std::reverse(order.end() - 2, order.end());
+    operands[i] = permuted(operands[i], order);
+  }
+  site.outputs = {matrix_product(site, operands[0], operands[1])};
 }
 
 void prepare_gemm(Site& site) {
@@ -75,22 +76,25 @@ void prepare_gemm(Site& site) {
     require(shape.size() == 2 || (i == 0 && site.node.opset >= 29), "input ", i, " has the shape ",
             shape, ", not rank 2");
   }
-  const Tensor y = matrix_product(site, matrix_operand(site, 0), matrix_operand(site, 1));
-  const float alpha = site.node.get_float("alpha", 1);
+  prepare_matmul(site);
+  if (!site.has(2)) return;
+  Tensor c = site.input(2, DType::f32);
+  broadcast(c, site.outputs[0].shape);
   const float beta = site.node.get_float("beta", 1);
-  const Tensor c = broadcast(site.has(2) ? site.input(2, DType::f32) : scalar(0), y.shape);
-  site.outputs = {y};
-  site.run([=](const qk::Context&) {
-    for (Rows rows{&y, &c}; rows.next();) {
-      // With a beta of 0, C may hold anything, such as NaN.
-      for (Index i = 0; i < rows.length(); ++i)
-        rows.at<float>(0, i) =
-            alpha * rows.at<float>(0, i) + (beta == 0 ? 0 : beta * rows.at<float>(1, i));
-    }
-  });
+  if (beta == 0) return;  // C may then hold anything, such as NaN.
+  if (beta != 1) c = arithmetic(site, "Mul", c, scalar(beta));
+  site.outputs = {arithmetic(site, "Add", site.outputs[0], c)};
 }
 
 }  // namespace
+
+void multiply_matrices(const Tensor& a, const Tensor& b, const Tensor& y,
+                       const qk::Context& context) {
+  if (y.type == DType::f32)
+    return check(qk::float_matmul(qk_tensor(a), qk_tensor(b), qk_tensor(y), {}, context));
+  (y.type == DType::s32 ? multiply_integers<std::uint32_t>
+                        : multiply_integers<std::uint64_t>)(a, b, y, context);
+}
 
 Tensor factor(Site& site, Index i) {
   // These two were given floats that hold the codes less their zero points.
@@ -103,7 +107,9 @@ Tensor factor(Site& site, Index i) {
 Operators matmul_operators() {
   return {{"Gemm", prepare_gemm, "alpha:float beta:float transA:int transB:int"},
           {"MatMul", prepare_matmul},
-          {"MatMulInteger", prepare_matmul}};
+          {"MatMulInteger", prepare_matmul},
+          {"com.microsoft.FusedMatMul", prepare_matmul,
+           "alpha:float transA:int transB:int transBatchA:int transBatchB:int"}};
 }
 
 }  // namespace runner

@@ -1,7 +1,8 @@
-// Copies between strided 8-bit tensors: changes of layout, channel shuffles, Concat and Split.
+// Copies between strided codes or floats: changes of layout, channel shuffles, Concat and Split.
 // They go a plane at a time. A plane's first axis is the fastest of the target, and its second the
 // fastest of the source.
-#include "base/rows.hpp"
+#include <cstring>
+
 #include "operators/loops.hpp"
 #include "operators/operators.hpp"
 
@@ -19,26 +20,29 @@ void cover(Index length, const Block& block) {
   block(length - size);
 }
 
-// From `ways` rows, 16 bytes of each, to a0 b0 c0 a1 b1 c1...
-template <Index ways>
-void interleave(char* __restrict to, const char* __restrict from, Index stride) {
+// From `ways` rows, 16 elements of each, to a0 b0 c0 a1 b1 c1...
+template <Index ways, class T>
+void interleave(T* __restrict to, const T* __restrict from, Index stride) {
 #pragma GCC unroll 1  // Unrolled, it would not be vectorized.
   for (Index i = 0; i < 16; ++i) {
     for (Index way = 0; way < ways; ++way) to[i * ways + way] = from[way * stride + i];
   }
 }
 
-// 8 by 8 bytes. Interleaving the halves rotates the bits of each byte's place by one, and three
+// 8 by 8. Interleaving the halves rotates the bits of each element's place by one, and three
 // such rounds swap its row and column.
-void transpose(char* to, Index to_stride, const char* from, Index from_stride) {
-  char rounds[4][64];
-  for (Index i = 0; i < 8; ++i) std::memcpy(rounds[0] + 8 * i, from + i * from_stride, 8);
+template <class T>
+void transpose(T* to, Index to_stride, const T* from, Index from_stride) {
+  T rounds[4][64];
+  for (Index i = 0; i < 8; ++i)
+    std::memcpy(rounds[0] + 8 * i, from + i * from_stride, 8 * sizeof(T));
   for (Index i = 0; i < 6; ++i)
     interleave<2>(rounds[i / 2 + 1] + i % 2 * 32, rounds[i / 2] + i % 2 * 16, 32);
-  for (Index i = 0; i < 8; ++i) std::memcpy(to + i * to_stride, rounds[3] + 8 * i, 8);
+  for (Index i = 0; i < 8; ++i) std::memcpy(to + i * to_stride, rounds[3] + 8 * i, 8 * sizeof(T));
 }
 
-void move_plane(Stride a, Stride b, char* to, const char* from) {
+template <class T>
+void move_plane(Stride a, Stride b, T* to, const T* from) {
   const bool crosses = a.to == 1 && b.from == 1;
   if (a.to == 1 && a.from == 1) {
     for (Index i = 0; i < b.length; ++i) std::copy_n(from + i * b.from, a.length, to + i * b.to);
@@ -61,10 +65,8 @@ void move_plane(Stride a, Stride b, char* to, const char* from) {
   }
 }
 
-}  // namespace
-
-void fast_copy(const Tensor& to, const Tensor& from) {
-  if (to.type != from.type || size_of(to.type) != 1 || to.size() == 0) return copy(to, from);
+template <class T>
+void move_planes(const Tensor& to, const Tensor& from) {
   const Rows inner{&to, &from};
   const Stride first{inner.length(), inner.stride(0), inner.stride(1)};
   // The other axes are walked in the source's order, so their rows are the plane's second axis.
@@ -74,9 +76,20 @@ void fast_copy(const Tensor& to, const Tensor& from) {
   }
   vectorized([&] {
     for (Rows rows{&source, &target}; rows.next();)
-      move_plane(first, {rows.length(), rows.stride(1), rows.stride(0)}, rows.row<char>(1),
-                 rows.row<char>(0));
+      move_plane(first, {rows.length(), rows.stride(1), rows.stride(0)}, rows.row<T>(1),
+                 rows.row<T>(0));
   });
+}
+
+}  // namespace
+
+void fast_copy(const Tensor& to, const Tensor& from, const qk::Context& context) {
+  const bool moves = to.type == from.type && to.size() > 0;
+  in_parts(context,
+           moves && size_of(to.type) == 1   ? move_planes<char>
+           : moves && to.type == DType::f32 ? move_planes<float>
+                                            : copy,
+           to, from);
 }
 
 }  // namespace runner

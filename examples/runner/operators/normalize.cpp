@@ -1,58 +1,116 @@
 // Float operators that normalize rows.
 #include <cmath>
 
-#include "operators/float_loops.hpp"
+#include "kernels/bridge.hpp"
+#include "operators/loops.hpp"
 #include "operators/operators.hpp"
+#include "qk/masked_softmax.hpp"
+#include "qk/norm.hpp"
 
 namespace runner {
 namespace {
 
 void prepare_softmax(Site& site) {
   const Tensor& input = site.input(0, DType::f32);
-  const Shape shape = softmax_shape(site.node);
-  const Tensor x = site.packed(site.reshaped(input, shape), {0, 2, 1});
-  const Tensor y = site.temporary(DType::f32, shape, {0, 2, 1});
-  const bool logarithm = site.node.op == "LogSoftmax";
-  site.run([=](const qk::Context&) {
-    for (Index at = 0; at < y.size(); at += shape[1]) {
-      softmax_row(x.data<float>() + at, y.data<float>() + at, shape[1], logarithm);
-    }
-  });
-  site.outputs = {site.reshaped(y, input.shape)};
+  const Shape shape = softmax_shape(site.node), order{0, 2, 1};
+  const Tensor x = site.packed(permuted(site.reshaped(input, shape), order));
+  const Tensor y = site.temporary(DType::f32, x.shape);
+  site.run(
+      [=, length = shape[1], logarithm = site.node.op == "LogSoftmax"](const qk::Context& context) {
+        check(qk::masked_softmax(qk_tensor(x), qk_tensor(y), {}, context));
+        for (Index at = 0, size = y.size(); at < size; at += length) {
+          const float* from = x.data<float>() + at;
+          float* to = y.data<float>() + at;
+          if (logarithm) {  // The largest probability, 1 over the sum, is the one that cannot
+                            // underflow.
+            const Index top = std::max_element(from, from + length) - from;
+            const float offset = std::log(to[top]);
+            for (Index i = 0; i < length; ++i) to[i] = from[i] - from[top] + offset;
+          } else if (std::all_of(from, from + length, [](float v) { return v == -INFINITY; })) {
+            std::fill_n(to, length, NAN);  // As ONNX has it. The library gives zeros.
+          }
+        }
+      });
+  site.outputs = {site.reshaped(permuted(y, order), input.shape)};
 }
 
-void prepare_layer_normalization(Site& site) {
-  const Tensor x = site.packed(site.input(0, DType::f32));
-  const Index axis = normal_axis(site.node.get_int("axis", -1), x.rank());
-  const Index length = product(x.shape, axis);
-  const Index rows = product(x.shape, 0, axis);
-  const auto per_row = [&](const Tensor& operand) {
-    const Tensor matrix = site.reshaped(broadcast(operand, x.shape), {rows, length});
-    return matrix.strides[0] == 0 && rows > 0
-               ? broadcast(site.packed(sliced(matrix, 0, 0, 1)), matrix.shape)
-               : site.packed(matrix);
+// Gains and shifts are packed.
+qk::NormParams norm_params(const Tensor& gain, const Tensor& shift, float epsilon) {
+  const auto values = [](const Tensor& x) {
+    return qk::PerChannel<float>(x.data<float>(), unsigned_size(x.size()));
   };
-  const Tensor gains = per_row(site.input(1, DType::f32));
-  const Tensor shifts = per_row(site.has(2) ? site.input(2, DType::f32) : scalar(0));
-  const float epsilon = site.node.get_float("epsilon", 1e-5F);
-  const Tensor y = site.output(DType::f32, x.shape);
-  Shape row_shape = x.shape;
-  std::fill(row_shape.begin() + axis, row_shape.end(), 1);
-  const Tensor means = site.output(DType::f32, row_shape);
-  const Tensor factors = site.output(DType::f32, row_shape);
-  site.run([=](const qk::Context&) {
-    for (Index row = 0; row < rows; ++row) {
-      const float* from = x.data<float>() + row * length;
-      const float* gain = gains.data<float>() + row * gains.strides[0];
-      const float* shift = shifts.data<float>() + row * shifts.strides[0];
-      float* to = y.data<float>() + row * length;
-      const float mean = sum(from, length) / static_cast<float>(length);
-      for (Index i = 0; i < length; ++i) to[i] = (from[i] - mean) * (from[i] - mean);
-      const float factor = 1 / std::sqrt(sum(to, length) / static_cast<float>(length) + epsilon);
-      for (Index i = 0; i < length; ++i) to[i] = (from[i] - mean) * factor * gain[i] + shift[i];
-      means.data<float>()[row] = mean;
-      factors.data<float>()[row] = factor;
-    }
+  return {values(gain), values(shift), epsilon};
+}
+
+void prepare_row_norm(Site& site) {
+  const Node& node = site.node;
+  const bool centres = node.op != "RMSNormalization",
+             skips = node.op.find("Skip") != std::string::npos;
+  Tensor x = site.input(0, DType::f32);
+  // SkipLayerNormalization first adds input 1 and, if it has one, input 4.
+  for (const Index i : {1, 4}) {
+    if (skips && (i == 1 || site.has(i)))
+      x = arithmetic(site, "Add", x, broadcast(site.input(i), x.shape));
+  }
+  x = site.packed(x);
+  const Index axis = normal_axis(node.get_int("axis", -1), x.rank()), first = skips ? 2 : 1;
+  const float epsilon = node.get_float("epsilon", skips ? 1e-12F : 1e-5F);
+  const Tensor gain = site.input(first, DType::f32);
+  const Tensor shift =
+      centres && site.has(first + 1) ? site.input(first + 1, DType::f32) : scalar(0);
+  Shape row = x.shape;
+  std::fill_n(row.begin(), axis, 1);
+  const bool by_column = broadcast_shapes(row, broadcast_shapes(gain.shape, shift.shape)) == row;
+  const Tensor gains = by_column ? site.packed(broadcast(gain, row)) : scalar(1);
+  const Tensor shifts = by_column ? site.packed(broadcast(shift, row)) : scalar(0);
+  Tensor y = site.temporary(DType::f32, x.shape);
+  const Shape flat{product(x.shape, 0, axis), product(row)};
+  site.run([=, from = try_reshape(x, flat), to = try_reshape(y, flat)](const qk::Context& context) {
+    const auto norm = centres ? qk::layer_norm : qk::rms_norm;
+    if (to.size() > 0)
+      check(norm(qk_matrix(from), qk_matrix(to), norm_params(gains, shifts, epsilon), context, {}));
+  });
+  if (!by_column) {
+    y = arithmetic(site, "Mul", y, broadcast(gain, x.shape));
+    y = arithmetic(site, "Add", y, broadcast(shift, x.shape));
+  }
+  site.outputs = {y, y, y, x};
+  site.outputs.resize(skips ? 4 : centres ? 3 : 1);
+  // Outputs 1 and 2 are each row's mean, and 1 over its deviation. Few models read them.
+  const auto is_read = [&](Index i) {
+    return centres && i < count(node.outputs) && node.outputs[i]->uses > 0;
+  };
+  if (!is_read(1) && !is_read(2)) return;
+  site.outputs[1] = row_means(site, x, axis);
+  const Tensor centred = arithmetic(site, "Sub", x, site.outputs[1]);
+  const Tensor variance = row_means(site, arithmetic(site, "Mul", centred, centred), axis);
+  site.outputs[2] = map_elements<float, float>(
+      site, [=](float v) { return 1 / std::sqrt(v + epsilon); }, variance);
+}
+
+void prepare_group_norm(Site& site) {
+  const Tensor& input = site.input(0, DType::f32);
+  require(input.rank() >= 2, "the input needs a channel axis");
+  const bool grouped = site.node.op == "GroupNormalization";
+  const Index channels = input.shape[1],
+              groups = grouped ? site.node.get_int("num_groups") : std::max<Index>(channels, 1);
+  require(groups > 0 && channels % groups == 0, "num_groups ", groups, " does not divide ",
+          channels, " channels");
+  // Before opset 21, a group's channels share their gain and shift.
+  const auto by_channel = [&](Index i) {
+    const Shape given{groups, site.node.opset < 21 && grouped ? 1 : channels / groups};
+    return site.packed(
+        broadcast(site.reshaped(site.input(i, DType::f32), given), {groups, channels / groups}));
+  };
+  const Tensor gains = by_channel(1), shifts = by_channel(2);
+  const Shape order = input.strides[1] == 1 ? with_axis_last(input.rank(), 1) : iota(input.rank());
+  const Tensor x = site.packed(permuted(input, order));
+  const Tensor y = permuted(site.output(DType::f32, input.shape, order), order);
+  const qk::ChannelGroups split{unsigned_size(groups), order[1] == 1 ? 1 : -1};
+  site.run([=, epsilon = site.node.get_float("epsilon", 1e-5F)](const qk::Context& context) {
+    if (y.size() > 0)
+      check(qk::group_norm(qk_tensor(x), qk_tensor(y), split, norm_params(gains, shifts, epsilon),
+                           context));
   });
 }
 
@@ -68,10 +126,14 @@ Shape softmax_shape(const Node& node) {
 }
 
 Operators normalize_operators() {
-  return {
-      {"LayerNormalization", prepare_layer_normalization, "axis:int epsilon:float stash_type:1"},
-      {"LogSoftmax", prepare_softmax, "axis:int"},
-      {"Softmax", prepare_softmax, "axis:int"}};
+  const char* of_rows = "axis:int epsilon:float stash_type:1";
+  return {{"GroupNormalization", prepare_group_norm, "epsilon:float num_groups:int stash_type:1"},
+          {"InstanceNormalization", prepare_group_norm, "epsilon:float"},
+          {"LayerNormalization", prepare_row_norm, of_rows},
+          {"LogSoftmax", prepare_softmax, "axis:int"},
+          {"RMSNormalization", prepare_row_norm, of_rows},
+          {"Softmax", prepare_softmax, "axis:int"},
+          {"com.microsoft.SkipLayerNormalization", prepare_row_norm, "epsilon:float"}};
 }
 
 }  // namespace runner

@@ -35,6 +35,7 @@ Operators arithmetic_operators();
 Operators constant_operators();
 Operators conv_operators();
 Operators copy_operators();
+Operators index_operators();
 Operators matmul_operators();
 Operators normalize_operators();
 Operators pool_operators();
@@ -61,7 +62,15 @@ struct AxisMap {
 };
 void remap(Site& site, const std::vector<AxisMap>& maps, const Tensor& fill = {});
 
-void fast_copy(const Tensor& to, const Tensor& from);  // As `copy`, with loops for 8-bit layouts.
+// As `copy`, with threads, and with loops for changes of layout.
+void fast_copy(const Tensor& to, const Tensor& from, const qk::Context& context);
+
+// Steps that other operators are made of. `op` is "Add", "Mul" or another with two operands.
+Tensor arithmetic(Site& site, const std::string& op, const Tensor& a, const Tensor& b);
+Tensor row_means(Site& site, const Tensor& x, Index axis);  // Over this axis and all after it.
+// y = a b, whose leading axes broadcast. The rows of y, and of integer b, are contiguous.
+void multiply_matrices(const Tensor& a, const Tensor& b, const Tensor& y,
+                       const qk::Context& context);
 
 // Operand i of a convolution or a matrix product, in the type that it is multiplied in.
 Tensor factor(Site& site, Index i);

@@ -2,8 +2,8 @@
 // or given per block. Those with constant parameters become calls of the library instead.
 #include <cmath>
 
-#include "base/rows.hpp"
 #include "kernels/kernels.hpp"
+#include "operators/loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
@@ -54,17 +54,8 @@ Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
   const Tensor x = site.cast(site.input(0), dtype_of<X>);
   const Tensor scale = spread(site, 1, DType::f32);
   const Tensor zero = spread(site, 2, DType::s32);
-  Tensor y = site.temporary(dtype_of<Y>, x.shape, site.preferred_order(x.shape));
-  site.run([=](const qk::Context&) {
-    check();
-    for (Rows rows{&y, &x, &scale, &zero}; rows.next();) {
-      for (Index i = 0; i < rows.length(); ++i) {
-        rows.at<Y>(0, i) =
-            function(rows.at<X>(1, i), rows.at<float>(2, i), rows.at<std::int32_t>(3, i));
-      }
-    }
-  });
-  return y;
+  site.run([=](const qk::Context&) { check(); });
+  return map_elements<Y, X, float, std::int32_t>(site, function, x, scale, zero);
 }
 
 template <DType type>

@@ -2,11 +2,25 @@
 #include <cmath>
 #include <numeric>
 
-#include "operators/float_loops.hpp"
+#include "operators/loops.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
 namespace {
+
+// In a fixed number of lanes, for the same bits on every CPU. Long rows go by halves, to keep the
+// error small.
+float sum(const float* values, Index size) {
+  if (size > 4096) return sum(values, size / 2) + sum(values + size / 2, size - size / 2);
+  constexpr Index lanes = 32;
+  float parts[lanes] = {};
+  const Index whole = size / lanes * lanes;
+  for (Index i = 0; i < whole; i += lanes)
+    std::transform(parts, parts + lanes, values + i, parts, std::plus<>{});
+  for (Index half = lanes / 2; half > 0; half /= 2)
+    std::transform(parts, parts + half, parts + half, parts, std::plus<>{});
+  return std::accumulate(values + whole, values + size, parts[0]);
+}
 
 // `function` takes a row of any type and its length.
 template <class Function>
@@ -26,10 +40,12 @@ Tensor reduce(Site& site, const Tensor& input, const Shape& axes, Function funct
   with_type(x.type, [&](auto zero) {
     using T = decltype(zero);
     using Result = decltype(function(&zero, 0));
-    y = site.temporary(std::is_same_v<Result, T> ? x.type : dtype_of<Result>, shape);
-    site.run([=](const qk::Context&) {
-      for (Index i = 0, size = y.size(); i < size; ++i)
-        y.data<Result>()[i] = function(x.data<T>() + i * length, length);
+    y = site.temporary(dtype_of<Result>, shape);
+    site.run([=](const qk::Context& context) {
+      run_tasks(context, y.size(), x.size(),
+                [&, from = x.data<T>(), to = y.data<Result>()](Index i) {
+                  to[i] = function(from + i * length, length);
+                });
     });
   });
   return y;
@@ -104,7 +120,34 @@ void prepare_arg_extreme(Site& site) {
   })};
 }
 
+void prepare_cumulative_sum(Site& site) {
+  const Shape axes = site.node.get_list("axis", 1);
+  require(axes.size() == 1, "the axis must be one number");
+  const Index axis = normal_axis(axes[0], site.input(0).rank());
+  const Shape order = with_axis_last(site.input(0).rank(), axis);
+  const Tensor x = site.packed(site.input(0), order), y = site.output(x.type, x.shape, order);
+  const bool exclusive = site.node.get_int("exclusive") != 0,
+             reverse = site.node.get_int("reverse") != 0;
+  with_type(x.type, [&](auto zero) {
+    using T = decltype(zero);
+    site.run([=, size = x.size(), length = x.shape[axis]](const qk::Context&) {
+      auto total = wrapping(zero);
+      for (Index i = 0; i < size; ++i) {
+        const Index at = reverse ? size - 1 - i : i;
+        const auto before = i % length == 0 ? 0 : total;
+        total = before + wrapping(x.data<T>()[at]);
+        y.data<T>()[at] = static_cast<T>(exclusive ? before : total);
+      }
+    });
+  });
+}
+
 }  // namespace
+
+Tensor row_means(Site& site, const Tensor& x, Index axis) {
+  const Shape axes = iota(x.rank());
+  return reduce(site, x, {axes.begin() + axis, axes.end()}, mean_of);
+}
 
 Shape reduced_axes(const Node& node) {
   const Index rank = node.input(0)->rank();
@@ -123,6 +166,7 @@ Operators reduce_operators() {
   const char* axes = "axes:ints@1 keepdims:0|1 noop_with_empty_axes:0|1";
   return {{"ArgMax", prepare_arg_extreme, one_axis},
           {"ArgMin", prepare_arg_extreme, one_axis},
+          {"CumSum", prepare_cumulative_sum, "exclusive:0|1 reverse:0|1", Role::compute, {1}},
           {"GlobalAveragePool", prepare_reduce<mean_of>},
           {"ReduceL2", prepare_norm, axes, Role::compute, {1}},
           {"ReduceMax", prepare_reduce<extreme<true>>, axes, Role::compute, {1}},

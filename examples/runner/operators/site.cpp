@@ -97,7 +97,8 @@ Tensor Site::packed(const Tensor& tensor, const Shape& order) {
 
 void Site::reorder(const Tensor& to, const Tensor& from, const Tensor& result) {
   if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result, node.label()});
-  steps.back().actions.emplace_back([=](const qk::Context&) { fast_copy(to, from); });
+  steps.back().actions.emplace_back(
+      [=](const qk::Context& context) { fast_copy(to, from, context); });
 }
 
 Tensor Site::reshaped(const Tensor& tensor, const Shape& shape) {
@@ -120,7 +121,7 @@ void Site::run(Action action) {
 }
 
 void Site::run_copy(const Tensor& to, const Tensor& from) {
-  run([=](const qk::Context&) { fast_copy(to, from); });
+  run([=](const qk::Context& context) { fast_copy(to, from, context); });
 }
 
 void run_now(const std::vector<Step>& steps, const std::vector<std::shared_ptr<Buffer>>& buffers) {

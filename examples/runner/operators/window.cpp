@@ -109,21 +109,4 @@ bool Window::suits_library() const {
          all_of(dilations, fits);
 }
 
-Shape Window::sources(Index tap) const {
-  Shape pixels{0};
-  for (Index axis = 0; axis < count(input); ++axis) {
-    const Index offset = tap / product(kernel, axis + 1) % kernel[axis] * dilations[axis];
-    Shape finer;
-    finer.reserve(pixels.size() * output[axis]);
-    for (const Index outer : pixels) {
-      for (Index i = 0; i < output[axis]; ++i) {
-        const Index at = i * strides[axis] + offset - pads_begin[axis];
-        finer.push_back(outer < 0 || at < 0 || at >= input[axis] ? -1 : outer * input[axis] + at);
-      }
-    }
-    pixels = std::move(finer);
-  }
-  return pixels;
-}
-
 }  // namespace runner
