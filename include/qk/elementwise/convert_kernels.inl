@@ -83,6 +83,8 @@ inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, 
   const Floats reciprocal = div(splat(65536.0F), splat(c.factor));
   const Floats offset =
       to_floats(splat32((clamps ? 0 : c.codes.zero * 65536) + 32768 + reciprocal_margin));
+  // Given a constant, GCC would broadcast it again for every block.
+  const Ints twice_margin = splat32(2 * *untraced(&reciprocal_margin));
   const Byte* const last = y + count - reciprocal_block;
   for (;;) {
     TieWatch watch;
@@ -92,12 +94,12 @@ inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, 
       QK_UNROLL
       for (size_t v = 0; v < 4; ++v)
         scaled[v] = fma(load_floats(x + 4 * (i + v * lanes)), reciprocal, offset);
-      const Ints first = watch.steps_of(scaled[0], scaled[1]);
-      const Ints second = watch.steps_of(scaled[2], scaled[3]);
-      const Ints codes = clamps ? encode_words(first, second, encoder) : pack_u8(first, second);
+      const Ints codes = clamps ? encode_words(watch.steps_of(scaled[0], scaled[1]),
+                                               watch.steps_of(scaled[2], scaled[3]), encoder)
+                                : watch.codes_of(scaled);
       store(y + i, unscramble(flips ? bit_xor(codes, encoder.flip) : codes));
     }
-    if (watch.saw_tie(splat32(2 * reciprocal_margin))) {
+    if (watch.saw_tie(twice_margin)) {
       for (size_t i = 0; i < reciprocal_block; i += vector_bytes)
         store(y + i, codes_vector<Type::float32, Varying::none>(c, encoder, x + 4 * i, 0));
     }

@@ -11,8 +11,8 @@
 inline constexpr size_t matrices_at_once = vector_bytes / 16;
 
 // 16 by 16 bytes. The steps lead from one 128 bits' matrix to the next.
-inline void transpose_squares(const ByteTransposition& t, size_t row, size_t column,
-                              size_t from_step, size_t to_step) {
+QK_NOINLINE void transpose_squares(const ByteTransposition& t, size_t row, size_t column,
+                                   size_t from_step, size_t to_step) {
   const Byte* const from = t.from + row * t.from_stride + column;
   Byte* const to = t.to + column * t.to_stride + row;
   const size_t to_stride = t.to_stride;

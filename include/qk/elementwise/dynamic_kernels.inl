@@ -139,8 +139,7 @@ QK_INLINE Ints codes_of_rows(const Floats (&values)[4], const RowConstants& chos
       scaled[v] = fma(values[v], splat(chosen.reciprocals[row + v / registers_in_16]),
                       splat(chosen.offsets[row + v / registers_in_16]));
     TieWatch watch;
-    const Ints first = watch.steps_of(scaled[0], scaled[1]);
-    const Ints codes = pack_u8(first, watch.steps_of(scaled[2], scaled[3]));
+    const Ints codes = watch.codes_of(scaled);
     if (!watch.saw_tie(splat32(2 * reciprocal_margin))) return unscramble(codes);
   }
   Ints codes[4];

@@ -81,13 +81,17 @@ inline size_t add_by_estimates(const FixedPointAdd& given, const AddOperands& op
           estimate(to_floats(spread(a, i, a_spreader)), a_slope, apart ? a_rest : b_terms[i]);
     }
     TieWatch watch;
-    Ints steps[2];
-    QK_UNROLL
-    for (size_t i = 0; i < 2; ++i) {
-      steps[i] = watch.steps_of(a_terms[2 * i], a_terms[2 * i + 1]);
-      if (apart) steps[i] = add16(steps[i], watch.steps_of(b_terms[2 * i], b_terms[2 * i + 1]));
+    if (bare) {
+      store(y + at, watch.codes_of(a_terms));
+    } else {
+      Ints steps[2];
+      QK_UNROLL
+      for (size_t i = 0; i < 2; ++i) {
+        steps[i] = watch.steps_of(a_terms[2 * i], a_terms[2 * i + 1]);
+        if (apart) steps[i] = add16(steps[i], watch.steps_of(b_terms[2 * i], b_terms[2 * i + 1]));
+      }
+      store(y + at, encode_words(steps[0], steps[1], encoder));
     }
-    store(y + at, bare ? pack_u8(steps[0], steps[1]) : encode_words(steps[0], steps[1], encoder));
     // Without a branch, which would be mispredicted at every tie.
     store(tied.a + held, a);
     store(tied.b + held, b);

@@ -203,11 +203,12 @@ inline bool average_by_estimates(const PoolFactors& factors, const PoolRun& give
 inline void average_run(const PoolFactors& factors, const PoolRun& run) {
   if (factors.estimate.margin == 0)
     return average_exactly(factors, run, {0, run.pixels}, {0, run.channels});
-  const auto by_estimates = run.channels < vector_bytes
-                                ? (is_square(run, 3) ? average_by_estimates < has_masks ? 3 : 0,
-                                   false >           : average_by_estimates<0, false>)
-                            : is_square(run, 3) ? average_by_estimates<3, true>
-                                                : average_by_estimates<0, true>;
+  constexpr size_t side_of_part = has_masks ? 3 : 0;  // Other sets load part of a register slowly.
+  const bool whole = run.channels >= vector_bytes;
+  auto by_estimates = whole ? average_by_estimates<0, true> : average_by_estimates<0, false>;
+  if (is_square(run, 3))
+    by_estimates =
+        whole ? average_by_estimates<3, true> : average_by_estimates<side_of_part, false>;
   const size_t count = lesser(vector_bytes, run.channels);
   size_t pixel = 0;
   size_t next = 0;

@@ -173,6 +173,14 @@ QK_INLINE Ints pack_u8(Ints a, Ints b) { return _mm256_packus_epi16(a, b); }
 QK_INLINE Ints pack_high16(Ints a, Ints b) {
   return pack_s16(shift_right32(a, 16), shift_right32(b, 16));
 }
+QK_INLINE Ints pack_high_u8(const Ints (&v)[4]) {
+  // Blends interleave two registers in fewer steps than packs join them, and one shuffle sorts
+  // both.
+  const Ints first = _mm256_blend_epi16(_mm256_srli_epi32(v[0], 16), v[1], 0xAA);
+  const Ints second = _mm256_blend_epi16(_mm256_srli_epi32(v[2], 16), v[3], 0xAA);
+  const __m128i order = _mm_setr_epi8(0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+  return _mm256_shuffle_epi8(pack_u8(first, second), _mm256_broadcastsi128_si256(order));
+}
 QK_INLINE Ints unscramble(Ints v) {
   return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }

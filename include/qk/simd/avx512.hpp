@@ -176,6 +176,9 @@ QK_INLINE Ints pack_high16(Ints a, Ints b) {
                                             53, 55, 25, 27, 29, 31, 57, 59, 61, 63};
   return _mm512_permutex2var_epi16(a, load(order), b);
 }
+QK_INLINE Ints pack_high_u8(const Ints (&v)[4]) {
+  return pack_u8(pack_high16(v[0], v[1]), pack_high16(v[2], v[3]));
+}
 QK_INLINE Ints unscramble(Ints v) {
   return _mm512_permutexvar_epi32(
       _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), v);

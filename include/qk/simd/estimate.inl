@@ -13,9 +13,17 @@ class TieWatch {
   QK_INLINE Ints steps_of(Floats first, Floats second) {
     const Ints a = to_near_ints(first);
     const Ints b = to_near_ints(second);
-    least_ = fresh_ ? min_u16(a, b) : min_u16(least_, min_u16(a, b));
-    fresh_ = false;
+    note(min_u16(a, b));
     return pack_high16(a, b);
+  }
+
+  // Saturated to unsigned bytes, and packed by halves.
+  QK_INLINE Ints codes_of(const Floats (&estimates)[4]) {
+    Ints units[4];
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) units[i] = to_near_ints(estimates[i]);
+    note(min_u16(min_u16(units[0], units[1]), min_u16(units[2], units[3])));
+    return pack_high_u8(units);
   }
 
   [[nodiscard]] QK_INLINE bool saw_tie(Ints twice_margin) const {
@@ -23,6 +31,11 @@ class TieWatch {
   }
 
  private:
+  QK_INLINE void note(Ints units) {
+    least_ = fresh_ ? units : min_u16(least_, units);
+    fresh_ = false;
+  }
+
   Ints least_;
   bool fresh_ = true;  // Known when compiling, so it only saves a step.
 };

@@ -153,6 +153,9 @@ QK_INLINE Ints pack_u8(Ints a, Ints b) {
   return as_ints(vqmovun_high_s16(vqmovun_s16(s16(a)), s16(b)));
 }
 QK_INLINE Ints pack_high16(Ints a, Ints b) { return as_ints(vuzp2q_s16(s16(a), s16(b))); }
+QK_INLINE Ints pack_high_u8(const Ints (&v)[4]) {
+  return pack_u8(pack_high16(v[0], v[1]), pack_high16(v[2], v[3]));
+}
 QK_INLINE Ints unscramble(Ints v) { return v; }
 QK_INLINE Ints scramble(Ints v) { return v; }
 

@@ -251,6 +251,10 @@ QK_INLINE Ints pack_u8(Ints a, Ints b) {
 }
 // The upper 16 bits of each lane, in the same order.
 QK_INLINE Ints pack_high16(Ints a, Ints b) { return pack_s16(a >> 16, b >> 16); }
+// Those of four registers, saturated to bytes.
+QK_INLINE Ints pack_high_u8(const Ints (&v)[4]) {
+  return pack_u8(pack_high16(v[0], v[1]), pack_high16(v[2], v[3]));
+}
 // Puts the bytes of four registers that were packed by halves back in order.
 QK_INLINE Ints unscramble(Ints v) { return v; }
 // Its inverse: afterwards, widening by halves gives four registers in order.

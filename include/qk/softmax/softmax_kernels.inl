@@ -9,7 +9,7 @@ struct SoftmaxBuffers {
 
 // Fills whole registers of terms, from the first `count` distances.
 template <class Table>
-inline void look_up_terms(const Table& table, SoftmaxBuffers& buffers, size_t count) {
+QK_NOINLINE void look_up_terms(const Table& table, SoftmaxBuffers& buffers, size_t count) {
   store(buffers.distances + count, splat32(0));
   if constexpr (has_word_tables) {
     for (size_t i = 0; i < count; i += vector_bytes) {
