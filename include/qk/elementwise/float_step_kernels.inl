@@ -1,18 +1,18 @@
-template <FloatFunction function>
-QK_INLINE Floats function_of(Floats x) {
+template <FloatFunction function, class Real>
+QK_INLINE Real function_of(Real x) {
   if constexpr (function == FloatFunction::gelu) return gelu(x);
   if constexpr (function == FloatFunction::gelu_tanh) return gelu_tanh(x);
   if constexpr (function == FloatFunction::silu) return silu(x);
   if constexpr (function == FloatFunction::sigmoid) return sigmoid(x);
-  if constexpr (function == FloatFunction::tanh) return tanh(x);
-  if constexpr (function == FloatFunction::exp) return exp(x);
-  if constexpr (function == FloatFunction::erf) return erf(x);
+  if constexpr (function == FloatFunction::tanh) return tanh_of(x);
+  if constexpr (function == FloatFunction::exp) return exp_of(x);
+  if constexpr (function == FloatFunction::erf) return erf_of(x);
   return x;
 }
 
 template <FloatFunction function>
 inline void step_rows(const FloatStep& step, const FloatStepRows& given) {
-  FloatStepRows at = given;  // Stores to y cannot alias a local copy.
+  const FloatStepRows at = given;  // Stores to y cannot alias a local copy.
   const Combine combine = step.combine;
   const bool clamps = !is_unbounded(step.activation.min) || !is_unbounded(step.activation.max);
   const Floats low = splat(float_bound(step.activation.min));
@@ -21,7 +21,17 @@ inline void step_rows(const FloatStep& step, const FloatStepRows& given) {
   for (size_t row = 0; row < at.rows; ++row) {
     const Byte* const x = at.x + row * at.x_stride;
     Byte* const y = at.y + row * at.y_stride;
-    for (size_t i = 0; i < bytes; i += vector_bytes) {
+    size_t i = 0;
+    for (; i + 4 * batch_lanes <= bytes; i += 4 * batch_lanes) {
+      FloatBatch values = function_of<function>(load_batch(x + i));
+      if (combine != Combine::none) {
+        const FloatBatch operands = load_batch(at.operand + row * at.operand_stride + i);
+        values = combine == Combine::add ? add(values, operands) : mul(values, operands);
+      }
+      if (clamps) values = clamp(values, low, high);
+      store_batch(y + i, same_nan(values));
+    }
+    for (; i < bytes; i += vector_bytes) {
       Floats value = function_of<function>(as_floats(load_some(x + i, bytes - i)));
       if (combine != Combine::none) {
         const Floats operand =

@@ -31,7 +31,10 @@ class GroupNormRun {
   }
 
   void run(const Context& context) const {
-    const size_t together = clamped<size_t>(strip_ / group_channels_, 1, groups_);
+    size_t together = clamped<size_t>(strip_ / group_channels_, 1, groups_);
+    // A strip of whole registers has no tails.
+    const size_t whole = panel_width / common_divisor(group_channels_, panel_width);
+    if (!by_rows_ && together < groups_ && together >= whole) together -= together % whole;
     const size_t parts = divide_up(groups_, together);
     run_ranges(context, x_.shape[0] * parts, x_.elements / 2, [&](Range own, size_t /*worker*/) {
       const QuietFloats quiet;

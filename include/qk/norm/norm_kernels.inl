@@ -1,37 +1,49 @@
-// A register of real values from `column` on, of which `count` are there.
-QK_INLINE Floats reals_at(const RealRows& x, size_t column, size_t count) {
-  if (x.type == Type::float32) return load_some_floats(x.data + 4 * column, count);
-  const Byte* codes = x.data + column;
-  Byte padded[vector_bytes];
-  if (count < lanes) {
-    store(padded, load_some(codes, count));
-    codes = padded;
-  }
-  const Ints wide = x.type == Type::int8 ? load_s8_as32(codes) : load_u8_as32(codes);
-  return mul(to_floats(sub32(wide, splat32(x.quantization.zero_point))),
-             splat(x.quantization.scale));
+template <Type type>
+QK_INLINE Floats reals_from(const Byte* x, Ints zero, Floats scale) {
+  if (type == Type::float32) return load_floats(x);
+  return mul(to_floats(sub32(type == Type::int8 ? load_s8_as32(x) : load_u8_as32(x), zero)), scale);
 }
 
-inline void rows_to_reals(const RealRows& given, const RealRows* residual, const FloatRows& y) {
+// y = x's real values, plus the floats of `other` if it has any.
+template <Type type>
+inline void add_reals(const RealRows& x, const RealRows& other, const FloatRows& y) {
+  constexpr size_t size = size_of(type);
+  const Ints zero = splat32(x.quantization.zero_point);
+  const Floats scale = splat(x.quantization.scale);
   const size_t columns = y.columns;
-  const bool adds = residual != nullptr;
   for (size_t row = 0; row < y.rows; ++row) {
-    RealRows a = given;  // Stores to y cannot alias local copies.
-    RealRows b = adds ? *residual : given;
-    a.data += row * a.stride;
-    b.data += row * b.stride;
+    const Byte* const in = x.data + row * x.stride;
+    const Byte* const floats = other.data + row * other.stride;
     Byte* const out = y.row(row);
     size_t i = 0;
-    if (adds && a.type == Type::float32 && b.type == Type::float32) {
-      for (; i + lanes <= columns; i += lanes)
-        store(out + 4 * i, same_nan(add(load_floats(a.data + 4 * i), load_floats(b.data + 4 * i))));
+    for (; floats != nullptr && i + lanes <= columns; i += lanes) {
+      store(out + 4 * i, same_nan(add(reals_from<type>(in + size * i, zero, scale), load_floats(floats + 4 * i))));
     }
-    for (; i < columns; i += lanes) {
-      Floats value = reals_at(a, i, columns - i);
-      if (adds) value = add(value, reals_at(b, i, columns - i));
-      store_some(out + 4 * i, same_nan(value), 4 * (columns - i));
+    for (; i + lanes <= columns; i += lanes) {
+      const Floats value = reals_from<type>(in + size * i, zero, scale);
+      store(out + 4 * i, type == Type::float32 ? same_nan(value) : value);
     }
+    if (i == columns) continue;
+    Byte padded[vector_bytes];
+    store(padded, load_some(in + size * i, size * (columns - i)));
+    Floats value = reals_from<type>(padded, zero, scale);
+    if (floats != nullptr) value = add(value, load_some_floats(floats + 4 * i, columns - i));
+    store_some(out + 4 * i, same_nan(value), 4 * (columns - i));
   }
+}
+
+inline void add_any_reals(const RealRows& x, const RealRows& other, const FloatRows& y) {
+  if (x.type == Type::uint8) return add_reals<Type::uint8>(x, other, y);
+  if (x.type == Type::int8) return add_reals<Type::int8>(x, other, y);
+  add_reals<Type::float32>(x, other, y);
+}
+
+inline void rows_to_reals(const RealRows& x, const RealRows* residual, const FloatRows& y) {
+  if (residual == nullptr) return add_any_reals(x, {}, y);
+  if (residual->type == Type::float32) return add_any_reals(x, *residual, y);
+  if (x.type == Type::float32) return add_any_reals(*residual, x, y);
+  add_any_reals(x, {}, y);
+  add_any_reals(*residual, {y.data, y.stride, Type::float32, {}}, y);
 }
 
 inline void sum_norm_rows(const FloatRows& piece, const float* means, double* totals) {
@@ -84,19 +96,23 @@ inline void normalize_norm_rows(const FloatRows& x, const RowNormalization& by,
   normalize_rows_with<false, false>(x, by, y);
 }
 
+QK_INLINE void add_column_terms(float* partial, Floats terms, const float* means, size_t column) {
+  if (means != nullptr) {
+    terms = sub(terms, load_floats(means + column));
+    terms = mul(terms, terms);
+  }
+  store(partial + column, add(load_floats(partial + column), terms));
+}
+
 inline void sum_norm_columns(const FloatRows& given, size_t first, const float* means,
                              StripSums& sums) {
-  const FloatRows x = given;
+  const FloatRows x = given;  // Stores cannot alias a local copy.
   for (size_t row = 0; row < x.rows; ++row) {
     float* const partial = sums.partial[(first + row) % partial_sums];
-    for (size_t i = 0; i < x.columns; i += lanes) {
-      Floats term = load_some_floats(x.row(row) + 4 * i, x.columns - i);
-      if (means != nullptr) {
-        term = sub(term, load_floats(means + i));
-        term = mul(term, term);
-      }
-      store(partial + i, add(load_floats(partial + i), term));
-    }
+    const Byte* const in = x.row(row);
+    size_t i = 0;
+    for (; i + lanes <= x.columns; i += lanes) add_column_terms(partial, load_floats(in + 4 * i), means, i);
+    if (i != x.columns) add_column_terms(partial, load_some_floats(in + 4 * i, x.columns - i), means, i);
   }
 }
 
@@ -116,19 +132,21 @@ inline void total_norm_columns(StripSums& sums, size_t columns, double* totals) 
   }
 }
 
+QK_INLINE Floats normalized_columns(Floats x, const StripNormalization& by, size_t column) {
+  return normalized(x, load_floats(by.means + column), load_floats(by.inverses + column),
+                    load_floats(by.gains + column), load_floats(by.shifts + column));
+}
+
 inline void normalize_norm_columns(const FloatRows& x, const StripNormalization& by,
                                    const FloatRows& y) {
   const size_t columns = x.columns;
   for (size_t row = 0; row < x.rows; ++row) {
     const Byte* const in = x.row(row);
     Byte* const out = y.row(row);
-    for (size_t i = 0; i < columns; i += lanes) {
-      store_some(out + 4 * i,
-                 normalized(load_some_floats(in + 4 * i, columns - i), load_floats(by.means + i),
-                            load_floats(by.inverses + i), load_floats(by.gains + i),
-                            load_floats(by.shifts + i)),
-                 4 * (columns - i));
-    }
+    size_t i = 0;
+    for (; i + lanes <= columns; i += lanes) store(out + 4 * i, normalized_columns(load_floats(in + 4 * i), by, i));
+    if (i == columns) continue;
+    store_some(out + 4 * i, normalized_columns(load_some_floats(in + 4 * i, columns - i), by, i), 4 * (columns - i));
   }
 }
 

@@ -28,8 +28,8 @@ QK_INLINE size_t rows_per_sweep(size_t columns) {
   return clamped<size_t>(piece_columns / greater<size_t>(columns, 1), 1, most_swept_rows);
 }
 
-QK_INLINE Range piece_at(size_t first, size_t columns) {
-  return {first, lesser(first + piece_columns, columns)};
+QK_INLINE Range piece_at(size_t first, size_t columns, size_t width = piece_columns) {
+  return {first, lesser(first + width, columns)};
 }
 
 // Part of a matrix, whose view is an image of one line.
@@ -96,21 +96,21 @@ class RowEncoder {
                                                : 1.0F) {}
 
   // floats(columns, again) gives a piece of these rows, and may use the buffer. A row of several
-  // pieces is asked for twice.
+  // pieces, of `width` columns each, is asked for twice.
   template <class Source>
-  QK_INLINE void encode(Range rows, PieceBuffer& buffer, const Source& floats) const {
+  QK_INLINE void encode(Range rows, size_t width, PieceBuffer& buffer, const Source& floats) const {
     const size_t columns = y_.shape[channel_axis];
     RowExtremes extremes[most_swept_rows] = {};
     FloatRows piece{};
-    for (size_t first = 0; first < columns; first += piece_columns) {
-      piece = rotated(floats(piece_at(first, columns), false), buffer);
+    for (size_t first = 0; first < columns; first += width) {
+      piece = rotated(floats(piece_at(first, columns, width), false), buffer);
       kernels_.widen(piece, extremes);
     }
     Quantization chosen[most_swept_rows];
     for (size_t i = 0; i < rows.size(); ++i) chosen[i] = choose(extremes[i], rows.begin + i);
-    for (size_t first = 0; first < columns; first += piece_columns) {
-      if (columns > piece_columns) piece = rotated(floats(piece_at(first, columns), true), buffer);
-      const FloatRows out = part_of(y_, rows, piece_at(first, columns));
+    for (size_t first = 0; first < columns; first += width) {
+      if (columns > width) piece = rotated(floats(piece_at(first, columns, width), true), buffer);
+      const FloatRows out = part_of(y_, rows, piece_at(first, columns, width));
       for (size_t i = 0; i < rows.size(); ++i) {
         if (is_zero(chosen[i].scale)) {
           fill(out.row(i), flip_of(y_.type), out.columns);
@@ -157,10 +157,10 @@ class RowEncoder {
   float rotation_factor_;
 };
 
-// Calls body(rows, buffer) for a few rows at a time.
+// Calls body(rows, buffer) for as many rows at a time as have room for `width` columns each.
 template <class Body>
-void sweep_rows(const Context& context, size_t rows, size_t columns, const Body& body) {
-  const size_t together = rows_per_sweep(columns);
+void sweep_rows(const Context& context, size_t rows, size_t columns, size_t width, const Body& body) {
+  const size_t together = rows_per_sweep(lesser(columns, width));
   run_ranges(context, rows, capped_product(rows, columns / 2 + 32),
              [&](Range own, size_t /*worker*/) {
                const QuietFloats quiet;

@@ -157,11 +157,11 @@ inline Fault normalize_matrix(bool centres, const ConstMatrix& x, const Matrix& 
   const RowEncoder encoder(extras.rows != nullptr ? *extras.rows : RowQuantization{}, views.codes,
                            isa);
   const OutputCodes codes = output_codes(y.data.type, params.y, {});
-  sweep_rows(context, x.rows, x.columns, [&](Range rows, PieceBuffer& buffer) {
+  sweep_rows(context, x.rows, x.columns, piece_columns, [&](Range rows, PieceBuffer& buffer) {
     NormSweeps sweeps(kernels, views, params, rows, buffer);
     sweeps.measure(centres, averager);
     if (extras.rows != nullptr) {
-      return encoder.encode(rows, buffer,
+      return encoder.encode(rows, piece_columns, buffer,
                             [&](Range piece, bool again) { return sweeps.results(piece, again); });
     }
     for (size_t first = 0; first < x.columns; first += piece_columns) {

@@ -26,17 +26,22 @@ QK_INLINE Floats greatest_logit(const MaskedRow& row, Floats scale, bool repeats
     for (size_t v = 0; v < 2; ++v)
       most[v] = max_or_second(logits_at<masks>(row, scale, repeats, i + v * lanes, lanes), most[v]);
   }
-  for (; i < row.visible; i += lanes) {
-    const Floats logits = logits_at<masks>(row, scale, repeats, i, row.visible - i);
-    const Floats inside = to_floats(first_lanes_set(row.visible - i));
-    most[0] = max_or_second(if_less(inside, splat(0.0F), logits, least), most[0]);
+  if (row.visible < lanes) {
+    const Floats inside = to_floats(first_lanes_set(row.visible));
+    most[0] = max_or_second(
+        if_less(inside, splat(0.0F), logits_at<masks>(row, scale, repeats, 0, row.visible), least), least);
+  }
+  for (; i < row.visible && row.visible >= lanes; i += lanes) {
+    const size_t column = lesser(i, row.visible - lanes);
+    most[0] = max_or_second(logits_at<masks>(row, scale, repeats, column, lanes), most[0]);
   }
   return greatest_of_lanes(max_or_second(most[0], most[1]));
 }
 
 // Terms below e^-64 become zero, so that no quotient is subnormal.
-QK_INLINE Floats softmax_term(Floats logits, Floats most) {
-  const Floats below = sub(logits, most);
+template <class Real>
+QK_INLINE Real softmax_term(Real logits, Floats most) {
+  const Real below = sub(logits, most);
   return exp_in_range(if_less(below, splat(-64.0F), splat(-87.3F), below));
 }
 
@@ -49,13 +54,26 @@ inline void write_softmax_terms(const MaskedRows& all) {
     most[r] = greatest_logit<masks>(all.rows[r], scale, repeats);
   for (size_t r = 0; r < all.count; ++r) {
     const MaskedRow row = all.rows[r];  // Stores to y cannot alias a local copy.
+    if (row.visible == 0) continue;
+    // The last register may overlap the one before, so it is read before anything is written.
+    const size_t count = lesser(row.visible, lanes);
+    const size_t last = row.visible - count;
+    const Floats last_logits = logits_at<masks>(row, scale, repeats, last, count);
     size_t i = 0;
-    for (; i + lanes <= row.visible; i += lanes)
+    // A batch that is more than half full beats single registers. Its spare ones repeat the last.
+    for (; i + greater(lanes, batch_lanes / 2) < row.visible; i += batch_lanes) {
+      FloatBatch values;
+      QK_UNROLL
+      for (size_t v = 0; v < batch_vectors; ++v)
+        values.v[v] = logits_at<masks>(row, scale, repeats, lesser(i + v * lanes, last), lanes);
+      values = softmax_term(values, most[r]);
+      QK_UNROLL
+      for (size_t v = 0; v < batch_vectors; ++v) store(row.y + 4 * lesser(i + v * lanes, last), values.v[v]);
+    }
+    if (i >= row.visible) continue;
+    for (; i < last; i += lanes)
       store(row.y + 4 * i, softmax_term(logits_at<masks>(row, scale, repeats, i, lanes), most[r]));
-    const size_t left = row.visible - i;
-    if (left == 0) continue;
-    store_some(row.y + 4 * i, softmax_term(logits_at<masks>(row, scale, repeats, i, left), most[r]),
-               4 * left);
+    store_some(row.y + 4 * last, softmax_term(last_logits, most[r]), 4 * count);
   }
 }
 
@@ -86,11 +104,10 @@ inline void softmax_masked_rows(const MaskedRows& all) {
       continue;
     }
     const Floats factor = splat(factors[r]);
-    size_t i = 0;
-    for (; i + vector_bytes <= bytes; i += vector_bytes)
-      store(y + i, mul(load_floats(y + i), factor));
-    if (i != bytes)
-      store_some(y + i, mul(as_floats(load_some(y + i, bytes - i)), factor), bytes - i);
+    const size_t last = bytes - lesser(bytes, vector_bytes);
+    const Floats last_terms = as_floats(load_some(y + last, bytes - last));
+    for (size_t i = 0; i < last; i += vector_bytes) store(y + i, mul(load_floats(y + i), factor));
+    store_some(y + last, mul(last_terms, factor), bytes - last);
   }
 }
 
