@@ -1,5 +1,7 @@
 #include "arguments.hpp"
 
+#include "float_rows.hpp"
+
 namespace bench {
 
 Arguments::Arguments(const Problem& p, Bytes& output) {
@@ -47,8 +49,19 @@ void Arguments::view_tensors(const Problem& p, Bytes& output) {
   }
 }
 
+void Arguments::describe_float_step(const Problem& p) {
+  const qk::FloatStep step = float_step_of(p.step);
+  if (p.apart) return;
+  stage.float_step = qk::stage_step(step);
+  if (step.combine == qk::Combine::none) return;
+  dense_extras.residual = y_matrix;
+  conv_extras.residual = y_image;
+  dense_extras.residual.data = conv_extras.residual.data = p.operand.data<float>();
+}
+
 void Arguments::describe_step(const Problem& p) {
   if (p.step == Step::none) return;
+  if (p.has_float_step()) return describe_float_step(p);
   const auto function = [&](double x) {
     return p.step == Step::table ? qk::sigmoid(x) : x < 0 ? x * Problem::slope : x;
   };

@@ -52,6 +52,7 @@ struct Arguments {
 
  private:
   void view_tensors(const Problem& p, Bytes& output);
+  void describe_float_step(const Problem& p);
   void describe_step(const Problem& p);
 };
 

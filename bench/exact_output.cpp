@@ -1,4 +1,5 @@
 #include "arguments.hpp"
+#include "float_rows.hpp"
 #include "problem.hpp"
 #include "qk/reference/reference.hpp"
 
@@ -53,10 +54,15 @@ Bytes exact_output(const Problem& p) {
     case Op::max_pool:
       reference::max_pool(a.x_image, a.y_image, a.pool);
       break;
+    case Op::floats:
+      run_float_rows(p, y, nullptr);
+      break;
     case Op::read:
       break;
   }
-  if (p.apart && p.step == Step::residual) {
+  if (p.apart && p.has_float_step()) {
+    run_float_step(p, a.y_tensor, a.y_tensor, nullptr);
+  } else if (p.apart && p.step == Step::residual) {
     reference::qadd(a.y_tensor, a.operand, a.y_tensor, a.binary);
   } else if (p.apart) {
     reference::qlookup(a.y_tensor, a.table, a.y_tensor);

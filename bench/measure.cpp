@@ -84,12 +84,18 @@ double share_wrong(const Contender& peer, const Solved& task) {
   return static_cast<double>(wrong) / static_cast<double>(p.output_count());
 }
 
+// A fused float step has its neighbour, and the float operators have ONNX Runtime.
+bool races(const Peer& peer, const Problem& p) {
+  return p.op == Op::floats ? peer.name == "onnxruntime" : !p.has_float_step();
+}
+
 // Races `field` with qk and each peer's fastest configuration, and checks those.
 void race_with_peers(benchmark::State& state, const Solved& task, const std::vector<Peer>& peers,
                      Field field) {
   field["qk"] = qk_contender(task.problem);
   const int trial_rounds = 3 + static_cast<int>(state.max_iterations / 6);
   for (const Peer& peer : peers) {
+    if (!races(peer, task.problem)) continue;
     const std::vector<Contender> configurations = peer.configurations(task.problem);
     if (!configurations.empty()) field[peer.name] = fastest(configurations, trial_rounds);
   }

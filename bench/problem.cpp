@@ -85,7 +85,9 @@ void draw_layer(Problem& p, std::mt19937& random) {
   p.step_q = p.y_q = {product_scale(p), 128};
   if (p.cold) p.copies = cold_copies(p.weights.size());
 
-  if (p.step == Step::residual) {
+  if (p.has_float_step()) {
+    p.operand = normal_values<float>(p.output_count(), 1, random);
+  } else if (p.step == Step::residual) {
     p.operand = uniform_codes(p.output_count(), random);
     p.operand_q = {p.y_q.scale * 0.7F, 128};
     p.step_q.scale *= 1.6F;
@@ -145,6 +147,13 @@ Problem::Problem(const Workload& layer) : Workload(layer), x_q{0.02F, 0}, y_q(x_
     case Op::softmax:
       x_q.scale = 0.08F;
       y_q = {1.0F / 256, 0};
+      break;
+    case Op::floats:
+      if (!bytes) x = normal_values<float>(input_count(), 1, random);
+      operand = normal_values<float>(input_count(), 1, random);
+      channel_scales = draw_scales(input_channels, random);
+      for (float& gain : channel_scales) gain /= mean_channel_scale;
+      y_q = {float_output ? 1e-4F : 0.03F, 128};
       break;
     case Op::global_average_pool:
     case Op::average_pool:

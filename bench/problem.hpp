@@ -16,7 +16,7 @@ struct Problem : Workload {
   static constexpr float slope = 0.125F;  // Of Step::slope. Step::table is the sigmoid.
 
   Bytes x;        // uint8, but int32 for requantize and float for the two that quantize.
-  Bytes operand;  // uint8: the second one of add and mul, or the residual.
+  Bytes operand;  // uint8: the second one of add and mul, or the residual. Else floats.
   Bytes weights;  // int8: OHWI, or matmul's b.
   std::vector<std::int32_t> bias;
   std::vector<float> channel_scales;  // Of the weights, or of what is requantized or dequantized.

@@ -6,6 +6,7 @@
 
 #include "arguments.hpp"
 #include "cores.hpp"
+#include "float_rows.hpp"
 #include "qk/qk.hpp"
 #include "qk/thread_pool.hpp"
 
@@ -106,6 +107,7 @@ struct Prepared {
         return qk::average_pool(a.x_image, a.y_image, a.pool, context);
       case Op::max_pool:
         return qk::max_pool(a.x_image, a.y_image, a.pool, context);
+      case Op::floats:
       case Op::read:
         break;
     }
@@ -113,9 +115,11 @@ struct Prepared {
   }
 
   // A step that is apart works in place, which is its fastest form.
-  void run() const {
+  void run() {
+    if (p.op == Op::floats) return run_float_rows(p, y, &context);
     require_ok(run_operator());
     if (!p.apart) return;
+    if (p.has_float_step()) return run_float_step(p, a.y_tensor, a.y_tensor, &context);
     require_ok(p.step == Step::residual
                    ? qk::qadd(a.y_tensor, a.operand, a.y_tensor, a.binary, context)
                    : qk::qlookup(a.y_tensor, a.table, a.y_tensor, context));

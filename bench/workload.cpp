@@ -29,18 +29,18 @@ constexpr std::pair<const char*, Op> op_names[] = {{"dense", Op::dense},
                                                    {"avg_pool1d", Op::average_pool},
                                                    {"max_pool", Op::max_pool},
                                                    {"max_pool1d", Op::max_pool},
-                                                   {"read", Op::read}};
+                                                   {"float_step", Op::floats}, {"layer_norm", Op::floats}, {"rms_norm", Op::floats}, {"group_norm", Op::floats}, {"masked_softmax", Op::floats}, {"rotary", Op::floats}, {"row_codes", Op::floats}, {"quantize_weights", Op::floats}, {"read", Op::read}};
 
 constexpr std::pair<const char*, Step> step_names[] = {{"none", Step::none},
                                                        {"residual", Step::residual},
                                                        {"table", Step::table},
-                                                       {"slope", Step::slope}};
+                                                       {"slope", Step::slope}, {"gelu", Step::gelu}, {"gelu_tanh", Step::gelu_tanh}, {"silu", Step::silu}, {"sigmoid", Step::sigmoid}, {"tanh", Step::tanh}, {"exp", Step::exp}, {"erf", Step::erf}, {"swiglu", Step::swiglu}, {"float_add", Step::float_add}};
 
 constexpr std::pair<const char*, bool Workload::*> flag_names[] = {
     {"apart", &Workload::apart},   {"float", &Workload::float_output},
     {"tflite", &Workload::tflite}, {"zero_points", &Workload::zero_points},
     {"cold", &Workload::cold},     {"transposed", &Workload::transposed},
-    {"nchw", &Workload::nchw},     {"per_row", &Workload::per_row}};
+    {"nchw", &Workload::nchw},     {"per_row", &Workload::per_row}, {"skip", &Workload::skip}, {"bytes", &Workload::bytes}, {"rotated", &Workload::rotated}, {"causal", &Workload::causal}, {"masked", &Workload::masked}, {"interleaved", &Workload::interleaved}};
 
 template <class Value, std::size_t count>
 Value value_named(const std::string& text, const std::pair<const char*, Value> (&names)[count]) {
@@ -101,6 +101,7 @@ Workload parse_layer(Row row) {
   layer.groups = positive(row, "groups");
   layer.window = parse_window(row, layer.op);
   layer.per_channel_operand = row["op"] == "mul_per_channel";
+  layer.op_word = row["op"];
   layer.float_output = layer.op == Op::dequantize;
   if (!row["step"].empty()) layer.step = value_named(row["step"], step_names);
   for (const std::string& flag : split(row["flags"], '+')) {
@@ -158,7 +159,7 @@ std::size_t Workload::output_count() const {
 
 // The codes of quantize_rows follow a scale and a zero point for each row.
 std::size_t Workload::output_bytes() const {
-  if (op == Op::quantize_rows) {
+  if (op == Op::quantize_rows || (op == Op::floats && per_row)) {
     return batch * (sizeof(float) + sizeof(std::int32_t)) + output_count();
   }
   return output_count() * (float_output ? sizeof(float) : 1);

@@ -25,11 +25,12 @@ enum class Op {
   global_average_pool,
   average_pool,
   max_pool,
+  floats,  // One of float_rows.hpp, which `op_word` names.
   read,  // Of as many bytes as a dense layer has weights: the bound on streaming them.
 };
 
-// What follows a layer's product.
-enum class Step { none, residual, table, slope };
+// What follows a layer's product. Those from `gelu` on are float steps, which also run alone.
+enum class Step { none, residual, table, slope, gelu, gelu_tanh, silu, sigmoid, tanh, exp, erf, swiglu, float_add };
 
 struct Workload {
   std::string family;
@@ -51,7 +52,14 @@ struct Workload {
   bool cold = false;          // The weights are in no cache.
   bool transposed = false;    // matmul's b is stored as [columns][depth].
   bool nchw = false;          // The input is, and softmax's output too.
-  bool per_row = false;       // dequantize has a scale for each row.
+  bool per_row = false;       // dequantize has a scale for each row; or a norm writes such codes.
+  bool skip = false;          // A norm adds a residual.
+  bool bytes = false;         // A norm's input is 8-bit.
+  bool rotated = false;       // Codes by row are symmetric, after a Hadamard rotation of 64.
+  bool causal = false;        // masked_softmax's masks.
+  bool masked = false;
+  bool interleaved = false;   // rotary's pairs are neighbours.
+  std::string op_word{};      // As the file has it.
 
   // A case nearby that qk handles well, and whose speed this one should approach.
   std::shared_ptr<const Workload> neighbour{};
@@ -62,6 +70,7 @@ struct Workload {
   [[nodiscard]] bool is_layer() const {
     return op == Op::dense || op == Op::conv || op == Op::conv_transpose;
   }
+  [[nodiscard]] bool has_float_step() const { return step >= Step::gelu; }
   [[nodiscard]] qk::Size2 output() const;
   [[nodiscard]] std::size_t input_pixels() const { return batch * input.height * input.width; }
   [[nodiscard]] std::size_t input_count() const { return input_pixels() * input_channels; }

@@ -24,7 +24,8 @@ def aligned(array: np.ndarray) -> np.ndarray:
 class Model:
     """A chain of nodes whose 8-bit activations are all int8 or all uint8."""
 
-    def __init__(self, signed: bool) -> None:
+    def __init__(self, signed: bool, opset: int = 17) -> None:
+        self.opset = opset
         self.type = np.dtype(np.int8 if signed else np.uint8)
         self.feeds: dict[str, np.ndarray] = {}
         self.constants: list[Any] = []
@@ -59,7 +60,7 @@ class Model:
         y = aligned(np.zeros(y_shape, np.float32 if p.float_output else self.type))
         inputs = [declare(*feed) for feed in self.feeds.items()]
         graph = helper.make_graph(self.nodes, "layer", inputs, [declare(y_name, y)], self.constants)
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(CONTRIB, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
         options = ort.SessionOptions()
         options.intra_op_num_threads = 1
@@ -182,7 +183,50 @@ def weightless(m: Model, p: Problem) -> Contender:
     return m.contender(p, p.y_shape)
 
 
+def float_step(m: Model, p: Problem, x: str) -> None:
+    if p.step in ("gelu", "gelu_tanh"):
+        m.node("Gelu", [x], approximate="none" if p.step == "gelu" else "tanh")
+    elif p.step in ("silu", "swiglu"):
+        x = m.node("QuickGelu", [x], domain=CONTRIB, alpha=1.0)
+    elif p.step != "float_add":
+        m.node(p.step.title(), [x])
+    if p.step in ("swiglu", "float_add"):
+        m.node("Mul" if p.step == "swiglu" else "Add", [x, m.input(p.operand)])
+
+
+def float_rows(p: Problem) -> Contender:
+    """The operands are those that float_rows.cpp takes."""
+    m = Model(signed=False, opset=23)
+    x, numbers = m.input(p.x), p.operand.ravel()
+    tokens, channels = p.y_shape[2:]
+    if p.op_word == "float_step":
+        float_step(m, p, x)
+    elif p.op_word == "masked_softmax":
+        m.node("Softmax", [m.node("Add", [x, m.input(numbers[:channels])]) if p.masked else x])
+    elif p.op_word == "rotary":
+        tables = numbers[: tokens * channels].reshape(2, tokens, -1)
+        positions = np.tile(np.arange(tokens), (len(p.x), 1))
+        constants = map(m.constant, (*tables, positions))
+        m.node("RotaryEmbedding", [x, *constants], interleaved=int(p.interleaved))
+    else:
+        x = m.node("Add", [x, m.input(p.operand)]) if p.skip else x
+        gain = m.constant(p.channel_scales)
+        if p.op_word == "rms_norm":
+            m.node("RMSNormalization", [x, gain])
+        elif p.op_word == "layer_norm":
+            m.node("LayerNormalization", [x, gain, m.constant(numbers[:channels])])
+        elif p.groups == channels:
+            m.node("InstanceNormalization", [x, gain, m.constant(numbers[:channels])])
+        else:
+            inputs = [x, gain, m.constant(numbers[:channels])]
+            m.node("GroupNormalization", inputs, num_groups=p.groups)
+    return m.contender(p, p.x.shape)
+
+
 def configurations(p: Problem) -> dict[str, Contender]:
+    if p.op == "floats":
+        has_it = p.plain_floats and (p.nchw or p.op_word != "group_norm")
+        return {"float": float_rows(p)} if has_it else {}
     if p.op == "quantize_rows":
         return {}
     if p.op == "conv_transpose":

@@ -46,6 +46,11 @@ class Problem:
     nchw: bool = False
     weight_zero_point: int = 0
     copies: int = 1
+    op_word: str = ""  # From here on, for the op "floats".
+    skip: bool = False
+    masked: bool = False
+    interleaved: bool = False
+    plain_floats: bool = False  # Floats in and out, and no causal mask.
 
     @property
     def is_matrix_product(self) -> bool:
@@ -69,9 +74,13 @@ def parse_problem(description: str, tensors: list[bytes]) -> Problem:
         fields[key] = Quantization(*fields[key])
     x_types = {"requantize": "int32", "quantize": "float32", "quantize_rows": "float32"}
     types = (x_types.get(fields["op"], "uint8"), "uint8", "int8", "int32", "float32")
+    if fields["op"] == "floats":
+        types = ("float32", "float32", *types[2:])
     x, operand, weights, bias, scales = map(np.frombuffer, tensors, types)
     batch, height, width, channels = fields.pop("x_shape")
     p = Problem(**fields, x=x, operand=operand, weights=weights, bias=bias, channel_scales=scales)
+    if p.op == "floats" and not p.plain_floats:
+        return p
     p.x = x.reshape((batch, channels, height, width) if p.nchw else (batch, height, width, -1))
     p.operand = operand.reshape(p.y_shape if operand.size > channels else (1, 1, 1, operand.size))
     if p.op == "matmul":

@@ -84,13 +84,18 @@ class Server {
 
 std::string describe(const Problem& p) {
   std::ostringstream json;
-  json << std::setprecision(9) << R"({"op":")" << op_name(p.op) << R"(","groups":)" << p.groups;
+  json << std::setprecision(9) << R"({"op":")" << (p.op == Op::floats ? "floats" : op_name(p.op)) << R"(","groups":)" << p.groups;
   json << R"(,"step":")" << step_name(p.step) << '"' << std::boolalpha;
   const auto field = [&](const char* key, auto value) { json << ",\"" << key << "\":" << value; };
   field("slope", Problem::slope);
   field("float_output", p.float_output);
   field("transposed", p.transposed);
   field("nchw", p.nchw);
+  field("op_word", std::quoted(p.op_word));
+  field("skip", p.skip);
+  field("masked", p.masked);
+  field("interleaved", p.interleaved);
+  field("plain_floats", p.float_output && !p.bytes && !p.causal);
   field("weight_zero_point", p.weight_zero_point);
   field("copies", p.copies);
   const auto list = [&](const char* key, auto first, auto... rest) {
