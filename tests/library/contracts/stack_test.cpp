@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/each_isa.hpp"
+#include "support/float_rows.hpp"
 #include "support/random_layer.hpp"
 
 namespace qk::test {
@@ -80,6 +81,12 @@ std::size_t deepest_call() {
       return lib::quantize_dynamic_rows({reals.pointer(), 70, 9}, {y.data, 70, 9}, scales.data(),
                                         zeros.data());
     });
+    const Tensor floats = reals.tensor();
+    const RowQuantization by_row{scales.data(), zeros.data(), false, 16};
+    note([&] { return lib::float_step(floats, {scales.data(), {70}}, floats, {FloatFunction::gelu, Combine::add}); });
+    note([&] { return lib::layer_norm({x.data, 70, 64}, {y.data, 70, 64}, {}, {}, {{}, {}, {}, &by_row}); });
+    note([&] { return lib::group_norm(x, y, {7, -1}, {}); });
+    note([&] { return lib::masked_softmax(floats, floats); });
     note([&] { return lib::qlookup(x, {}, turned); });
     for (const int axis : {1, 3}) note([&] { return lib::qsoftmax(x, turned, {{}, {}, axis}); });
   }
