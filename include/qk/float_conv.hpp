@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "qk/core/checks.hpp"
-#include "qk/float_product/float_windows.hpp"
+#include "qk/float_product/narrow_groups.hpp"
 #include "qk/isa.hpp"
 
 namespace qk {
@@ -62,10 +62,12 @@ inline Status float_conv(const ConstImage& x, const float* weights, const Image&
   conv.groups = params.groups;
   conv.finish = float_finish(1.0F, params.bias, params.activation);
   const FloatKernels& kernels = *float_kernels_for(active_isa());
-  if (x.channels != params.groups || y.channels != params.groups)
-    return convolve_floats(kernels, conv, context);
-  depthwise_floats(kernels, conv, context);
-  return {};
+  if (x.channels == params.groups && y.channels == params.groups) {
+    depthwise_floats(kernels, conv, context);
+    return {};
+  }
+  const NarrowGroups narrow(kernels, conv);
+  return narrow.applies() ? narrow.run(context) : convolve_floats(kernels, conv, context);
 }
 
 }  // namespace QK_BUILD

@@ -148,13 +148,10 @@ inline Status kv_append(KvCache& cache, const ConstTensor& k, const ConstTensor&
   run_ranges(context, desc.heads, 2 * (keys.elements + values.elements),
              [&](Range heads, size_t /*worker*/) {
                const QuietFloats quiet;
-               for (size_t head = heads.begin; head < heads.end; ++head) {
-                 for (size_t token = 0; token < tokens; ++token) {
-                   append_token(kernels, layout, all.data + head * layout.head,
-                                state.length + token, vector_of(keys, {0, head}, token),
-                                vector_of(values, {0, head}, token));
-                 }
-               }
+               for (size_t head = heads.begin; head < heads.end; ++head)
+                 CacheAppend{kernels,     layout, keys, values, head, all.data + head * layout.head,
+                             state.length}
+                     .run();
              });
   state.length += tokens;
   return {};

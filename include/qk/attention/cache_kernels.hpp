@@ -34,7 +34,7 @@ struct CacheProduct {
   size_t width;  // Reading and writing go on to a multiple of 16.
   std::int32_t* sums;
   size_t sums_stride;
-  size_t ahead;  // How far after each byte lies one to fetch meanwhile.
+  std::uintptr_t ahead;  // Added to each byte's address, it gives one to fetch meanwhile.
 };
 
 struct CacheProductKernels {
@@ -67,9 +67,11 @@ struct CacheSpan {
 
 struct CacheKernels {
   // The bits of the largest magnitude, which are those of a NaN if there is one.
-  std::int32_t (*largest)(const Byte* x, size_t stride, size_t count);
+  std::int32_t (*largest)(const Plane& x, size_t rows, size_t count);
   // even(x * factor), and zeros up to a multiple of 32.
   void (*quantize)(const Byte* x, size_t stride, size_t count, float factor, std::int16_t* to);
+  // Puts codes in the first or second byte of pairs, up to a multiple of 16.
+  void (*interleave)(const std::int16_t* codes, size_t count, size_t place, Byte* pairs);
   // Each row's weights end in zeros, after as many keys as the last row sees.
   void (*weigh)(const CacheSpan&);
   // results = fma(sums, step, results * decay), in whole registers.

@@ -1,10 +1,21 @@
 namespace scores {
 
-inline std::int32_t largest_magnitude(const Byte* x, size_t stride, size_t count) {
+inline std::int32_t largest_magnitude(const Plane& x, size_t rows, size_t count) {
+  const Ints magnitude = splat32(INT32_MAX);
+  const size_t stride = x.column_stride;
+  const size_t whole = stride == 4 ? count / lanes * lanes : 0;
   Ints best = splat32(0);
-  for (size_t i = 0; i < count; i += lanes)
-    best = max32(
-        best, bit_and(as_ints(load_spaced(x + i * stride, stride, count - i)), splat32(INT32_MAX)));
+  for (size_t row = 0; row < rows && whole != count; ++row) {
+    for (size_t i = whole; i < count; i += lanes) {
+      const Floats values =
+          load_spaced(x.data + row * x.row_stride + i * stride, stride, count - i);
+      best = max32(best, bit_and(as_ints(values), magnitude));
+    }
+  }
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t i = 0; i < whole; i += lanes)
+      best = max32(best, bit_and(load(x.data + row * x.row_stride + 4 * i), magnitude));
+  }
   QK_UNROLL
   for (size_t left = lanes; left > 1; left /= 2)
     best = max32(even_lanes(best, best), odd_lanes(best, best));
@@ -18,7 +29,12 @@ QK_INLINE Ints narrowed(Ints a, Ints b) {
 
 inline void quantize_words(const Byte* x, size_t stride, size_t count, float factor,
                            std::int16_t* to) {
-  for (size_t i = 0; i < round_up(count, 32); i += 2 * lanes) {
+  size_t i = 0;
+  for (; stride == 4 && i + 2 * lanes <= count; i += 2 * lanes) {
+    store(to + i, narrowed(round_to_ints(mul(load_floats(x + 4 * i), splat(factor))),
+                           round_to_ints(mul(load_floats(x + 4 * (i + lanes)), splat(factor)))));
+  }
+  for (; i < round_up(count, 32); i += 2 * lanes) {
     Ints words[2];
     QK_UNROLL
     for (size_t half = 0; half < 2; ++half) {
@@ -29,6 +45,17 @@ inline void quantize_words(const Byte* x, size_t stride, size_t count, float fac
               : splat32(0);
     }
     store(to + i, narrowed(words[0], words[1]));
+  }
+}
+
+inline void interleave_codes(const std::int16_t* codes, size_t count, size_t place, Byte* pairs) {
+  const size_t bytes = 2 * round_up(count, 16);
+  for (size_t i = 0; i < bytes; i += vector_bytes) {
+    const Ints own = bit_and(load(codes + i / 2), splat16(0xFF));
+    const Ints both = place == 0 ? own
+                                 : bit_or(shift_left16(own, 8),
+                                          bit_and(load_some(pairs + i, bytes - i), splat16(0xFF)));
+    store_some(pairs + i, both, bytes - i);
   }
 }
 
@@ -107,5 +134,9 @@ inline void finish_row(const CacheRow& row, const float* results, Byte* y, size_
 
 }  // namespace scores
 
-inline constexpr CacheKernels cache_kernels{scores::largest_magnitude, scores::quantize_words,
-                                            scores::weigh, scores::merge, scores::finish_row};
+inline constexpr CacheKernels cache_kernels{scores::largest_magnitude,
+                                            scores::quantize_words,
+                                            scores::interleave_codes,
+                                            scores::weigh,
+                                            scores::merge,
+                                            scores::finish_row};

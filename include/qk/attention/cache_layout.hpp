@@ -48,7 +48,7 @@ inline CacheLayout cache_layout(size_t key_size, size_t value_size, size_t capac
 
 // Floats that lie `stride` bytes apart.
 struct HeadVector {
-  const Byte* data;
+  Byte* data;
   size_t stride;
   size_t size;
 };
@@ -59,14 +59,16 @@ QK_INLINE HeadVector vector_of(const Strided& view, Head head, size_t token) {
 }
 
 QK_INLINE float range_of(const CacheKernels& kernels, const HeadVector& x) {
-  return bits_as<float>(
-      greater(kernels.largest(x.data, x.stride, x.size), bits_as<std::int32_t>(least_cache_range)));
+  return bits_as<float>(greater(kernels.largest({x.data, 0, x.stride}, 1, x.size),
+                                bits_as<std::int32_t>(least_cache_range)));
 }
 
 inline Fault check_finite_tokens(const char* name, const CacheKernels& kernels,
                                  const Strided& view) {
   for (size_t head = 0; head < view.shape[head_axis]; ++head) {
-    for (size_t token = 0; token < view.shape[token_axis]; ++token) {
+    const std::int32_t largest =
+        kernels.largest(plane_of(view, {0, head}), view.shape[token_axis], view.shape[value_axis]);
+    for (size_t token = 0; !is_finite(bits_as<float>(largest)); ++token) {
       if (is_finite(range_of(kernels, vector_of(view, {0, head}, token)))) continue;
       return invalid(name, "token % of head % holds a NaN or an infinity", token, head);
     }
@@ -74,40 +76,84 @@ inline Fault check_finite_tokens(const char* name, const CacheKernels& kernels,
   return {};
 }
 
-// Writes the codes of places 2i and 2i + 1 at to + i * pair_stride, `place_stride` apart. Returns
-// their scale.
-template <size_t pair_stride, size_t place_stride>
-inline float store_codes(const CacheKernels& kernels, const HeadVector& x, Byte* to) {
+// Calls put(codes, first place, count) over all of x.
+template <class Put>
+QK_INLINE void quantize_for_cache(const CacheKernels& kernels, const HeadVector& x, float factor,
+                                  const Put& put) {
   constexpr size_t at_once = 256;
-  const float range = range_of(kernels, x);
-  const float factor = exact_divide(127.0F, range);
   std::int16_t codes[at_once];
   for (size_t first = 0; first < x.size; first += at_once) {
     const size_t count = lesser(at_once, x.size - first);
     kernels.quantize(x.data + first * x.stride, x.stride, count, factor, codes);
-    for (size_t i = 0; i < count; i += 2, to += pair_stride) {
-      to[0] = static_cast<Byte>(codes[i]);
-      to[place_stride] = static_cast<Byte>(codes[i + 1]);
-    }
+    put(codes, first, count);
   }
-  return exact_divide(range, 127.0F);
 }
 
-inline void append_token(const CacheKernels& kernels, const CacheLayout& layout, Byte* head,
-                         size_t token, const HeadVector& key, const HeadVector& value) {
-  Byte* const keys = head + token / cache_strip * layout.key_strip;
-  Byte* const values = head + layout.values + token / 2 * layout.value_step;
-  float* const key_scale = reinterpret_cast<float*>(head + layout.key_scales) + token;
-  float* const value_scale = reinterpret_cast<float*>(head + layout.value_scales) + token;
-  if (token % cache_strip == 0) {
-    std::memset(keys, 0, layout.key_strip);
-    std::memset(values, 0, cache_strip / 2 * layout.value_step);
-    std::memset(key_scale, 0, 4 * cache_strip);
-    std::memset(value_scale, 0, 4 * cache_strip);
+// Tokens for one head of a cache.
+struct CacheAppend {
+  const CacheKernels& kernels;
+  const CacheLayout& layout;
+  const Strided& k;
+  const Strided& v;
+  size_t head;
+  Byte* data;     // The head's.
+  size_t length;  // Before these tokens.
+
+  void run() const {
+    for (size_t done = 0; done < k.shape[token_axis];) {
+      const size_t token = length + done;
+      const size_t count = lesser(k.shape[token_axis] - done, cache_strip - token % cache_strip);
+      if (token % cache_strip == 0) clear_strip(token);
+      // The scales come first, so that no token waits for its own.
+      float factors[2][cache_strip];
+      find_scales(k, {done, done + count}, layout.key_scales, factors[0]);
+      find_scales(v, {done, done + count}, layout.value_scales, factors[1]);
+      for (size_t i = 0; i < count; ++i, ++done) put_token(done, factors[0][i], factors[1][i]);
+    }
   }
-  *key_scale = store_codes<2 * cache_strip, 1>(kernels, key, keys + token % cache_strip * 2);
-  *value_scale = store_codes<4, 2>(kernels, value, values + token % 2);
-}
+
+  [[nodiscard]] QK_INLINE Byte* strip_of_keys(size_t token) const {
+    return data + token / cache_strip * layout.key_strip;
+  }
+  [[nodiscard]] QK_INLINE Byte* step_of_values(size_t token) const {
+    return data + layout.values + token / 2 * layout.value_step;
+  }
+
+  void clear_strip(size_t token) const {
+    std::memset(strip_of_keys(token), 0, layout.key_strip);
+    std::memset(step_of_values(token), 0, cache_strip / 2 * layout.value_step);
+    std::memset(data + layout.key_scales + 4 * token, 0, 4 * cache_strip);
+    std::memset(data + layout.value_scales + 4 * token, 0, 4 * cache_strip);
+  }
+
+  void find_scales(const Strided& x, Range tokens, size_t offset, float* factors) const {
+    float* const scales = reinterpret_cast<float*>(data + offset) + length + tokens.begin;
+    for (size_t i = 0; i < tokens.size(); ++i)
+      scales[i] = range_of(kernels, vector_of(x, {0, head}, tokens.begin + i));
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      factors[i] = exact_divide(127.0F, scales[i]);
+      scales[i] = exact_divide(scales[i], 127.0F);
+    }
+  }
+
+  void put_token(size_t index, float key_factor, float value_factor) const {
+    const size_t token = length + index;
+    quantize_for_cache(
+        kernels, vector_of(k, {0, head}, index), key_factor,
+        [&](const std::int16_t* codes, size_t first, size_t count) {
+          Byte* to = strip_of_keys(token) + first * cache_strip + token % cache_strip * 2;
+          for (size_t i = 0; i < count; i += 2, to += 2 * cache_strip) {
+            const Byte pair[] = {static_cast<Byte>(codes[i]), static_cast<Byte>(codes[i + 1])};
+            std::memcpy(to, pair, sizeof pair);
+          }
+        });
+    quantize_for_cache(kernels, vector_of(v, {0, head}, index), value_factor,
+                       [&](const std::int16_t* codes, size_t first, size_t count) {
+                         kernels.interleave(codes, count, token % 2,
+                                            step_of_values(token) + 2 * first);
+                       });
+  }
+};
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -75,13 +75,17 @@ class CacheWorker {
     const auto head_of = [&](size_t i) {
       return Head{0, kv_head * group + (block.begin + i) % group};
     };
+    // Ranges come first, so that no row waits for its own.
+    float ranges[most_cache_rows];
     for (size_t i = 0; i < block.size(); ++i)
-      rows[i] = begin_row(head_of(i), (block.begin + i) / group, i);
+      ranges[i] = range_of(kernels_, vector_of(call_.q, head_of(i), (block.begin + i) / group));
+    for (size_t i = 0; i < block.size(); ++i)
+      rows[i] = begin_row(head_of(i), (block.begin + i) / group, ranges[i], i);
     std::memset(results, 0, 4 * block.size() * at_.result_stride);
     Range active{0, block.size()};
     for (size_t key = 0; key < rows[active.end - 1].visible; key += cache_span) {
       while (rows[active.begin].visible <= key) ++active.begin;
-      attend_span(call_.cache + kv_head * call_.layout.head, key, active);
+      attend_span(kv_head, key, active);
     }
     for (size_t i = 0; i < block.size(); ++i) {
       kernels_.finish(rows[i], results + i * at_.result_stride,
@@ -96,10 +100,10 @@ class CacheWorker {
     return reinterpret_cast<T*>(scratch_ + offset);
   }
 
-  [[nodiscard]] CacheRow begin_row(Head head, size_t query, size_t place) const {
+  [[nodiscard]] CacheRow begin_row(Head head, size_t query, float range, size_t place) const {
     const HeadVector q = vector_of(call_.q, head, query);
     const auto levels = static_cast<float>(lesser<size_t>(32767, INT32_MAX / (127 * q.size)));
-    const float range = range_of(kernels_, q);
+
     kernels_.quantize(q.data, q.stride, q.size, exact_divide(levels, range),
                       array<std::int16_t>(at_.queries) + place * at_.query_stride);
     CacheRow row{};
@@ -111,9 +115,10 @@ class CacheWorker {
     return row;
   }
 
-  void attend_span(const Byte* head, size_t first_key, Range active) const {
-    constexpr size_t fetched_ahead = 4096;
+  // Each product fetches the bytes of the next, so memory is busy through most of the arithmetic.
+  void attend_span(size_t kv_head, size_t first_key, Range active) const {
     const CacheLayout& layout = call_.layout;
+    const Byte* const head = call_.cache + kv_head * layout.head;
     CacheSpan span{};
     span.rows = array<CacheRow>(at_.rows) + active.begin;
     span.count = active.size();
@@ -126,6 +131,11 @@ class CacheWorker {
     span.stride = cache_span_stride;
     const size_t keys = lesser(cache_span, span.rows[span.count - 1].visible - first_key);
 
+    const Byte* const values = head + layout.values + first_key / 2 * layout.value_step;
+    const Byte* next_keys = kv_head + 1 < call_.kv.heads ? head + layout.head : values;
+    if (first_key + keys < span.rows[span.count - 1].visible)
+      next_keys = head + (first_key + keys) / cache_strip * layout.key_strip;
+
     CacheProduct product{};
     product.rows = array<std::int16_t>(at_.queries) + active.begin * at_.query_stride;
     product.row_stride = at_.query_stride;
@@ -137,14 +147,15 @@ class CacheWorker {
     product.width = keys;
     product.sums = array<std::int32_t>(at_.scores);
     product.sums_stride = cache_span_stride;
-    product.ahead = fetched_ahead;
+    product.ahead = address_of(values) - address_of(product.bytes);
     multiply_(product);
 
     kernels_.weigh(span);
 
     product.rows = span.weights;
     product.row_stride = cache_span_stride;
-    product.bytes = head + layout.values + first_key / 2 * layout.value_step;
+    product.bytes = values;
+    product.ahead = address_of(next_keys) - address_of(values);
     product.step_stride = layout.value_step;
     product.strip_stride = 2 * cache_strip;
     product.steps = divide_up(keys, 2);

@@ -36,6 +36,7 @@ struct FloatTiles {
   size_t depth;
   size_t width;  // Reading b and writing sums go on to a whole register.
   bool continues;
+  size_t ahead;  // How far after each value of b lies one to fetch meanwhile.
 };
 
 // y = clamp(sum * scale + bias, low, high), with every bit of a NaN set.

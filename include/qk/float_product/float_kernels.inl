@@ -27,7 +27,10 @@ QK_NOINLINE void multiply_tiles(const FloatTiles& given, Range run, const Byte* 
     }
     const Byte* a = p.a.data + first * p.a.row_stride;
     const Byte* line = b;
+    // The tiles take turns at the cache lines of a depth.
+    const size_t ahead = p.ahead + first / rows * cache_line % (vectors * vector_bytes);
     for (size_t left = p.depth; left != 0; --left) {
+      if (vectors > 1) prefetch(address_of(line) + ahead);
       Floats columns[vectors];
       QK_UNROLL
       for (size_t v = 0; v < vectors; ++v) columns[v] = load_floats(line + v * vector_bytes);
@@ -206,12 +209,12 @@ QK_INLINE void depthwise_register(const DepthwiseFloats& p, const FloatFinish& h
 }
 
 // The last register of channels, and the last group of pixels, overlap the ones before.
-template <size_t pixels>
+template <size_t pixels, bool whole>
 QK_INLINE void depthwise_pixels(const DepthwiseFloats& p, const FloatFinish& how) {
   for (size_t pixel = 0; pixel < p.pixels; pixel += pixels) {
     for (size_t channel = 0; channel < p.channels; channel += lanes) {
-      depthwise_register<pixels, true>(p, how, lesser(pixel, p.pixels - pixels),
-                                       lesser(channel, p.channels - lanes));
+      depthwise_register<pixels, whole>(p, how, lesser(pixel, p.pixels - pixels),
+                                        whole ? lesser(channel, p.channels - lanes) : 0);
     }
   }
 }
@@ -220,14 +223,12 @@ inline void depthwise(const DepthwiseFloats& given, const FloatFinish& given_fin
   constexpr size_t group = has_true_fma ? 5 : 1;
   const DepthwiseFloats p = given;
   const FloatFinish how = given_finish;
-  if (p.channels < lanes) {
-    for (size_t pixel = 0; pixel < p.pixels; ++pixel)
-      depthwise_register<1, false>(p, how, pixel, 0);
-  } else if (group > 1 && p.pixels >= group) {
-    depthwise_pixels<group>(p, how);
-  } else {
-    depthwise_pixels<1>(p, how);
+  if constexpr (group > 1) {
+    if (p.pixels >= group && p.channels >= lanes) return depthwise_pixels<group, true>(p, how);
+    if (p.pixels >= group && has_masks) return depthwise_pixels<group, false>(p, how);
   }
+  if (p.channels >= lanes) return depthwise_pixels<1, true>(p, how);
+  depthwise_pixels<1, false>(p, how);
 }
 
 }  // namespace float_product

@@ -92,6 +92,7 @@ class FloatWorker {
         const Plane b = plane_from(product_.b, first, columns.begin);
         if (packs) kernels_.pack(b, tiles.depth, columns.size(), tiles.b);
         if (!packs) tiles.b = {b.data, b.row_stride, 4 * kernels_.strip_width};
+        tiles.ahead = packs ? 16 * tiles.b.depth_stride : 1024;
       }
       for (size_t row = rows.begin; row < rows.end; row += float_block_rows) {
         tiles.rows = lesser(float_block_rows, rows.end - row);
@@ -145,6 +146,12 @@ class FloatWorker {
   FloatScratch& scratch_;
 };
 
+inline Fault acquire_float_scratch(const Context& context, Block& workspace) {
+  return workspace.acquire("workspace",
+                           capped_product(sizeof(FloatScratch), concurrency_of(context)),
+                           context.workspace);
+}
+
 // `count` products of one shape, none of them empty.
 struct FloatBatch {
   size_t count;
@@ -160,9 +167,7 @@ Fault split_float_products(const FloatKernels& kernels, const FloatBatch& batch,
   constexpr size_t row_unit = 6;
   constexpr size_t packing_cost = 8;  // Of a column, in rows that could be multiplied by it.
   Block workspace;
-  QK_TRY(workspace.acquire("workspace",
-                           capped_product(sizeof(FloatScratch), concurrency_of(context)),
-                           context.workspace));
+  QK_TRY(acquire_float_scratch(context, workspace));
   const size_t cycles =
       capped_product(capped_product(batch.count, batch.rows + packing_cost),
                      capped_product(divide_up(batch.width, kernels.lanes), batch.depth / 2 + 2));

@@ -149,6 +149,15 @@ TEST_P(FloatProduct, Convolutions) {
   });
 }
 
+TEST_P(FloatProduct, NarrowGroups) {
+  run_trials(12, [](Trial& trial) {
+    const std::size_t groups = trial.pick({2, 9, 19});
+    const Shape x{trial.size(1, 2), trial.pick({2U, 18U}), trial.pick({3U, 33U}),
+                  groups * trial.size(1, 2)};
+    check_float_window(trial, x, trial.window({x[1], x[2]}, 2), groups, groups * 2);
+  });
+}
+
 TEST_P(FloatProduct, DepthwiseConvolutions) {
   run_sizes(tail_sizes(18, 32), [](Trial& trial, std::size_t channels) {
     const Shape x{trial.size(1, 2), trial.size(1, 4), trial.size(1, 20), channels};
