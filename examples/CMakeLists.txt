@@ -20,6 +20,7 @@ endfunction()
 
 qk_add_example(residual_block)
 qk_add_example(dynamic_linear)
+qk_add_example(encoder_block)
 
 # ThreadSanitizer cannot see the synchronization inside these runtimes, and reports false races.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*thread")

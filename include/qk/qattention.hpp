@@ -21,7 +21,7 @@ struct Intermediate {
 //   qlookup                            if there is a `table`, as for a quantized multiply by a
 //   scale qadd of the mask                   if the mask is 8-bit; gives `masked_scores` softmax
 //   gives `probabilities`, in one of two ways:
-//       dequantize if need be, times attention.scale, plus a float mask, softmax, quantize
+//       dequantize if need be, masked_softmax with the scale and a float mask, and quantize
 //       qsoftmax, with `integer_softmax`
 //   qmatmul with v                     gives y
 struct QAttentionParams {

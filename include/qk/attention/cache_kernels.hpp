@@ -12,7 +12,10 @@
 
 #include <cstdint>
 
-#include "qk/attention/score_kernels.hpp"
+#include "qk/core/plane.hpp"
+#include "qk/core/strided.hpp"
+#include "qk/simd/float_math.hpp"
+#include "qk/simd/row_sums.hpp"
 
 namespace qk::detail {
 
@@ -80,6 +83,10 @@ struct CacheKernels {
 };
 
 }  // namespace qk::detail
+
+#define QK_KERNEL_FILE "qk/attention/cache_scores.inl"
+#define QK_KERNEL_SETS QK_FULL_SETS
+#include "qk/simd/each_isa.inl"
 
 #define QK_KERNEL_FILE "qk/attention/cache_kernels.inl"
 #define QK_KERNEL_SETS QK_FULL_SETS

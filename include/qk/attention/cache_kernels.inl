@@ -1,4 +1,4 @@
-namespace scores {
+namespace cache {
 
 inline std::int32_t largest_magnitude(const Plane& x, size_t rows, size_t count) {
   const Ints magnitude = splat32(INT32_MAX);
@@ -19,7 +19,7 @@ inline std::int32_t largest_magnitude(const Plane& x, size_t rows, size_t count)
   QK_UNROLL
   for (size_t left = lanes; left > 1; left /= 2)
     best = max32(even_lanes(best, best), odd_lanes(best, best));
-  return bits_as<std::int32_t>(first_lane(as_floats(best)));
+  return bits_as<std::int32_t>(lane_zero(as_floats(best)));
 }
 
 // Two registers of values that fit 16 bits, in order.
@@ -74,22 +74,21 @@ inline void weigh(const CacheSpan& given) {
       keys[i] = lesser(cache_span, rows[i].visible - span.first_key);
       const Byte* const mask =
           rows[i].mask != nullptr ? rows[i].mask + span.first_key * span.mask_stride : nullptr;
-      found[i] = prepare_row<true>(scores + i * span.stride, keys[i],
-                                   {span.key_scales, rows[i].scale, mask, span.mask_stride},
-                                   splat(rows[i].largest));
+      found[i] = prepare_row(scores + i * span.stride, keys[i],
+                             {span.key_scales, rows[i].scale, mask, span.mask_stride},
+                             splat(rows[i].largest));
     }
     for (size_t i = 0; i < count; ++i) {
       const Floats decay = exp_nonpositive(sub(splat(rows[i].largest), found[i]));
       const Floats sum = exponentiate_row(scores + i * span.stride, keys[i], found[i]);
-      rows[i].largest = first_lane(found[i]);
-      rows[i].total = first_lane(add_product(sum, splat(rows[i].total), decay));
-      rows[i].decay = first_lane(decay);
+      rows[i].largest = lane_zero(found[i]);
+      rows[i].total = lane_zero(add_product(sum, splat(rows[i].total), decay));
+      rows[i].decay = lane_zero(decay);
     }
     for (size_t i = 0; i < count; ++i) {
       float* const row = scores + i * span.stride;
       Floats best[2] = {splat(least_cache_range), splat(least_cache_range)};
-      // Rows have room for a group after their last.
-      store(row + round_up(keys[i], lanes), splat(0.0F));
+
       for (size_t key = 0; key < keys[i]; key += 2 * lanes) {
         QK_UNROLL
         for (size_t half = 0; half < 2; ++half) {
@@ -99,9 +98,9 @@ inline void weigh(const CacheSpan& given) {
           best[half] = max_or_second(weight, best[half]);
         }
       }
-      const Floats range = largest_lane(max_or_second(best[0], best[1]));
+      const Floats range = greatest_of_lanes(max_or_second(best[0], best[1]));
       found[i] = div(splat(32767.0F), range);
-      rows[i].step = first_lane(div(range, splat(32767.0F)));
+      rows[i].step = lane_zero(div(range, splat(32767.0F)));
     }
     for (size_t i = 0; i < count; ++i) {
       const float* const row = scores + i * span.stride;
@@ -132,11 +131,11 @@ inline void finish_row(const CacheRow& row, const float* results, Byte* y, size_
     store_some(y + 4 * i, same_nan(mul(load_floats(results + i), factor)), 4 * (count - i));
 }
 
-}  // namespace scores
+}  // namespace cache
 
-inline constexpr CacheKernels cache_kernels{scores::largest_magnitude,
-                                            scores::quantize_words,
-                                            scores::interleave_codes,
-                                            scores::weigh,
-                                            scores::merge,
-                                            scores::finish_row};
+inline constexpr CacheKernels cache_kernels{cache::largest_magnitude,
+                                            cache::quantize_words,
+                                            cache::interleave_codes,
+                                            cache::weigh,
+                                            cache::merge,
+                                            cache::finish_row};

@@ -3,12 +3,12 @@
 
 #include <cstdint>
 
-#include "qk/attention/score_kernels.hpp"
 #include "qk/attention_params.hpp"
 #include "qk/core/block.hpp"
 #include "qk/core/checks.hpp"
 #include "qk/core/float_views.hpp"
 #include "qk/core/parallel.hpp"
+#include "qk/core/plane.hpp"
 #include "qk/core/quiet_floats.hpp"
 
 namespace qk::detail {
@@ -157,61 +157,6 @@ inline Fault key_value_sizes(const Dims& k, const Dims& v, KeyValueShape& kv) {
   kv = {1, 1, k[k.size() - 2], k[k.size() - 1], v[v.size() - 1]};
   if (greater(kv.keys, kv.key_size) >= too_large) return invalid("k", "its size overflows");
   return kv.value_size >= too_large ? invalid("v", "its size overflows") : Fault{};
-}
-
-// Some queries of one head.
-struct QueryBlock {
-  Head head;
-  Head kv_head;
-  Range queries;
-};
-
-// Each task calls make_worker(scratch), and has the result attend to blocks of up to `most_rows`
-// queries, head after head. `score_cycles` is the cost of 16 scores.
-template <class MakeWorker>
-Fault attend_by_blocks(const AttentionCall& call, size_t most_rows, size_t score_cycles,
-                       size_t scratch_bytes, const Context& context,
-                       const MakeWorker& make_worker) {
-  if (call.y.elements == 0) return {};
-  Block workspace;
-  QK_TRY(workspace.acquire("workspace", capped_product(scratch_bytes, concurrency_of(context)),
-                           context.workspace));
-  const size_t heads = call.kv.batch * call.heads();
-  const size_t blocks = divide_up(call.queries(), most_rows);
-  const size_t cycles = capped_product(
-      capped_product(heads * (call.queries() + 8), call.kv.keys / 16 + 2), score_cycles);
-  run_ranges(context, heads * blocks, cycles, [&](Range range, size_t index) {
-    const QuietFloats quiet;
-    auto worker = make_worker(workspace.at(index * scratch_bytes));
-    for (size_t block = range.begin; block < range.end; ++block) {
-      const Head head{block / blocks / call.heads(), block / blocks % call.heads()};
-      const size_t first = block % blocks * most_rows;
-      worker.attend({head,
-                     {head.entry, head.index / call.group()},
-                     {first, lesser(first + most_rows, call.queries())}});
-    }
-  });
-  return {};
-}
-
-// An odd number of cache lines spreads rows that are read together over the cache's sets.
-QK_INLINE size_t score_stride(size_t keys) {
-  return (divide_up(keys, score_group) | 1) * score_group;
-}
-
-// The float softmax of a block's scores, in place.
-QK_INLINE ScoreRows score_rows(const AttentionCall& call, const QueryBlock& block, float* scores,
-                               size_t stride) {
-  ScoreRows rows;
-  rows.scores = scores;
-  rows.stride = stride;
-  rows.count = block.queries.size();
-  for (size_t i = 0; i < rows.count; ++i)
-    rows.visible[i] = call.visible(block.head.entry, block.queries.begin + i);
-  rows.scale = call.scale;
-  rows.mask = call.mask.type == Type::float32 ? plane_of(call.mask, block.head, block.queries.begin)
-                                              : Plane{};
-  return rows;
 }
 
 }  // namespace QK_BUILD

@@ -1,8 +1,7 @@
-// Attention on floats. A worker packs a head's keys and values once, and then takes a block of
-// queries at a time through all three steps, so only that block's scores ever exist.
+// Attention on floats. A worker packs a head's keys and values once for all its blocks of queries.
 #pragma once
 
-#include "qk/attention/call.hpp"
+#include "qk/attention/query_blocks.hpp"
 #include "qk/float_product/float_product.hpp"
 
 namespace qk::detail {
@@ -13,6 +12,7 @@ struct FloatAttentionScratch {
   size_t keys;
   size_t values;
   size_t scores;
+  size_t mask_row;
   size_t sums;
   size_t total;
 };
@@ -20,45 +20,51 @@ struct FloatAttentionScratch {
 // Whole tiles of every shape.
 inline constexpr size_t float_attention_rows = 24;
 
+// An odd number of cache lines spreads rows that are read together over the cache's sets.
+QK_INLINE size_t score_stride(size_t keys) {
+  return (divide_up(keys, most_float_lanes) | 1) * most_float_lanes;
+}
+
 inline FloatAttentionScratch float_attention_scratch(const KeyValueShape& kv) {
   const size_t value_width = round_up(kv.value_size, widest_float_strip);
   Carver carver{};
   return {carver.take<float>(capped_product(round_up(kv.keys, widest_float_strip), kv.key_size)),
           carver.take<float>(capped_product(kv.keys, value_width)),
           carver.take<float>(capped_product(float_attention_rows, score_stride(kv.keys))),
-          carver.take<float>(capped_product(float_attention_rows, value_width)), carver.size};
+          carver.take<float>(kv.keys),
+          carver.take<float>(capped_product(float_attention_rows, value_width)),
+          carver.size};
 }
 
 class FloatAttentionWorker {
  public:
   FloatAttentionWorker(const TensorAttention& call, Isa isa, Byte* scratch)
-      : call_(call), kernels_(*float_kernels_for(isa)), softmax_(score_kernels_for(isa)->softmax) {
+      : call_(call), kernels_(*float_kernels_for(isa)), isa_(isa) {
     const KeyValueShape& kv = call.kv;
     const FloatAttentionScratch at = float_attention_scratch(kv);
     keys_ = packed_strips(kernels_, scratch + at.keys, kv.key_size, kv.keys);
     values_ = packed_strips(kernels_, scratch + at.values, kv.keys, kv.value_size);
     scores_ = {scratch + at.scores, 4 * score_stride(kv.keys), 4};
+    mask_row_ = scratch + at.mask_row;
     sums_ = {scratch + at.sums, 4 * round_up(kv.value_size, most_float_lanes), 4};
   }
 
   void attend(const QueryBlock& block) {
     pack(block.kv_head);
-    const ScoreRows rows =
-        score_rows(call_, block, reinterpret_cast<float*>(scores_.data), scores_.row_stride / 4);
+    const size_t rows = block.queries.size();
     FloatTiles tiles{};
     tiles.a = plane_of(call_.q, block.head, block.queries.begin);
     tiles.b = keys_;
     tiles.sums = scores_.data;
     tiles.sums_stride = scores_.row_stride;
-    tiles.rows = rows.count;
+    tiles.rows = rows;
     tiles.depth = call_.kv.key_size;
-    tiles.width = rows.visible[rows.count - 1];
+    tiles.width = block.visible(call_, rows - 1);
     kernels_.multiply(tiles);
-    softmax_(rows);
-    weigh_values(rows);
+    softmax_of_block(call_, isa_, block, scores_, mask_row_);
+    weigh_values(block);
     kernels_.finish(float_finish(1.0F, nullptr, {}), sums_,
-                    plane_of(call_.y, block.head, block.queries.begin), rows.count,
-                    call_.kv.value_size);
+                    plane_of(call_.y, block.head, block.queries.begin), rows, call_.kv.value_size);
   }
 
  private:
@@ -73,18 +79,19 @@ class FloatAttentionWorker {
 
   // A hidden value must not even meet a zero, since it may be infinite. So under a causal mask,
   // the block, each tile and each row go on from where the larger part had to stop.
-  void weigh_values(const ScoreRows& rows) const {
+  void weigh_values(const QueryBlock& block) const {
     constexpr size_t keys_at_once = 128;  // Their values stay in the first-level cache.
     constexpr size_t tile_rows = 6;
-    const size_t* const visible = rows.visible;
-    for (size_t key = 0; key < visible[0] || key == 0; key += keys_at_once)
-      add_values({0, rows.count}, {key, lesser(key + keys_at_once, visible[0])}, key != 0);
-    if (visible[rows.count - 1] == visible[0]) return;
-    for (size_t first = 0; first < rows.count; first += tile_rows) {
-      const Range tile{first, lesser(first + tile_rows, rows.count)};
-      add_values(tile, {visible[0], visible[first]}, true);
+    const size_t rows = block.queries.size();
+    const auto visible = [&](size_t row) { return block.visible(call_, row); };
+    for (size_t key = 0; key < visible(0) || key == 0; key += keys_at_once)
+      add_values({0, rows}, {key, lesser(key + keys_at_once, visible(0))}, key != 0);
+    if (visible(rows - 1) == visible(0)) return;
+    for (size_t first = 0; first < rows; first += tile_rows) {
+      const Range tile{first, lesser(first + tile_rows, rows)};
+      add_values(tile, {visible(0), visible(first)}, true);
       for (size_t row = first + 1; row < tile.end; ++row)
-        add_values({row, row + 1}, {visible[first], visible[row]}, true);
+        add_values({row, row + 1}, {visible(first), visible(row)}, true);
     }
   }
 
@@ -105,7 +112,8 @@ class FloatAttentionWorker {
 
   const TensorAttention& call_;
   const FloatKernels& kernels_;
-  void (*softmax_)(const ScoreRows&);
+  Isa isa_;
+  Byte* mask_row_;
   FloatStrips keys_{};
   FloatStrips values_{};
   Plane scores_{};

@@ -1,10 +1,10 @@
-// Attention on 8-bit operands. A block of queries at a time goes through the kernels of the
-// separate operators, so the bytes are theirs, and only that block's scores ever exist.
+// Attention on 8-bit operands. Each block of queries goes through the kernels of the separate
+// operators, so the bytes are theirs.
 #pragma once
 
 #include <cstring>
 
-#include "qk/attention/call.hpp"
+#include "qk/attention/query_blocks.hpp"
 #include "qk/core/lookup_table.hpp"
 #include "qk/elementwise/add_kernels.hpp"
 #include "qk/elementwise/convert_kernels.hpp"
@@ -38,6 +38,9 @@ struct StaticAttention : TensorAttention {
   Isa isa;
 };
 
+inline constexpr size_t most_score_rows = 144;
+inline constexpr size_t score_group = 16;  // Rows of scores are padded to a multiple of this.
+
 // Each block packs the keys and values anew, so blocks are as tall as the second-level cache lets
 // them be, and of equal height.
 inline size_t static_attention_rows(const StaticAttention& call) {
@@ -64,7 +67,7 @@ inline StaticAttentionScratch static_attention_scratch(const KeyValueShape& kv) 
   Carver carver{};
   return {carver.take<float>(scores),
           carver.take<Byte>(scores),
-          carver.take<Byte>(stride),
+          carver.take<float>(stride),
           {carver.take<Byte>(matmul_scratch(kv.key_size).total),
            carver.take<Byte>(matmul_scratch(kv.keys).total)},
           carver.size};
@@ -81,7 +84,7 @@ class StaticAttentionWorker {
     const size_t stride = round_up(keys, score_group);
     Byte* const floats = scratch_ + at_.floats;
     const Plane codes{scratch_ + at_.codes, stride, 1};
-    const ScoreRows rows = score_rows(call_, block, reinterpret_cast<float*>(floats), stride);
+
     if (keys != 0) {
       const bool float_scores = call_.dequantize.x_type == Type::float32;
       const Plane scores = float_scores ? Plane{floats, 4 * stride, 4} : codes;
@@ -94,16 +97,15 @@ class StaticAttentionWorker {
                {k.data, k.column_stride, k.row_stride}, scores, {count, call_.kv.key_size, keys});
       if (call_.table != nullptr)
         lookup_kernels_for(call_.isa)->look_up(call_.table, codes.data, codes.data, count * stride);
-      if (call_.adds_mask)
-        add_mask(plane_of(call_.mask, block.head, block.queries.begin), codes, rows);
+      if (call_.adds_mask) add_mask(codes, block);
       if (call_.integer_softmax) {
-        integer_softmax(codes, rows);
+        integer_softmax(codes, block);
       } else {
-        float_softmax(codes, rows);
+        float_softmax(codes, block);
       }
-      for (size_t row = 0; row < count && rows.visible[row] != keys; ++row) {
-        fill(codes.data + row * stride + rows.visible[row], encode(0, call_.quantize.codes),
-             keys - rows.visible[row]);
+      for (size_t row = 0; row < count && block.visible(call_, row) != keys; ++row) {
+        fill(codes.data + row * stride + block.visible(call_, row), encode(0, call_.quantize.codes),
+             keys - block.visible(call_, row));
       }
     }
     multiply(1, codes, plane_of(call_.v, block.kv_head),
@@ -140,27 +142,28 @@ class StaticAttentionWorker {
         .multiply(0, {0, sizes.rows}, {0, sizes.width});
   }
 
-  void add_mask(Plane mask, Plane codes, const ScoreRows& rows) const {
+  void add_mask(Plane codes, const QueryBlock& block) const {
+    const Plane mask = plane_of(call_.mask, block.head, block.queries.begin);
     const AddKernels& kernels = *add_kernels_for(call_.isa);
-    for (size_t row = 0; row < rows.count; ++row) {
+    for (size_t row = 0; row < block.queries.size(); ++row) {
       Byte* const scores = codes.data + row * codes.row_stride;
       Byte* line = mask.data + row * mask.row_stride;
       if (mask.column_stride != 1) {
         copy_elements<1>({scratch_ + at_.mask_row, 0, 1}, {line, 0, mask.column_stride}, 1,
-                         rows.visible[row]);
+                         block.visible(call_, row));
         line = scratch_ + at_.mask_row;
       }
       kernels.add(call_.mask_factors,
                   {scores, line, call_.signed_before_mask, call_.mask.type == Type::int8}, scores,
-                  rows.visible[row]);
+                  block.visible(call_, row));
     }
   }
 
   // Rows that see the same keys go together.
-  void integer_softmax(Plane codes, const ScoreRows& rows) const {
-    for (size_t first = 0, end = 0; first < rows.count; first = end) {
-      const size_t keys = rows.visible[first];
-      while (end < rows.count && rows.visible[end] == keys) ++end;
+  void integer_softmax(Plane codes, const QueryBlock& block) const {
+    for (size_t first = 0, end = 0; first < block.queries.size(); first = end) {
+      const size_t keys = block.visible(call_, first);
+      while (end < block.queries.size() && block.visible(call_, end) == keys) ++end;
       if (keys == 0) continue;
       const Strided run = matrix_of({codes.data + first * codes.row_stride, codes.row_stride, 1},
                                     Type::uint8, end - first, keys);
@@ -168,13 +171,14 @@ class StaticAttentionWorker {
     }
   }
 
-  void float_softmax(Plane codes, const ScoreRows& rows) const {
+  void float_softmax(Plane codes, const QueryBlock& block) const {
     const ConvertKernels& kernels = *convert_kernels_for(call_.isa);
-    Byte* const floats = reinterpret_cast<Byte*>(rows.scores);
-    const size_t count = rows.count * rows.stride;
+    Byte* const floats = scratch_ + at_.floats;
+    const size_t count = block.queries.size() * codes.row_stride;
     if (call_.dequantize.x_type != Type::float32)
       kernels.to_floats(call_.dequantize, codes.data, floats, count);
-    score_kernels_for(call_.isa)->softmax(rows);
+    softmax_of_block(call_, call_.isa, block, {floats, 4 * codes.row_stride, 4},
+                     scratch_ + at_.mask_row);
     kernels.to_codes(call_.quantize, floats, codes.data, count);
   }
 

@@ -72,6 +72,17 @@ class NarrowGroups {
     return (outputs - 1) * slide.stride + slide.reach();
   }
 
+  // For channels that want the same input `repeats` times in a row.
+  template <size_t repeats>
+  QK_INLINE static void copy_each(float* to, const Byte* from, const size_t* offsets) {
+    QK_UNROLL
+    for (size_t i = 0; i < most_channels; i += repeats) {
+      std::int32_t same[repeats];
+      for (std::int32_t& value : same) value = read_int32(from + offsets[i]);
+      std::memcpy(to + i, same, sizeof same);
+    }
+  }
+
   void copy_inputs(const Patch& patch, float* copies) const {
     const Strided& x = conv_.x;
     size_t offsets[most_channels];
@@ -93,8 +104,11 @@ class NarrowGroups {
         }
         const Byte* from = address_in(x, pixel);
         for (const Byte* end = from + 4 * inputs_; from != end; from += 4, to += most_channels) {
-          QK_UNROLL
-          for (size_t i = 0; i < most_channels; ++i) std::memcpy(to + i, from + offsets[i], 4);
+          if (outputs_ % 4 == 0) {
+            copy_each<4>(to, from, offsets);
+          } else {
+            copy_each<1>(to, from, offsets);
+          }
         }
       }
     }

@@ -14,6 +14,7 @@
 #include "qk/reference/convert.hpp"
 #include "qk/reference/dense.hpp"
 #include "qk/reference/float_product.hpp"
+#include "qk/reference/masked_softmax.hpp"
 #include "qk/reference/softmax.hpp"
 
 namespace qk::detail::reference {
@@ -79,35 +80,9 @@ void visit_queries(const ConstTensor& q, const ConstTensor& k, const ConstTensor
   });
 }
 
-// Term i goes to partial sum i mod 16. Then neighbours are added until one is left.
-inline float sum_of_terms(const std::vector<float>& terms) {
-  float sums[16] = {};
-  for (std::size_t i = 0; i < terms.size(); ++i) sums[i % 16] = f32(sums[i % 16] + terms[i]);
-  for (std::size_t left = 8; left > 0; left /= 2) {
-    for (std::size_t i = 0; i < left; ++i) sums[i] = f32(sums[2 * i] + sums[2 * i + 1]);
-  }
-  return sums[0];
-}
-
-// Adds the mask to scaled scores, from `first_key` on, and turns them into exponentials. Returns
-// the new largest score.
-inline float exponentiate(std::vector<float>& scores, const Query& query, std::size_t first_key,
-                          float largest) {
-  for (std::size_t i = 0; i < scores.size(); ++i) {
-    if (query.has_float_mask()) scores[i] = f32(scores[i] + float_at(query.mask, 0, first_key + i));
-    if (scores[i] > largest) largest = scores[i];
-  }
-  for (float& score : scores) score = exp_value(f32(score - largest));
-  return largest;
-}
-
-inline float reciprocal_of_total(float total) { return f32(1.0F / (total < 1.0F ? 1.0F : total)); }
-
-inline void softmax_of_scores(std::vector<float>& scores, const Query& query, float scale) {
-  for (float& score : scores) score = f32(score * scale);
-  exponentiate(scores, query, 0, -largest_float);
-  const float factor = reciprocal_of_total(sum_of_terms(scores));
-  for (float& score : scores) score = f32(score * factor);
+inline void softmax_of_scores(const Tensor& row, const Query& query, float scale) {
+  reference::masked_softmax(
+      row, row, {scale, false, {}, query.has_float_mask() ? query.mask : ConstTensor{}});
 }
 
 inline void attention(const ConstTensor& q, const ConstTensor& k, const ConstTensor& v,
@@ -116,7 +91,7 @@ inline void attention(const ConstTensor& q, const ConstTensor& k, const ConstTen
     std::vector<float> scores(query.keys);
     const Tensor row{scores.data(), {1, query.keys}};
     reference::float_matmul(query.q, query.k_transposed(), row, {});
-    softmax_of_scores(scores, query, params.scale);
+    softmax_of_scores(row, query, params.scale);
     reference::float_matmul(row, query.v, query.y, {});
   });
 }
@@ -148,7 +123,7 @@ inline void qattention(const ConstTensor& q, const ConstTensor& k, const ConstTe
       reference::qsoftmax(row(now), row(p), {now.quantization, p.quantization});
     } else {
       if (now.type != Type::float32) reference::dequantize(row(now), row({}), {now.quantization});
-      softmax_of_scores(floats, query, params.attention.scale);
+      softmax_of_scores(row({}), query, params.attention.scale);
       reference::quantize(row({}), row(p), {p.quantization});
     }
     reference::qmatmul(row(p), query.v, query.y, {p.quantization, params.v, params.y});
@@ -193,12 +168,14 @@ inline void attend_to_span(const Query& query, float scale, std::size_t first, f
     std::int64_t sum = 0;
     for (std::size_t i = 0; i < size; ++i) sum += q.codes[i] * k.codes[i];
     terms.push_back(f32(static_cast<float>(sum) * f32(k.step * f32(q.step * scale))));
+    if (query.has_float_mask()) terms.back() = f32(terms.back() + float_at(query.mask, 0, key));
     values.push_back(symmetric_row(query.v, key, 127.0F));
   }
   const float before = largest;
-  largest = exponentiate(terms, query, first, before);
+  for (const float score : terms) largest = score > largest ? score : largest;
+  for (float& term : terms) term = exp_value(f32(term - largest));
   const float decay = exp_value(f32(before - largest));
-  total = std::fma(total, decay, sum_of_terms(terms));
+  total = std::fma(total, decay, static_cast<float>(row_sum(terms)));
   for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = f32(terms[i] * values[i].step);
   const Symmetric weights = symmetric(terms, 32767.0F);
   for (std::size_t place = 0; place < results.size(); ++place) {
@@ -217,9 +194,9 @@ inline void cached_attention(const ConstTensor& q, const ConstTensor& k, const C
     float total = 0.0F;
     for (std::size_t first = 0; first < query.keys; first += 512)
       attend_to_span(query, params.scale, first, largest, total, results);
+    const float factor = f32(1.0F / (total < 1.0F ? 1.0F : total));
     for (std::size_t place = 0; place < results.size(); ++place)
-      write_as(query.y.data.address, place,
-               same_nan(f32(results[place] * reciprocal_of_total(total))));
+      write_as(query.y.data.address, place, same_nan(f32(results[place] * factor)));
   });
 }
 

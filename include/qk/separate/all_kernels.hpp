@@ -2,7 +2,6 @@
 #pragma once
 
 #include "qk/attention/cache_kernels.hpp"
-#include "qk/attention/score_kernels.hpp"
 #include "qk/conv/depthwise/cell_kernels.hpp"
 #include "qk/conv/direct_3x3/block_kernels.hpp"
 #include "qk/conv/winograd/transform_kernels.hpp"

@@ -23,6 +23,13 @@ QK_INLINE Floats add_halves(Floats v) {
   return v;
 }
 
+template <size_t distance = lanes / 2>
+QK_INLINE Floats greatest_of_lanes(Floats v) {
+  v = max_or_second(v, as_floats(swap_lanes<distance>(as_ints(v))));
+  if constexpr (distance > 1) return greatest_of_lanes<distance / 2>(v);
+  return v;
+}
+
 // Of the values, or with `squares` of their squared distances from `mean`.
 template <bool squares>
 QK_INLINE float sum_of_piece(const Byte* x, size_t count, Floats mean) {

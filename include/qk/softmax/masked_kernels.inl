@@ -1,10 +1,3 @@
-template <size_t distance = lanes / 2>
-QK_INLINE Floats greatest_of_lanes(Floats v) {
-  v = max_or_second(v, as_floats(swap_lanes<distance>(as_ints(v))));
-  if constexpr (distance > 1) return greatest_of_lanes<distance / 2>(v);
-  return v;
-}
-
 // Scaled and masked, from `column` on, of which `count` are there.
 template <bool masks>
 QK_INLINE Floats logits_at(const MaskedRow& row, Floats scale, bool repeats, size_t column,

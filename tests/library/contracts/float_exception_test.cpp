@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "support/attention.hpp"
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
 #include "support/stateless.hpp"
@@ -26,6 +27,11 @@ testing::AssertionResult is_quiet(const std::function<Status()>& call) {
 
 Rounding any_rounding(Trial& trial) {
   return trial.one_in(2) ? Rounding::ort : fixed_point_roundings[trial.size(0, 3)];
+}
+
+TEST_P(FloatExceptions, NoneInAttention) {
+  Trial trial(1);
+  visit_attention_calls(trial, [](const auto& call) { EXPECT_TRUE(is_quiet(call)); });
 }
 
 TEST_P(FloatExceptions, NoneInConversions) {

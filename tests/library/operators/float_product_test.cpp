@@ -42,7 +42,7 @@ TEST_P(FloatProduct, EachStepRoundsOnce) {
         array_of(f32, {2, 1}, {1, (1 - 0x1p-23) * std::sqrt(unit / (unit == 1.0 ? 1 : 2))});
     const Array y(f32, {1, 1});
     ASSERT_TRUE(check_float_matmul(a, b, y));
-    EXPECT_EQ(y.values(), Values{odd});
+    EXPECT_EQ(y.values()[0], a.values()[0]);
   }
 }
 

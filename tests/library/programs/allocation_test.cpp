@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "qk/thread_pool.hpp"
+#include "support/attention.hpp"
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
 
@@ -134,6 +135,11 @@ TEST_P(Allocation, NoneInTheOtherOperators) {
       },
   };
   for (const auto& call : calls) EXPECT_EQ(allocations_in(call), 0U) << "call " << &call - calls;
+}
+
+TEST_P(Allocation, NoneInAttentionThatHasItsWorkspace) {
+  Trial trial(1);
+  visit_attention_calls(trial, [](const auto& call) { EXPECT_EQ(allocations_in(call), 0U); });
 }
 
 TEST_P(Allocation, EachOneMayFail) {

@@ -1,6 +1,7 @@
 #include "support/attention.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <functional>
 
@@ -124,6 +125,40 @@ testing::AssertionResult check_cached_attention(const Heads& h, const AttentionP
       [&](const Array& out) {
         reference::cached_attention(h.q.tensor(), h.k.tensor(), h.v.tensor(), out.tensor(), params);
       });
+}
+
+void visit_attention_calls(Trial& trial,
+                           const std::function<void(const std::function<Status()>&)>& visit) {
+  const HeadSizes sizes{1, 2, 1, 37, 37, 6, 6};
+  const Heads f = random_heads(trial, sizes, true);
+  const Heads c = random_heads(trial, sizes, false);
+  const Buffer workspace(std::size_t{1} << 21U, Edge::end);
+  const Context context{{}, workspace.memory()};
+  const float mask = -FLT_MAX;
+  const AttentionParams params{1e37F, true, nullptr, {&mask, {1}}};
+  Result<KvCache> cache = kv_cache({2, 6, 6, 37});
+  visit([&] {
+    return lib::float_matmul(f.q.tensor(), {f.k.pointer(), {6, 6}}, f.y.tensor(), {3e38F}, context);
+  });
+  for (const std::size_t groups : {1, 3, 6})
+    visit([&] {
+      return lib::float_conv(f.q.image(), floats_in(f.k), f.y.image(), {{}, groups}, context);
+    });
+  visit([&] {
+    return lib::attention(f.q.tensor(), f.k.tensor(), f.v.tensor(), f.y.tensor(), params, context);
+  });
+  visit([&] { return lib::kv_append(*cache, f.k.tensor(), f.v.tensor()); });
+  visit([&] { return lib::cached_attention(f.q.tensor(), *cache, f.y.tensor(), params, context); });
+  for (const bool integer : {false, true}) {
+    QAttentionParams steps;
+    steps.attention = integer ? AttentionParams{} : params;
+    steps.scores = {u8, {}};
+    steps.integer_softmax = integer;
+    visit([&] {
+      return lib::qattention(c.q.tensor(), c.k.tensor(), c.v.tensor(), c.y.tensor(), steps,
+                             context);
+    });
+  }
 }
 
 Tensor tokens_of(const Array& heads, std::size_t first, std::size_t count) {

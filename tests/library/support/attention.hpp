@@ -6,7 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <functional>
 
 #include "support/lib_attention.hpp"
 #include "support/trial.hpp"
@@ -57,6 +57,10 @@ testing::AssertionResult check_qattention(const Heads& heads, const QAttentionPa
 // Appends k and v to a cache that they fill exactly.
 testing::AssertionResult check_cached_attention(const Heads& heads, const AttentionParams& params,
                                                 const ParallelFor& parallel = {});
+
+// Gives `visit` a call of each operator and mode, with its workspace and with scores that overflow.
+void visit_attention_calls(Trial& trial,
+                           const std::function<void(const std::function<Status()>&)>& visit);
 
 // A view of some tokens of [batch, heads, tokens, size].
 Tensor tokens_of(const Array& heads, std::size_t first, std::size_t count);
