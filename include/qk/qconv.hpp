@@ -3,8 +3,7 @@
 
 #include <cstddef>
 
-#include "qk/conv/depthwise/depthwise.hpp"
-#include "qk/conv/direct_3x3/direct_3x3.hpp"
+#include "qk/conv/ribbons/ribbons.hpp"
 #include "qk/conv/taps.hpp"
 #include "qk/conv/winograd/winograd.hpp"
 #include "qk/conv_desc.hpp"
@@ -27,7 +26,8 @@ inline AlgorithmTable conv_algorithms() {
                                               &winograd4_algorithm,
                                               &depthwise_quads_algorithm,
                                               &depthwise_pairs_algorithm,
-                                              &direct_3x3_algorithm};
+                                              &grouped_quads_algorithm,
+                                              &grouped_pairs_algorithm};
   return table_of(rows);
 }
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "qk/conv/depthwise/depthwise.hpp"
+#include "qk/conv/ribbons/ribbons.hpp"
 #include "qk/conv/transposed/transposed.hpp"
 #include "qk/conv_desc.hpp"
 #include "qk/layer/product_algorithms.hpp"
@@ -21,9 +21,13 @@ namespace detail {
 inline namespace QK_BUILD {
 
 inline AlgorithmTable transposed_algorithms() {
-  static constexpr const Algorithm* rows[] = {
-      &by_phases<dots_algorithm>, &by_phases<words_algorithm>, &by_phases<widening_algorithm>,
-      &by_phases<depthwise_quads_algorithm>, &by_phases<depthwise_pairs_algorithm>};
+  static constexpr const Algorithm* rows[] = {&by_phases<dots_algorithm>,
+                                              &by_phases<words_algorithm>,
+                                              &by_phases<widening_algorithm>,
+                                              &by_phases<depthwise_quads_algorithm>,
+                                              &by_phases<depthwise_pairs_algorithm>,
+                                              &by_phases<grouped_quads_algorithm>,
+                                              &by_phases<grouped_pairs_algorithm>};
   return table_of(rows);
 }
 

@@ -4,15 +4,11 @@
 
 #include <cstdint>
 
-#include "qk/conv/footprint.hpp"
 #include "qk/core/quiet_floats.hpp"
 #include "qk/layer/algorithm.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
-
-// The most pixels whose sums wait for the output stage.
-inline constexpr size_t area_pixels = 128;
 
 // Each worker's scratch begins with this much for results that wait, and then has the algorithm's.
 inline constexpr size_t area_waiting_bytes = 131072;
@@ -60,33 +56,49 @@ class AxisBlocks {
     return {phase + range.begin * phases_, range.size(), phases_};
   }
 
+  // Towards `wanted` blocks, without cutting any below `shortest`.
+  QK_INLINE void refine(size_t wanted, size_t shortest) {
+    per_phase_ = greater(per_phase_, lesser(divide_up(wanted, lesser(phases_, outputs_)),
+                                            divide_up(outputs_, phases_) / shortest));
+  }
+
  private:
   size_t outputs_;
   size_t phases_;
   size_t per_phase_;
 };
 
-// Calls body(region, first channel, scratch) for each area and each `width` output channels, which
-// divides 64. An area has at most area_waiting_bytes / 64 pixels, and `width` floats for each of
-// them fit those bytes too.
-template <class Body>
-void run_areas(const LayerCall& call, const AxisBlocks& rows, const AxisBlocks& columns,
-               size_t width, size_t cycles, const Body& body) {
+struct AreaGrid {
+  AxisBlocks rows;
+  AxisBlocks columns;
+
+  // Towards `wanted` areas, so that workers can share them evenly.
+  QK_INLINE void refine(size_t wanted) {
+    rows.refine(divide_up(wanted, columns.count()), 4);
+    columns.refine(divide_up(wanted, rows.count()), 14);
+  }
+};
+
+// Each task gets a worker from make_worker(scratch), and calls its run(region, channels) for whole
+// blocks of `width` output channels. An area's results for one block fit area_waiting_bytes.
+template <class MakeWorker>
+void run_areas(const LayerCall& call, const AreaGrid& grid, size_t width, size_t cycles,
+               const MakeWorker& make_worker) {
+  const AxisBlocks& rows = grid.rows;
+  const AxisBlocks& columns = grid.columns;
   const size_t outputs = call.shape().outputs;
-  const size_t parts = divide_up(outputs, width);
+  const size_t blocks = divide_up(outputs, width);
   const size_t areas = call.x.shape[batch_axis] * rows.count() * columns.count();
-  const size_t region_parts =
-      call.output.is_fused()
-          ? greater(width, call.output.most_waiting_channels(rows.longest() * columns.longest(),
-                                                             area_waiting_bytes)) /
-                width
-          : parts;
-  run_ranges(*call.workers.context, areas * parts, cycles, [&](Range units, size_t worker) {
+  const size_t block_bytes = rows.longest() * columns.longest() * lesser(width, outputs) *
+                             size_of(call.output.stage->type);
+  const size_t region_blocks = call.output.is_fused() ? area_waiting_bytes / block_bytes : blocks;
+  run_ranges(*call.workers.context, areas * blocks, cycles, [&](Range units, size_t worker_index) {
     const QuietFloats quiet;
-    Byte* scratch = call.workers.scratch_of(worker);
+    Byte* scratch = call.workers.scratch_of(worker_index);
+    auto worker = make_worker(scratch + area_waiting_bytes);
     for (size_t unit = units.begin, end = 0; unit < units.end; unit = end) {
-      const size_t index = unit / parts;
-      end = lesser(lesser(units.end, (index + 1) * parts), unit + region_parts);
+      const size_t index = unit / blocks;
+      end = lesser(lesser(units.end, (index + 1) * blocks), unit + region_blocks);
       const size_t band = index / columns.count();
       const AxisBlock down = rows.at(band % rows.count());
       const AxisBlock across = columns.at(index % columns.count());
@@ -96,32 +108,13 @@ void run_areas(const LayerCall& call, const AxisBlocks& rows, const AxisBlocks& 
                       across.outputs,
                       down.step,
                       across.step};
-      const Range channels{(unit - index * parts) * width,
-                           lesser(outputs, (end - index * parts) * width)};
+      const Range channels{(unit - index * blocks) * width,
+                           lesser(outputs, (end - index * blocks) * width)};
       const AreaRegion region(call.output, area, channels, scratch);
-      for (size_t channel = channels.begin; channel < channels.end; channel += width)
-        body(region, channel, scratch + area_waiting_bytes);
+      worker.run(region, channels);
       region.deliver();
     }
   });
-}
-
-// Of `size` inputs on the area's grid, from `channel` on.
-QK_INLINE Footprint footprint_of(const LayerCall& call, const Area& area, Size2 size,
-                                 size_t channel) {
-  const Slide& down = call.placement.vertical;
-  const Slide& across = call.placement.horizontal;
-  const Range rows = steps_inside(down.position(area.corner.row), down.dilation, size.height,
-                                  call.x.shape[height_axis]);
-  const Range columns = steps_inside(across.position(area.corner.column), across.dilation,
-                                     size.width, call.x.shape[width_axis]);
-  if (rows.size() == 0 || columns.size() == 0) return {nullptr, {0, 0}, {0, 0}, 0, 0};
-  const Pixel corner{area.corner.image,
-                     static_cast<size_t>(down.position(area.corner.row, rows.begin)),
-                     static_cast<size_t>(across.position(area.corner.column, columns.begin))};
-  return {address_in(call.x, corner) + channel, rows, columns,
-          down.dilation * call.x.strides[height_axis],
-          across.dilation * call.x.strides[width_axis]};
 }
 
 }  // namespace QK_BUILD

@@ -25,7 +25,6 @@ QK_INLINE Product product_of(const LayerCall& call) {
 // `per_1024` is the cycles of 1,024 multiply-adds, for a product that takes columns by `unit`.
 inline size_t product_cycles(const LayerRequest& request, size_t rows, size_t per_1024, size_t unit,
                              size_t weight_bytes) {
-  constexpr size_t copy_cycles = 4;  // For each line of a window, beside its bytes.
   constexpr size_t copied_per_cycle = 16;
   constexpr size_t outputs_per_cycle = 5;
   const LayerShape& shape = request.shape;
@@ -33,6 +32,7 @@ inline size_t product_cycles(const LayerRequest& request, size_t rows, size_t pe
   // The taps of a line lie together only if there is one group.
   const size_t runs =
       shape.window.kernel.height * (shape.groups == 1 ? 1 : shape.window.kernel.width);
+  const size_t copy_cycles = shape.groups == 1 ? 4 : 8;  // For each of those, beside its bytes.
   const size_t gathering = runs * copy_cycles + shape.depth / copied_per_cycle;
   const size_t row = capped_product(columns * shape.depth, per_1024) / 1024 + gathering +
                      columns / outputs_per_cycle;

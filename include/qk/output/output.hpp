@@ -200,7 +200,7 @@ class AreaRegion {
         output_.evenly_spaced && area_.count == output_.width && area_.line_step == 1;
     Pixel first = area_.corner;
     for (size_t line = 0; line < (joined ? 1 : area_.lines); ++line, first.row += area_.line_step) {
-      output_.deliver(target_.data + line * line_stride_, first, area_.pixel_step,
+      output_.deliver(target_.data + line * line_stride_, first, joined ? 1 : area_.pixel_step,
                       area_.count * (joined ? area_.lines : 1), channels_);
     }
   }

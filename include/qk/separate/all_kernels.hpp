@@ -2,8 +2,7 @@
 #pragma once
 
 #include "qk/attention/cache_kernels.hpp"
-#include "qk/conv/depthwise/cell_kernels.hpp"
-#include "qk/conv/direct_3x3/block_kernels.hpp"
+#include "qk/conv/ribbons/ribbon_kernels.hpp"
 #include "qk/conv/winograd/transform_kernels.hpp"
 #include "qk/elementwise/add_kernels.hpp"
 #include "qk/elementwise/convert_kernels.hpp"

@@ -38,6 +38,10 @@ QK_INLINE void store_rows(Byte* to, size_t stride, Ints v) {
 QK_INLINE Ints load_rows(const Byte* from, size_t stride) {
   return _mm256_inserti128_si256(_mm256_castsi128_si256(load128(from)), load128(from + stride), 1);
 }
+QK_INLINE Ints load_rows_at(const Byte* from, const std::uint32_t* places) {
+  return _mm256_inserti128_si256(_mm256_castsi128_si256(load128(from + places[0])),
+                                 load128(from + places[1]), 1);
+}
 
 QK_INLINE Ints load_half_rows(const Byte* from, size_t stride) {
   return _mm256_inserti128_si256(_mm256_castsi128_si256(load64(from)), load64(from + stride), 1);
@@ -108,6 +112,9 @@ QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm256_unpacklo_epi8(a, b); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm256_unpackhi_epi8(a, b); }
 QK_INLINE Ints zip_low16(Ints a, Ints b) { return _mm256_unpacklo_epi16(a, b); }
 QK_INLINE Ints zip_high16(Ints a, Ints b) { return _mm256_unpackhi_epi16(a, b); }
+QK_INLINE Ints zip_low32(Ints a, Ints b) { return _mm256_unpacklo_epi32(a, b); }
+QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); }
+QK_INLINE Ints shuffle8(Ints v, Ints order) { return _mm256_shuffle_epi8(v, order); }
 
 struct Spreader {
   Ints orders[4];
@@ -130,17 +137,17 @@ QK_INLINE Ints load_u8_as16(const void* from) { return _mm256_cvtepu8_epi16(load
 QK_INLINE Ints load_s8_as16(const void* from) { return _mm256_cvtepi8_epi16(load128(from)); }
 QK_INLINE Ints load_u8_as32(const void* from) { return _mm256_cvtepu8_epi32(load64(from)); }
 QK_INLINE Ints load_s8_as32(const void* from) { return _mm256_cvtepi8_epi32(load64(from)); }
-QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
-  // Broadcasts cost only a load, and save a slow shuffle across halves.
-  const Ints pairs =
-      zip_low8(_mm256_broadcastq_epi64(load64(a)), _mm256_broadcastq_epi64(load64(b)));
-  return _mm256_shuffle_epi8(
-      pairs, _mm256_setr_epi8(0, -1, 1, -1, 2, -1, 3, -1, 4, -1, 5, -1, 6, -1, 7, -1, 8, -1, 9, -1,
-                              10, -1, 11, -1, 12, -1, 13, -1, 14, -1, 15, -1));
+
+QK_INLINE Ints in_register(Ints v) {
+#if defined(__GNUC__)
+  __asm__("" : "+x"(v));
+#endif
+  return v;
 }
 
 inline constexpr bool has_word_dots = false;
 using PairSums = Ints;
+QK_INLINE PairSums as_pair_sums(Ints totals) { return totals; }
 QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
 QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
@@ -274,23 +281,7 @@ QK_INLINE Ints round_to_ints(Floats v) {
 QK_INLINE Ints round_small_to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
 QK_INLINE Ints to_near_ints(Floats v) { return round_small_to_ints(v); }
 
-// For depthwise_quads.inl on the sets that build on this one. The zips work by halves, so the lower
-// half holds channels 0 to 3 and 8 to 11.
-struct PixelPair {
-  Ints bytes;
-};
-QK_INLINE PixelPair pair_pixels(const Byte* a, const Byte* b, Byte flip) {
-  const Ints order = _mm256_setr_epi32(0x03020100, 0x0B0A0908, 0, 0, 0x07060504, 0x0F0E0D0C, 0, 0);
-  return {bit_xor(zip_low8(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load128(a)), order),
-                           _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load128(b)), order)),
-                  splat8(flip))};
-}
-QK_INLINE void store_quads(Byte* to, const PixelPair& first, const PixelPair& second) {
-  store(to, zip_low16(first.bytes, second.bytes));
-  store(to + 32, zip_high16(first.bytes, second.bytes));
-}
-
-// The rest is only for chains.inl, few_rows.inl, transpose.inl and gemv.inl.
+// The rest is only for the kernels that multiply bytes in 16 bits.
 
 // Each 16 bits is a0 * b0 + a1 * b1 for unsigned bytes a and signed bytes b, saturated.
 QK_INLINE Ints dot8(Ints a, Ints b) { return _mm256_maddubs_epi16(a, b); }
@@ -332,7 +323,6 @@ QK_INLINE void add_overflows(std::int32_t* totals, const void* words, const void
 }
 
 QK_INLINE Ints splat64_from(const void* from) { return _mm256_broadcastq_epi64(load64(from)); }
-QK_INLINE Ints shuffle8(Ints v, Ints order) { return _mm256_shuffle_epi8(v, order); }
 QK_INLINE Ints shift_each_right32(Ints v, Ints bits) { return _mm256_srlv_epi32(v, bits); }
 
 // For c of 0 and 1, each 16 bits of sums[c] is the products of two unsigned bytes at a with w[c],

@@ -57,6 +57,9 @@ QK_INLINE Ints join(__m256i low, __m256i high) {
 QK_INLINE Ints load_rows(const Byte* from, size_t stride) {
   return join(avx2::load_rows(from, stride), avx2::load_rows(from + 2 * stride, stride));
 }
+QK_INLINE Ints load_rows_at(const Byte* from, const std::uint32_t* places) {
+  return join(avx2::load_rows_at(from, places), avx2::load_rows_at(from, places + 2));
+}
 QK_INLINE Ints load_half_rows(const Byte* from, size_t stride) {
   return join(avx2::load_half_rows(from, stride), avx2::load_half_rows(from + 2 * stride, stride));
 }
@@ -138,6 +141,9 @@ QK_INLINE Ints zip_low8(Ints a, Ints b) { return _mm512_unpacklo_epi8(a, b); }
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return _mm512_unpackhi_epi8(a, b); }
 QK_INLINE Ints zip_low16(Ints a, Ints b) { return _mm512_unpacklo_epi16(a, b); }
 QK_INLINE Ints zip_high16(Ints a, Ints b) { return _mm512_unpackhi_epi16(a, b); }
+QK_INLINE Ints zip_low32(Ints a, Ints b) { return _mm512_unpacklo_epi32(a, b); }
+QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm512_unpackhi_epi32(a, b); }
+QK_INLINE Ints shuffle8(Ints v, Ints order) { return _mm512_shuffle_epi8(v, order); }
 
 struct Spreader {
   Ints orders[4];
@@ -157,12 +163,12 @@ QK_INLINE Ints load_u8_as16(const void* from) { return _mm512_cvtepu8_epi16(avx2
 QK_INLINE Ints load_s8_as16(const void* from) { return _mm512_cvtepi8_epi16(avx2::load(from)); }
 QK_INLINE Ints load_u8_as32(const void* from) { return _mm512_cvtepu8_epi32(load128(from)); }
 QK_INLINE Ints load_s8_as32(const void* from) { return _mm512_cvtepi8_epi32(load128(from)); }
-QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
-  return bit_xor(load_u8_as32(a), _mm512_slli_epi32(load_u8_as32(b), 16));
-}
+
+QK_INLINE Ints in_register(Ints v) { return v; }
 
 inline constexpr bool has_word_dots = false;
 using PairSums = Ints;
+QK_INLINE PairSums as_pair_sums(Ints totals) { return totals; }
 QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) { return _mm512_madd_epi16(a, b); }
 QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, dot16(a, b)); }
@@ -275,15 +281,8 @@ QK_INLINE Ints round_to_ints(Floats v) {
   return round_small_to_ints(min_or_second(splat(32767.0F), v));
 }
 
-// For the sets that build on this one, as product/dots/dot_kernels.hpp describes.
-QK_INLINE Ints swap_lane_pairs(Ints v) { return _mm512_ror_epi64(v, 32); }
-QK_INLINE Ints zip_low32(Ints a, Ints b) { return _mm512_unpacklo_epi32(a, b); }
-QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm512_unpackhi_epi32(a, b); }
-QK_INLINE Ints load_piece(const Byte* from, size_t count) {
-  return _mm512_maskz_loadu_epi8(~std::uint64_t{0} >> (64 - count), from);
-}
-
-// For chains.inl, as in avx2.hpp.
+// For the kernels that multiply bytes in 16 bits, as in avx2.hpp.
+QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) { return add16(sum, _mm512_maddubs_epi16(a, b)); }
 QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4]) {
   QK_UNROLL
   for (size_t c = 0; c < 2; ++c)

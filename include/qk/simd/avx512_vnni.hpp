@@ -12,9 +12,6 @@ inline namespace QK_BUILD {
 namespace avx512_vnni {
 
 using namespace avx512;
-using avx2::pair_pixels;
-using avx2::PixelPair;
-using avx2::store_quads;
 using avx512::copy_short;
 using DotInputs = Ints;
 

@@ -26,10 +26,6 @@ QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
 #endif
 }
 
-QK_INLINE Ints swap_lane_pairs(Ints v) { return _mm256_shuffle_epi32(v, 0xB1); }
-QK_INLINE Ints zip_low32(Ints a, Ints b) { return _mm256_unpacklo_epi32(a, b); }
-QK_INLINE Ints zip_high32(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); }
-
 inline constexpr bool has_word_dots = true;
 QK_INLINE Ints add_word_dots(Ints sums, Ints inputs, Ints weights) {
 #if QK_NEWER_ASSEMBLY
@@ -47,9 +43,6 @@ QK_INLINE Ints add_dots(Ints sums, Ints inputs, Ints weights) {
   return add_quads(sums, inputs, weights);
 }
 
-QK_INLINE Ints load_piece(const Byte* from, size_t count) {
-  return count == sizeof(Ints) ? load(from) : _mm256_broadcastsi128_si256(load128(from));
-}
 template <size_t quarters>
 QK_INLINE void store_piece(Byte* to, Ints codes, size_t piece, size_t /*count*/) {
   if (quarters == 4) return store(to, codes);

@@ -39,6 +39,9 @@ QK_INLINE Floats load_floats(const void* from) { return as_floats(load(from)); }
 QK_INLINE void store(void* to, Floats v) { store(to, as_ints(v)); }
 QK_INLINE void store_rows(Byte* to, size_t /*stride*/, Ints v) { store(to, v); }
 QK_INLINE Ints load_rows(const Byte* from, size_t /*stride*/) { return load(from); }
+QK_INLINE Ints load_rows_at(const Byte* from, const std::uint32_t* places) {
+  return load(from + places[0]);
+}
 QK_INLINE Ints load_half_rows(const Byte* from, size_t /*stride*/) {
   return as_ints(vcombine_u8(load64(from), vdup_n_u8(0)));
 }
@@ -91,6 +94,9 @@ QK_INLINE Ints zip_low8(Ints a, Ints b) { return as_ints(vzip1q_u8(u8(a), u8(b))
 QK_INLINE Ints zip_high8(Ints a, Ints b) { return as_ints(vzip2q_u8(u8(a), u8(b))); }
 QK_INLINE Ints zip_low16(Ints a, Ints b) { return as_ints(vzip1q_u16(u16(a), u16(b))); }
 QK_INLINE Ints zip_high16(Ints a, Ints b) { return as_ints(vzip2q_u16(u16(a), u16(b))); }
+QK_INLINE Ints zip_low32(Ints a, Ints b) { return vzip1q_s32(a, b); }
+QK_INLINE Ints zip_high32(Ints a, Ints b) { return vzip2q_s32(a, b); }
+QK_INLINE Ints shuffle8(Ints v, Ints order) { return as_ints(vqtbl1q_u8(u8(v), u8(order))); }
 
 struct Spreader {
   Ints orders[4];
@@ -120,9 +126,8 @@ QK_INLINE Ints load_u8_as32(const void* from) {
 QK_INLINE Ints load_s8_as32(const void* from) {
   return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u8(load32(from)))));
 }
-QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
-  return as_ints(vmovl_u8(vzip1_u8(load32(a), load32(b))));
-}
+
+QK_INLINE Ints in_register(Ints v) { return v; }
 
 inline constexpr bool has_word_dots = false;
 
@@ -131,6 +136,9 @@ struct PairSums {
   Ints low;
   Ints high;
 };
+QK_INLINE PairSums as_pair_sums(Ints totals) {
+  return {zip_low32(totals, splat32(0)), zip_high32(totals, splat32(0))};
+}
 QK_INLINE Ints total(PairSums sums) { return vpaddq_s32(sums.low, sums.high); }
 QK_INLINE PairSums dot16(Ints a, Ints b) {
   return {vmull_s16(vget_low_s16(s16(a)), vget_low_s16(s16(b))), vmull_high_s16(s16(a), s16(b))};

@@ -28,11 +28,6 @@ QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {
   return sums;
 }
 
-QK_INLINE Ints load_piece(const Byte* from, size_t /*count*/) { return load(from); }
-QK_INLINE Ints swap_lane_pairs(Ints v) { return vrev64q_s32(v); }
-QK_INLINE Ints zip_low32(Ints a, Ints b) { return vzip1q_s32(a, b); }
-QK_INLINE Ints zip_high32(Ints a, Ints b) { return vzip2q_s32(a, b); }
-
 QK_INLINE Ints load_inputs(const Byte* from) { return load(from); }
 QK_INLINE Ints load_weights(const Byte* from) { return load(from); }
 // sdot sums.4s, weights.16b, inputs.4b[part]
@@ -42,20 +37,6 @@ QK_INLINE Ints add_dots(Ints sums, Ints inputs, Ints weights) {
           : "+w"(sums)
           : "w"(weights), "w"(inputs), "n"(part % 2 << 21U | part / 2 << 11U));
   return sums;
-}
-
-struct PixelPair {
-  Ints halves[2];
-};
-QK_INLINE PixelPair pair_pixels(const Byte* a, const Byte* b, Byte flip) {
-  return {{zip_low8(load(a), load(b)) ^ splat8(flip), zip_high8(load(a), load(b)) ^ splat8(flip)}};
-}
-QK_INLINE void store_quads(Byte* to, const PixelPair& first, const PixelPair& second) {
-  QK_UNROLL
-  for (size_t half = 0; half < 2; ++half) {
-    store(to + 32 * half, zip_low16(first.halves[half], second.halves[half]));
-    store(to + 32 * half + 16, zip_high16(first.halves[half], second.halves[half]));
-  }
 }
 
 }  // namespace neon_dot

@@ -55,6 +55,10 @@ QK_INLINE void store(float* to, Floats v) { store(static_cast<void*>(to), v); }
 // Stores each 16 bytes of `v` `stride` after the last.
 QK_INLINE void store_rows(Byte* to, size_t /*stride*/, Ints v) { store(to, v); }
 QK_INLINE Ints load_rows(const Byte* from, size_t /*stride*/) { return load(from); }
+// Each 16 bytes come from their own place.
+QK_INLINE Ints load_rows_at(const Byte* from, const std::uint32_t* places) {
+  return load(from + places[0]);
+}
 
 QK_INLINE Ints splat32(std::int32_t value) { return Ints(value); }
 QK_INLINE Ints splat16(std::int32_t v) { return as<Ints>(Words(static_cast<std::int16_t>(v))); }
@@ -148,6 +152,18 @@ QK_INLINE Ints zip_low16(Ints a, Ints b) {
 QK_INLINE Ints zip_high16(Ints a, Ints b) {
   return as<Ints>(xsimd::zip_hi(as<Words>(a), as<Words>(b)));
 }
+QK_INLINE Ints zip_low32(Ints a, Ints b) { return xsimd::zip_lo(a, b); }
+QK_INLINE Ints zip_high32(Ints a, Ints b) { return xsimd::zip_hi(a, b); }
+
+// Each byte of `order` is below 16 and picks one of v, or is 128 for a zero. By halves.
+QK_INLINE Ints shuffle8(Ints v, Ints order) {
+  Byte choices[32] = {};
+  Byte bytes[16];
+  store(choices, v);
+  store(bytes, min_u8(order, splat8(16)));
+  for (Byte& byte : bytes) byte = choices[byte];
+  return load(bytes);
+}
 
 // A quarter of some bytes as 32-bit values, in the order that packing by halves undoes. Signed
 // bytes come out times 2^24.
@@ -186,16 +202,16 @@ QK_INLINE Ints load_u8_as32(const void* from) {
   return zip_low16(zip_low8(load_low<std::int32_t>(from), Ints(0)), Ints(0));
 }
 QK_INLINE Ints load_s8_as32(const void* from) { return (load_u8_as32(from) << 24) >> 24; }
-// Lane i holds the bytes a[i] and b[i], as two 16-bit values.
-QK_INLINE Ints load_u8_pairs(const void* a, const void* b) {
-  return zip_low8(zip_low8(load_low<std::int32_t>(a), load_low<std::int32_t>(b)), Ints(0));
-}
+
+// Hides where a value came from, on sets where the compiler would load it again for each use.
+QK_INLINE Ints in_register(Ints v) { return v; }
 
 // xsimd has no dot product and no saturating pack, so SSE2 lends its own.
 
 // Each lane of the total is a0 * b0 + a1 * b1 over its two signed 16-bit values. A set may keep
 // such sums in another form until then.
 using PairSums = Ints;
+QK_INLINE PairSums as_pair_sums(Ints totals) { return totals; }
 QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) {
 #if XSIMD_WITH_SSE2

@@ -75,9 +75,35 @@ TEST_P(Choice, CompactWeightsStayBytes) {
     EXPECT_EQ(chosen_for(geometry, true, true), name_of(Algorithm::panels));
 }
 
-TEST_P(Choice, TransposedDepthwiseIsNoProduct) {
-  const std::string name = chosen_for(transposed({56, 56}, 64, 64, {{4, 4}, {2, 2}}, 64));
-  EXPECT_EQ(name.rfind("depthwise", 0), 0U) << name;
+std::string ribbons(const std::string& kind) {
+  return kind + (has_algorithm(Algorithm::depthwise_quads) ? "_quads" : "_pairs");
+}
+
+TEST_P(Choice, DepthwiseLayersAreRibbons) {
+  for (const Geometry& geometry :
+       {conv({112, 112}, 32, 32, square(3), 32), conv({56, 56}, 144, 144, square(3, 2), 144),
+        conv({56, 56}, 8, 8, square(3), 8), conv({56, 56}, 72, 72, square(3), 72),
+        conv({14, 14}, 384, 384, square(7), 384), conv({28, 28}, 16, 128, square(3), 16),
+        conv({33, 33}, 96, 96, {{3, 3}, {1, 1}, {2, 2}}, 96),
+        conv({1, 2000}, 64, 64, {{1, 31}}, 64),
+        transposed({56, 56}, 64, 64, {{4, 4}, {2, 2}}, 64)}) {
+    EXPECT_EQ(chosen_for(geometry), ribbons("depthwise")) << geometry.output_channels;
+  }
+}
+
+TEST_P(Choice, GroupsFollowTheirWidth) {
+  EXPECT_EQ(chosen_for(conv({28, 28}, 96, 96, square(3, 2), 32)), ribbons("grouped"));
+  EXPECT_EQ(chosen_for(conv({56, 56}, 128, 128, square(3), 32)), ribbons("grouped"));
+  EXPECT_EQ(chosen_for(conv({56, 56}, 256, 256, square(3, 2), 32)), ribbons("grouped"));
+  EXPECT_EQ(chosen_for(conv({28, 28}, 256, 256, square(3), 32)),
+            has_algorithm(Algorithm::grouped_quads) ? "grouped_quads" : "winograd4");
+  EXPECT_EQ(chosen_for(conv({28, 28}, 128, 64, square(3, 2), 2)),
+            by_set("dots", "chains", "words"));
+}
+
+TEST_P(Choice, AStemOfOneChannelIsAProduct) {
+  const std::string name = chosen_for(conv({96, 96}, 1, 8, square(3, 2)));
+  EXPECT_TRUE(name == "words" || name == name_of(Algorithm::panels)) << name;
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ std::vector<Geometry> large_layers() {
           conv({120, 121}, 3, 33, square(3, 2)),
           conv({30, 30}, 96, 96, square(3), 4),
           conv({57, 56}, 100, 100, square(3), 100),
-          conv({23, 26}, 72, 144, square(3), 72),
+          conv({33, 36}, 72, 144, square(3), 72),
           conv({1, 9000}, 32, 32, {{1, 9}}, 32),
           transposed({24, 24}, 192, 72, {{4, 4}, {2, 2}})};
 }

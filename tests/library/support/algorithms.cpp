@@ -24,7 +24,8 @@ const char* name_of(Algorithm algorithm) {
                                "winograd4",
                                "depthwise_pairs",
                                "depthwise_quads",
-                               "direct3x3"};
+                               "grouped_pairs",
+                               "grouped_quads"};
   return names[static_cast<int>(algorithm)];
 }
 
@@ -40,7 +41,7 @@ bool has_algorithm(Algorithm algorithm, Isa isa) {
     case Algorithm::chains_and_panels:
       return isa == Isa::avx2 || isa == Isa::avx512;
     case Algorithm::depthwise_quads:
-    case Algorithm::direct3x3:
+    case Algorithm::grouped_quads:
       return multiplies_quads(isa);
     default:
       return true;
@@ -50,7 +51,9 @@ bool has_algorithm(Algorithm algorithm, Isa isa) {
 Geometry geometry_for(Algorithm algorithm, Size2 input, std::size_t channels) {
   const bool depthwise =
       algorithm == Algorithm::depthwise_pairs || algorithm == Algorithm::depthwise_quads;
-  const std::size_t groups = algorithm == Algorithm::direct3x3 ? channels / 8 : 1;
+  const bool grouped =
+      algorithm == Algorithm::grouped_pairs || algorithm == Algorithm::grouped_quads;
+  const std::size_t groups = grouped ? channels / 8 : 1;
   return conv(input, channels, channels, square(3), depthwise ? channels : groups);
 }
 

@@ -20,7 +20,8 @@ enum class Algorithm {
   winograd4,
   depthwise_pairs,
   depthwise_quads,
-  direct3x3,
+  grouped_pairs,
+  grouped_quads,
 };
 
 inline constexpr Algorithm all_algorithms[] = {Algorithm::panels,
@@ -33,7 +34,8 @@ inline constexpr Algorithm all_algorithms[] = {Algorithm::panels,
                                                Algorithm::winograd4,
                                                Algorithm::depthwise_pairs,
                                                Algorithm::depthwise_quads,
-                                               Algorithm::direct3x3};
+                                               Algorithm::grouped_pairs,
+                                               Algorithm::grouped_quads};
 
 // As PackedWeights::algorithm() gives it on the active instruction set. Null for `automatic`.
 const char* name_of(Algorithm algorithm);

@@ -111,7 +111,7 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) 
       algorithm == Algorithm::few_rows) {
     fill_normal(trial, layer.weights, trial.pick({1.0, 10.0, 18.0}));
   }
-  if (algorithm == Algorithm::taps || algorithm == Algorithm::direct3x3 ||
+  if (algorithm == Algorithm::taps || algorithm == Algorithm::grouped_quads ||
       algorithm == Algorithm::depthwise_quads)
     layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
   return layer;
@@ -139,8 +139,8 @@ Layer each_path(Trial& trial, std::size_t path) {
       {conv(input, 6, 3 * channels, square(1), 3), Algorithm::automatic},
       {conv(input, channels, channels, square(3), channels), Algorithm::depthwise_pairs},
       {conv(input, channels, 2 * channels, square(3), channels), Algorithm::depthwise_pairs},
-      {conv(input, in_panels, in_panels, square(3), in_panels >> channels % 4),
-       Algorithm::direct3x3},
+      {conv(input, in_panels, in_panels, square(3), in_panels >> (1 + channels % 3)),
+       Algorithm::grouped_quads},
       {conv(input, 3, 3 * (channels + 8), square(5), 3), Algorithm::automatic},
       {conv(input, 16, channels, square(3)), Algorithm::taps},
       {conv(input, 16, channels, square(3)), Algorithm::winograd2},

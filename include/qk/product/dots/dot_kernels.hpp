@@ -12,9 +12,6 @@
 //   swap_halves          For instructions of two rows.
 // As one of QK_QUAD_SETS it also has:
 //   add_quads            Adds the products of each lane's four bytes.
-//   pair_pixels, store_quads    Interleave four pixels of a panel's channels.
-//   load_piece           `count` bytes. Without masks, that is a register or 16.
-//   swap_lane_pairs      Lanes 1, 0, 3, 2 and so on.
 #pragma once
 
 #include "qk/product/dots/tiles.hpp"

@@ -1,0 +1,105 @@
+// The algorithms for depthwise convolutions and narrow groups.
+#include <utility>
+
+#include "support/each_isa.hpp"
+#include "support/random_layer.hpp"
+
+namespace qk::test {
+namespace {
+
+QK_SUITE_ON_EACH_ISA(Ribbons);
+
+Algorithm ribbons_for(Trial& trial, const Geometry& geometry) {
+  const bool quads = has_algorithm(Algorithm::depthwise_quads) && !trial.one_in(4);
+  if (geometry.groups == geometry.input_channels)
+    return quads ? Algorithm::depthwise_quads : Algorithm::depthwise_pairs;
+  return quads ? Algorithm::grouped_quads : Algorithm::grouped_pairs;
+}
+
+Geometry random_ribbon_geometry(Trial& trial) {
+  const Size2 input{trial.size(1, 7), trial.size(1, 12)};
+  Window window = trial.one_in(3) ? trial.window(input, 4) : square(3, trial.size(1, 2));
+  if (trial.one_in(4)) {
+    const Size2 dilation{trial.size(1, 3), trial.size(1, 3)};
+    window = {{3, 3},
+              {trial.size(1, 4), trial.size(1, 4)},
+              dilation,
+              {trial.size(dilation.height, 5), trial.size(dilation.width, 5),
+               trial.size(dilation.height, 5), trial.size(dilation.width, 5)}};
+  }
+  const std::size_t inputs = trial.one_in(2) ? 1 : trial.size(2, trial.one_in(8) ? 20 : 8);
+  const std::size_t outputs = trial.one_in(3) ? trial.size(1, 9) : inputs;
+  const std::size_t groups = trial.size(1, (trial.one_in(5) ? 300 : 80) / outputs);
+  Geometry geometry = conv(input, groups * inputs, groups * outputs, window, groups);
+  geometry.batch = trial.size(1, 2);
+  return geometry;
+}
+
+TEST_P(Ribbons, RandomGeometries) {
+  run_trials(250, [](Trial& trial) {
+    const Geometry geometry = random_ribbon_geometry(trial);
+    check_geometry(trial, geometry, ribbons_for(trial, geometry));
+  });
+}
+
+TEST_P(Ribbons, WithTheStageInRegisters) {
+  run_trials(200, [](Trial& trial) {
+    const Geometry geometry = random_ribbon_geometry(trial);
+    Layer layer = forced_layer(trial, geometry, ribbons_for(trial, geometry));
+    const Type y_type = trial.byte_type();
+    add_stage(trial, layer, y_type, with_int32_bias | with_activation | with_channel_input,
+              trial.pick({Scales::ordinary, Scales::ties}));
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
+TEST_P(Ribbons, ShapesThatSpanManyAreas) {
+  for (const Geometry& geometry :
+       {conv({5, 270}, 80, 80, square(3), 80), conv({70, 31}, 48, 48, square(3, 2), 48),
+        conv({30, 41}, 32, 32, square(3), 4), conv({4, 530}, 18, 18, square(3, 2), 6),
+        conv({40, 900}, 1, 1, square(3), 1), conv({12, 13}, 201, 201, square(9), 201),
+        conv({3, 3}, 128, 128, square(3), 2)}) {
+    run_trials(
+        2, [&](Trial& trial) { check_geometry(trial, geometry, ribbons_for(trial, geometry)); });
+  }
+}
+
+// Weights of one sign, on the largest inputs, take each digit's sum to the end of 16 bits.
+TEST_P(Ribbons, LargeWindowsOfEqualWeights) {
+  Trial trial(1);
+  for (const auto& [code, zero_point] :
+       {std::pair{127, -128}, {-128, 127}, {-128, 0}, {119, 0}, {-8, 0}}) {
+    for (const Size2 kernel : {Size2{4, 4}, Size2{1, 17}, Size2{9, 9}}) {
+      Layer layer = summing_layer(trial, conv({9, 18}, 3, 3, {kernel}, 3));
+      layer.algorithm = Algorithm::depthwise_pairs;
+      layer.weights = array_of(s8, {3 * kernel.height * kernel.width}, {static_cast<double>(code)});
+      layer.weight_quantization.zero_points = {zero_point};
+      layer.x.fill([&](std::size_t) { return highest_code(layer.x.type()); });
+      ASSERT_TRUE(matches_reference(layer));
+    }
+  }
+}
+
+// Its one column of outputs is a phase of a dilation, whose step must not be taken between rows.
+TEST_P(Ribbons, AFusedImageOfOneDilatedColumn) {
+  Trial trial(1);
+  Layer layer = forced_layer(trial, conv({6, 5}, 16, 16, {{3, 3}, {1, 1}, {1, 2}}, 16),
+                             Algorithm::depthwise_pairs);
+  add_stage(trial, layer, u8, with_residual_in_place, Scales::ordinary);
+  layer.y_strides = Strides::packed;
+  EXPECT_TRUE(matches_reference(layer));
+}
+
+TEST_P(Ribbons, QuadsLeaveWeightsWithZeroPointsToPairs) {
+  Trial trial(1);
+  for (const Algorithm algorithm : {Algorithm::depthwise_quads, Algorithm::grouped_quads}) {
+    Layer layer = forced_layer(trial, geometry_for(algorithm, {9, 9}, 64), algorithm);
+    layer.weight_quantization.zero_points = {highest_code(layer.weights.type())};
+    EXPECT_EQ(Prepared(layer).status().code(), StatusCode::unsupported);
+    layer.algorithm = Algorithm::automatic;
+    EXPECT_TRUE(matches_reference(layer));
+  }
+}
+
+}  // namespace
+}  // namespace qk::test
