@@ -85,15 +85,20 @@ struct TimedGrid {
 // The split that `workers` equally fast workers would finish first.
 inline TimedGrid fastest_grid(const GridCosts& costs, size_t fewest_row_parts, size_t panels,
                               size_t workers) {
+  const size_t panel_columns = divide_up(costs.columns, greater<size_t>(panels, 1));
   TimedGrid best{{fewest_row_parts, 1}, ~size_t{0}};
-  for (size_t columns = 1; columns <= lesser(workers, panels); ++columns) {
+  // Only the fewest parts of each width are tried, since all workers wait for this search.
+  for (size_t columns = 1, width = panels; width > 0 && columns <= workers;) {
     const size_t rows = lesser(costs.rows, round_up(fewest_row_parts * columns, workers) / columns);
     const size_t task_rows = divide_up(costs.rows, rows);
-    const size_t task_columns = divide_up(panels, columns) * divide_up(costs.columns, panels);
+    const size_t task_columns = width * panel_columns;
     const size_t time =
         divide_up(rows * columns, workers) *
         (task_rows * (task_columns + costs.row_setup) + task_columns * costs.column_setup);
     if (time < best.time) best = {{rows, columns}, time};
+    if (width == 1) break;
+    columns = divide_up(panels, width - 1);
+    width = divide_up(panels, columns);
   }
   return best;
 }

@@ -159,6 +159,8 @@ class ProductSplit {
         split_grid({row_units, row_units, panels_ * panel_width,
                     shape.groups == 1 ? pace.row_cost : 0, divide_up(pace.column_cost, row_unit_)},
                    divide_up(panels_, panel_unit_), workers);
+    // With one task each, the call lasts as long as its longest, which whole units would lengthen.
+    if (grid_.tasks() <= workers && row_units < 8 * grid_.row_parts) row_unit_ = 1;
   }
 
   [[nodiscard]] QK_INLINE size_t tasks() const { return grid_.tasks(); }

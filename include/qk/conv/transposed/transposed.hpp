@@ -182,13 +182,15 @@ inline void run_phases(const Algorithm& inner, const LayerCall& call) {
   const LayerShape& shape = call.shape();
   const size_t phases = phase_count(shape.window);
   const Context& context = *call.workers.context;
-  // Many phases are work enough for all, though each may be too small to split.
-  if (phases < 4 * concurrency_of(context)) {
+  const size_t cycles =
+      capped_product(call.pixels() * shape.outputs, shape.depth / phases + 32) / 32;
+  // Workers take whole phases, unless splitting each phase in turn would keep clearly more busy.
+  const size_t workers = useful_workers(context, cycles);
+  const size_t busy_in_one = useful_workers(context, cycles / phases);
+  if (workers == 1 || divide_up(phases, workers) * busy_in_one > phases + phases / 4) {
     for (size_t index = 0; index < phases; ++index) run_phase(inner, call, index);
     return;
   }
-  const size_t cycles =
-      capped_product(call.pixels() * shape.outputs, shape.depth / phases + 32) / 64;
   run_ranges(context, phases, cycles, [&](Range range, size_t worker) {
     const Context alone{};
     LayerCall own = call;

@@ -34,6 +34,10 @@ QK_INLINE PatchAxis patch_axis(size_t outputs, size_t dilation, size_t side) {
   return {lesser(outputs, dilation), divide_up(outputs, dilation * side)};
 }
 
+// Of each pixel. A table or a residual is fastest over whole pixels, so results wait for more
+// strips.
+inline constexpr size_t waiting_pixel_bytes = 4 * strip_width;
+
 // Strides count values, and the rest are offsets in bytes.
 struct WinogradScratch {
   size_t row_stride;
@@ -60,7 +64,7 @@ QK_INLINE WinogradScratch winograd_scratch(size_t channels, size_t side, size_t 
           carver.take<std::int16_t>(positions_of(side) * rows_stride),
           carver.take<std::int32_t>(positions_of(side) * sums_stride),
           carver.take<std::int32_t>(patches * side * side * strip),
-          carver.take<float>(patches * side * side * strip),
+          carver.take<Byte>(patches * side * side * waiting_pixel_bytes),
           carver.take<Byte>(channels),
           carver.size};
 }
@@ -97,22 +101,27 @@ class WinogradRun {
 
   void run() const {
     const size_t patches = call_.x.shape[batch_axis] * lines_ * across_.per_phase;
-    const size_t strips = divide_up(shape_.outputs, strip_);
     const Context& context = *call_.workers.context;
     const size_t workers =
         useful_workers(context, winograd_cycles(shape_, call_.layer.isa, side_, patches));
-    const Grid grid = split_grid({patches, patches, strips * strip_,
-                                  input_transform_cost * shape_.inputs / bands_.inputs, 2},
-                                 strips, workers);
+    // Workers take whole strips, unless each would then fetch its weights for very few patches.
+    const size_t whole_tasks =
+        divide_up(patches, word_tile_rows) * divide_up(shape_.outputs, strip_);
+    const size_t unit = whole_tasks >= workers ? strip_ : panel_width;
+    const size_t units = divide_up(shape_.outputs, unit);
+    const Grid grid = split_grid(
+        {patches, patches, units * unit, input_transform_cost * shape_.inputs / bands_.inputs, 2},
+        units, workers);
     run_tasks(context, workers, grid.tasks(), [&](size_t task, size_t worker) {
+      const Range own = share_of(units, grid.column_parts, task % grid.column_parts);
       run_part(share_of(patches, grid.row_parts, task / grid.column_parts),
-               share_of(strips, grid.column_parts, task % grid.column_parts),
+               {own.begin * unit, lesser(own.end * unit, shape_.outputs)},
                call_.workers.scratch_of(worker));
     });
   }
 
  private:
-  void run_part(Range patches, Range strips, Byte* scratch) const {
+  void run_part(Range patches, Range outputs, Byte* scratch) const {
     // Blocks are of nearly equal size, in whole tiles of the product.
     const size_t tiles = divide_up(patches.size(), word_tile_rows);
     const size_t blocks = divide_up(patches.size(), call_.layer.most_rows);
@@ -122,10 +131,14 @@ class WinogradRun {
                         lesser(patches.end, patches.begin + own.end * word_tile_rows)};
       const WinogradScratch at = winograd_scratch(shape_.inputs, side_, block.size(), strip_);
       transform_inputs(block, at, scratch);
-      for (size_t strip = strips.begin; strip < strips.end; ++strip) {
-        const Range channels{strip * strip_, lesser(shape_.outputs, (strip + 1) * strip_)};
-        multiply(block.size(), channels, at, scratch);
-        transform_outputs(block, channels, at, scratch);
+      const size_t region_width = waiting_pixel_bytes / size_of(call_.output.stage->type);
+      for (size_t first = outputs.begin; first < outputs.end; first += region_width) {
+        const Range region{first, lesser(outputs.end, first + region_width)};
+        for (Range channels{first, first}; channels.end < region.end;) {
+          channels = {channels.end, lesser(region.end, round_up(channels.end + 1, strip_))};
+          multiply(block.size(), channels, at, scratch);
+          transform_outputs(block, channels, region, at, scratch);
+        }
       }
     }
   }
@@ -186,8 +199,9 @@ class WinogradRun {
   void multiply(size_t patches, Range channels, const WinogradScratch& at, Byte* scratch) const {
     const Isa isa = call_.layer.isa;
     const size_t panel_bytes = bytes_of_panel(pair_format(bands_.inputs, 2));
+    const size_t strip_first = channels.begin / strip_ * strip_;
     const Byte* weights =
-        call_.layer.data + channels.begin / panel_width * positions_of(side_) * panel_bytes;
+        call_.layer.data + strip_first / panel_width * positions_of(side_) * panel_bytes;
     const auto* rows = reinterpret_cast<const std::int16_t*>(scratch + at.rows);
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.sums);
     const bool whole = bands_.width == panel_width;
@@ -198,19 +212,20 @@ class WinogradRun {
       p.row_stride = 2 * at.row_stride;
       p.row_count = patches;
       p.row_bytes = panel_bytes / panel_width;
-      p.panels = weights;
+      p.panels = weights + (channels.begin - strip_first) / panel_width * sizeof(WeightPairs);
       p.panel_bytes = sizeof(WeightPairs);
-      p.interleave = divide_up(channels.size(), panel_width);
+      p.interleave = divide_up(lesser(strip_, shape_.outputs - strip_first), panel_width);
       p.width = channels.size();
       p.starts = zeros;
       p.sums = sums;
       p.sums_stride = strip_;
-      p.ahead_bytes = p.interleave * panel_bytes;
+      const size_t position_bytes = p.interleave * panel_bytes;
+      p.ahead_bytes = divide_up(p.width, panel_width) == p.interleave ? position_bytes : 0;
       for (size_t position = 0; position < positions_of(side_); ++position) {
-        p.ahead = address_of(p.panels) + greater<size_t>(p.ahead_bytes, 4096);
+        p.ahead = address_of(p.panels) + greater<size_t>(position_bytes, 4096);
         multiply_with_tiles(*dots, p);
         p.rows += 2 * at.rows_position_stride;
-        p.panels += p.ahead_bytes;
+        p.panels += position_bytes;
         p.sums += at.sums_position_stride;
       }
       return;
@@ -230,8 +245,9 @@ class WinogradRun {
     }
   }
 
-  void transform_outputs(Range patches, Range channels, const WinogradScratch& at,
-                         Byte* scratch) const {
+  // The last strip of `region_channels` delivers them all.
+  void transform_outputs(Range patches, Range channels, Range region_channels,
+                         const WinogradScratch& at, Byte* scratch) const {
     const Output& output = call_.output;
     const auto* sums = reinterpret_cast<const std::int32_t*>(scratch + at.sums);
     auto* pixels = reinterpret_cast<std::int32_t*>(scratch + at.pixels);
@@ -246,11 +262,13 @@ class WinogradRun {
               steps_inside(signed_size(corner.column), across_.phases, count * side_, output.width)
                   .end,
               down_.phases, across_.phases};
-          const AreaRegion region(output, area, channels, scratch + at.waiting);
+          const AreaRegion region(
+              output, area, region_channels,
+              scratch + at.waiting + done * side_ * side_ * waiting_pixel_bytes);
           region.write({pixels, strip_, area.count, channels.begin, channels.size(),
                         codes_.zero - 128, call_.layer.weight_sums},
                        {0, area.lines}, count * side_);
-          region.deliver();
+          if (channels.end == region_channels.end) region.deliver();
         });
   }
 

@@ -72,7 +72,10 @@ class DotMethod {
 
   static ProductPace pace(Isa isa) {
     const DotKernels& kernels = *best_dot_kernels(isa);
-    return {kernels.largest_tile.rows, dot_rate(isa), 2 * kernels.format.speedup,
+    // AMX multiplies faster than it gets its rows and weights, so its own rate would forbid splits
+    // that pay.
+    const size_t rate = dot_rate(kernels.is_amx() ? Isa::avx512_vnni : isa);
+    return {kernels.largest_tile.rows, rate, 2 * kernels.format.speedup,
             2 * kernels.format.speedup};
   }
 

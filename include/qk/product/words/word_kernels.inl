@@ -91,7 +91,7 @@ inline void multiply_panel(const PanelProduct& p) {
   const size_t distance = tiles == 1 ? 2048 : greater<size_t>(panel_bytes, 2048);
   const size_t step = divide_up(pair_bytes, tiles);
   const size_t rest = p.row_count % most;
-  const size_t whole = p.row_count - rest - (tiles > 1 && rest != 0 && rest < most / 2 ? most : 0);
+  const size_t whole = p.row_count - rest - (tiles > 1 && rest == 2 ? most : 0);
   // Small panels go to the kernels many at a time, as long as they stay in the first-level cache.
   const size_t at_once = sizeof(Weight) == 1 || p.repeats.count == 1 || panel_bytes > 1024 ? 1 : 12;
   for (size_t repeat = 0; repeat < p.repeats.count; repeat += at_once) {
