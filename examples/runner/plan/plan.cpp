@@ -7,8 +7,6 @@
 namespace runner {
 namespace {
 
-constexpr Index max_memory = Index{16} << 30;
-
 // Tells producers which layout their readers want, so that few copies are needed between them.
 void mark_wanted_layouts(const Graph& graph) {
   for (const Output& output : graph.outputs) output.value->wanted = Layout::packed;
@@ -52,11 +50,11 @@ class Planner {
       tensors_[input.value] = placeholder(input.data.type, input.data.shape);
       input_bytes += tensors_[input.value].buffer->size;
     }
-    require(input_bytes <= max_memory, "its inputs need ", input_bytes,
-            " bytes, above the size limit of ", max_memory);
+    require(input_bytes <= Graph::memory_limit, "its inputs need ", input_bytes,
+            " bytes, above the size limit of ", Graph::memory_limit);
     for (const Node* node : graph.order) within(node->label(), [&] { add(*node); });
     for (const Output& output : graph.outputs) add(output);
-    allocate();
+    allocate(graph.folded_bytes);
     for (const Input& input : graph.inputs)
       tensors_[input.value].buffer->own(to_bytes(loaded(input.data)));
     return std::move(plan_);
@@ -124,11 +122,11 @@ class Planner {
       plan_.explanation.push_back("layout   Copy, to the output " + output.name);
   }
 
-  void allocate() {
+  void allocate(Index folded_bytes) {
     plan_.arena_size = arena_.size();
     std::size_t bytes = arena_.size() + plan_.workspace.size;
-    require(bytes <= max_memory, "its tensors need ", bytes,
-            " bytes at once, above the size limit of ", max_memory);
+    require(bytes + folded_bytes <= Graph::memory_limit, "its tensors need ", bytes + folded_bytes,
+            " bytes at once, above the size limit of ", Graph::memory_limit);
     std::size_t space = bytes + Arena::alignment;
     plan_.memory.reset(new char[space]);
     void* start = plan_.memory.get();
@@ -148,5 +146,15 @@ class Planner {
 }  // namespace
 
 Plan make_plan(Graph graph, const PlanOptions& options) { return Planner(options).plan(graph); }
+
+void execute(const Plan& plan, const qk::ParallelFor& parallel,
+             const std::function<void(Index)>& after_step) {
+  const qk::Context context{parallel, plan.workspace};
+  for (Index i = 0; i < count(plan.steps); ++i) {
+    for (const Action& action : plan.steps[i].actions)
+      within(plan.steps[i].label, [&] { action(context); });
+    if (after_step) after_step(i);
+  }
+}
 
 }  // namespace runner
