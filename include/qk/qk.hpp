@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qk/attention.hpp"
+#include "qk/copy.hpp"
 #include "qk/float_conv.hpp"
 #include "qk/float_matmul.hpp"
 #include "qk/float_step.hpp"
@@ -21,5 +22,6 @@
 #include "qk/qsoftmax.hpp"
 #include "qk/quantize.hpp"
 #include "qk/quantize_rows.hpp"
+#include "qk/remap.hpp"
 #include "qk/requantize.hpp"
 #include "qk/rotary.hpp"

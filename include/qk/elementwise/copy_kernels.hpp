@@ -18,6 +18,8 @@ struct ByteTransposition {
 struct CopyKernels {
   // Does nothing, and returns false, if the matrix is too small or has gaps between short rows.
   bool (*transpose)(const ByteTransposition&);
+  // The same for elements of four bytes.
+  bool (*transpose_quads)(const ByteTransposition&);
   // Fills each of some packed rows with one element, of `size` 1 or 4, from every `stride` bytes of
   // `from`. May write up to a cache line beyond the last row.
   void (*repeat)(Byte* to, const Byte* from, size_t stride, size_t size, size_t rows,

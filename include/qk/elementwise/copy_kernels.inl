@@ -81,10 +81,13 @@ inline void merge_into_pixels(const ByteTransposition& given) {
   const size_t channels = known != 0 ? known : t.rows;
   const Ints low_byte = splat16(0xFF);
   Ints v[2][known != 0 ? 2 * known : 30];
-  for (size_t next = 0; next < t.columns; next += pixels_at_once) {
-    const size_t first = lesser(next, t.columns - pixels_at_once);
+  // With too few pixels for a register, every 128 bits take the same ones.
+  const size_t apart = t.columns >= pixels_at_once ? 32 : 0;
+  const size_t pixels = apart != 0 ? pixels_at_once : 32;
+  for (size_t next = 0; next < t.columns; next += pixels) {
+    const size_t first = lesser(next, t.columns - pixels);
     for (size_t i = 0; i < 2 * channels; ++i)
-      v[0][i] = load_rows(t.from + i / 2 * t.from_stride + first + i % 2 * 16, 32);
+      v[0][i] = load_rows(t.from + i / 2 * t.from_stride + first + i % 2 * 16, apart);
     QK_UNROLL
     for (size_t round = 0; round < 5; ++round) {
       for (size_t i = 0; i < channels; ++i) {
@@ -95,7 +98,19 @@ inline void merge_into_pixels(const ByteTransposition& given) {
       }
     }
     for (size_t i = 0; i < 2 * channels; ++i)
-      store_rows(t.to + first * channels + 16 * i, 32 * channels, v[1][i]);
+      store_rows(t.to + first * channels + 16 * i, apart * channels, v[1][i]);
+  }
+}
+
+// Two planes of at least 16 bytes, as in a channel shuffle. Every 128 bits do the same work.
+inline void merge_two_planes(const ByteTransposition& given) {
+  const ByteTransposition t = given;
+  for (size_t next = 0; next < t.columns; next += 16) {
+    const size_t first = lesser(next, t.columns - 16);
+    const Ints a = load_rows(t.from + first, 0);
+    const Ints b = load_rows(t.from + t.from_stride + first, 0);
+    store_rows(t.to + 2 * first, 0, zip_low8(a, b));
+    store_rows(t.to + 2 * first + 16, 0, zip_high8(a, b));
   }
 }
 
@@ -104,10 +119,35 @@ inline bool transpose_any_bytes(const ByteTransposition& t) {
     transpose_by_squares(t);
   } else if (t.rows >= pixels_at_once && t.from_stride == t.columns) {
     (t.columns == 3 ? split_into_planes<3> : split_into_planes<0>)(t);
-  } else if (t.columns >= pixels_at_once && t.to_stride == t.rows) {
+  } else if (t.columns >= 16 && t.rows == 2 && t.to_stride == 2) {
+    merge_two_planes(t);
+  } else if (t.columns >= 32 && t.to_stride == t.rows) {
     (t.rows == 3 ? merge_into_pixels<3> : merge_into_pixels<0>)(t);
   } else {
     return false;
+  }
+  return true;
+}
+
+// Squares of a register's lanes, a cache line of columns at a time. The last ones overlap.
+inline bool transpose_quads(const ByteTransposition& given) {
+  const ByteTransposition t = given;
+  if (t.rows < lanes || t.columns < lanes) return false;
+  for (size_t band = 0; band < t.columns; band += cache_line / 4) {
+    for (size_t next_row = 0; next_row < t.rows; next_row += lanes) {
+      const size_t row = lesser(next_row, t.rows - lanes);
+      for (size_t next = band; next < lesser(band + cache_line / 4, t.columns); next += lanes) {
+        const size_t column = lesser(next, t.columns - lanes);
+        const Byte* const from = t.from + row * t.from_stride + 4 * column;
+        Byte* const to = t.to + column * t.to_stride + 4 * row;
+        Ints square[lanes];
+        QK_UNROLL
+        for (size_t i = 0; i < lanes; ++i) square[i] = load(from + i * t.from_stride);
+        transpose_lanes(square);
+        QK_UNROLL
+        for (size_t i = 0; i < lanes; ++i) store(to + i * t.to_stride, square[i]);
+      }
+    }
   }
   return true;
 }
@@ -121,4 +161,4 @@ inline void repeat_along_rows(Byte* to, const Byte* from, size_t stride, size_t 
   }
 }
 
-inline constexpr CopyKernels copy_kernels{transpose_any_bytes, repeat_along_rows};
+inline constexpr CopyKernels copy_kernels{transpose_any_bytes, transpose_quads, repeat_along_rows};

@@ -102,21 +102,6 @@ QK_INLINE Byte* place_of(const FloatStrips& strips, size_t depth, size_t column)
          column % strip_columns * 4;
 }
 
-// Each round moves the lowest bit of a value's lane to the top of its register's number.
-QK_INLINE void transpose_lanes(Ints (&v)[lanes]) {
-  QK_UNROLL
-  for (size_t round = 1; round < lanes; round *= 2) {
-    Ints next[lanes];
-    QK_UNROLL
-    for (size_t i = 0; i < lanes / 2; ++i) {
-      next[i] = even_lanes(v[2 * i], v[2 * i + 1]);
-      next[i + lanes / 2] = odd_lanes(v[2 * i], v[2 * i + 1]);
-    }
-    QK_UNROLL
-    for (size_t i = 0; i < lanes; ++i) v[i] = next[i];
-  }
-}
-
 inline void pack(Plane from, size_t depth, size_t width, const FloatStrips& given) {
   const FloatStrips to = given;
   if (from.column_stride == 4) {

@@ -13,6 +13,7 @@
 #include "qk/reference/float_step.hpp"
 #include "qk/reference/lookup.hpp"
 #include "qk/reference/masked_softmax.hpp"
+#include "qk/reference/move.hpp"
 #include "qk/reference/norm.hpp"
 #include "qk/reference/pool.hpp"
 #include "qk/reference/quantize_rows.hpp"

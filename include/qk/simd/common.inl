@@ -77,3 +77,18 @@ QK_INLINE Ints encode(const Ints (&steps)[4], const Encoder& encoder) {
 }
 
 QK_INLINE Floats finite(Floats v) { return clamp(v, splat(-FLT_MAX), splat(FLT_MAX)); }
+
+// Each round moves the lowest bit of a value's lane to the top of its register's number.
+QK_INLINE void transpose_lanes(Ints (&v)[lanes]) {
+  QK_UNROLL
+  for (size_t round = 1; round < lanes; round *= 2) {
+    Ints next[lanes];
+    QK_UNROLL
+    for (size_t i = 0; i < lanes / 2; ++i) {
+      next[i] = even_lanes(v[2 * i], v[2 * i + 1]);
+      next[i + lanes / 2] = odd_lanes(v[2 * i], v[2 * i + 1]);
+    }
+    QK_UNROLL
+    for (size_t i = 0; i < lanes; ++i) v[i] = next[i];
+  }
+}
