@@ -477,5 +477,11 @@ TEST_F(Command, TheDemoModelClassifiesDigitsAlikeOnAnyThreadsAndInstructionSet) 
   }
 }
 
+TEST_F(Command, DynamicRowsSaysWhereOneScaleStays) {
+  model_.outputs = {model_.op("DynamicQuantizeLinear", {model_.inputs[0].name})};
+  ASSERT_EQ(run_model({"--dynamic-rows"}), 0) << errors_;
+  EXPECT_HAS(out_, "one scale for the whole batch stays in 1 of the steps");
+}
+
 }  // namespace
 }  // namespace runner::test

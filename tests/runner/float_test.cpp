@@ -28,8 +28,9 @@ TEST(FloatSteps, SoftmaxIsAccurateDownToMaskedScores) {
   const Numbers results =
       run(m, {m.op("Softmax", {m.input(tensor(values, {count(values)}))})}).values();
   for (Index i = 0; i < count(values); ++i) {
-    ASSERT_NEAR(results[i], std::exp(values[i]) / total, 1e-6 * std::exp(values[i]) / total)
-        << values[i];
+    // The library's formula gives exactly 0 below e^-64, so that no result is subnormal.
+    const double expected = values[i] < -64 ? 0 : std::exp(values[i]) / total;
+    ASSERT_NEAR(results[i], expected, 1e-6 * expected) << values[i];
   }
 }
 

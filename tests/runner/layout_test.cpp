@@ -18,12 +18,12 @@ TEST(Layout, FastCopyIsCopyForAnyTwoOrders) {
           // Into a slice, as Concat does, whose surroundings must stay as they are.
           const Tensor got = zeros(u8, {shape[0], shape[1], shape[2] + 1}, to_order);
           const Tensor wanted = zeros(u8, got.shape, to_order);
-          fast_copy(sliced(got, 2, 1, shape[2]), from);
+          fast_copy(sliced(got, 2, 1, shape[2]), from, {});
           copy(sliced(wanted, 2, 1, shape[2]), from);
           ASSERT_EQ(to_bytes(got), to_bytes(wanted)) << text(shape) << text(to_order);
         }
         const Tensor packed = zeros(u8, shape, to_order);
-        fast_copy(packed, whole);
+        fast_copy(packed, whole, {});
         ASSERT_EQ(to_bytes(packed), to_bytes(data)) << text(shape) << text(to_order);
       } while (std::next_permutation(to_order.begin(), to_order.end()));
     } while (std::next_permutation(from_order.begin(), from_order.end()));

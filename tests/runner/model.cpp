@@ -142,11 +142,13 @@ std::string tensor_proto_bytes(const Tensor& data) {
 }
 
 Outcome run_file(const std::string& path, const std::vector<Tensor>& inputs, Meaning meaning,
-                 qk::Rounding rounding) {
-  Graph graph = load_model(path);
+                 qk::Rounding rounding, bool dynamic_rows) {
+  LoadLog log;
+  Graph graph = load_model(path, log);
   for (Index i = 0; i < count(graph.inputs); ++i) graph.inputs[i].data = inputs.at(i);
   resolve(graph);
   graph.rounding = rounding;
+  graph.dynamic_rows = dynamic_rows;
   if (meaning == Meaning::rewritten) rewrite(graph);
   const Plan plan = make_plan(std::move(graph), {{}, true});
   // Twice, so that a step that spoils an input or counts on fresh memory shows.
@@ -169,7 +171,8 @@ Outcome run(Model& model, const Names& outputs, Meaning meaning) {
   std::vector<Tensor> inputs(model.inputs.size());
   for (Index i = 0; i < count(inputs); ++i) inputs[i] = model.inputs[i].data;
   const Folder folder;
-  return run_file(folder.write("model.onnx", model.bytes()), inputs, meaning, model.rounding);
+  return run_file(folder.write("model.onnx", model.bytes()), inputs, meaning, model.rounding,
+                  model.dynamic_rows);
 }
 
 Outcome run_exact(Model& model, const Names& outputs) {

@@ -51,6 +51,7 @@ struct Model {
 
   int opset = 17;
   qk::Rounding rounding = qk::Rounding::ort;  // To run it in.
+  bool dynamic_rows = false;
   std::vector<Operation> nodes;
   std::vector<Stored> inputs, constants;
   Names outputs;
@@ -86,7 +87,7 @@ struct Outcome {
 
 enum class Meaning { rewritten, plain };
 Outcome run_file(const std::string& path, const std::vector<Tensor>& inputs, Meaning meaning,
-                 qk::Rounding rounding = qk::Rounding::ort);
+                 qk::Rounding rounding = qk::Rounding::ort, bool dynamic_rows = false);
 Outcome run(Model& model, const Names& outputs, Meaning meaning = Meaning::rewritten);
 // Also expects the plain meaning's very values: for graphs whose float arithmetic is exact.
 Outcome run_exact(Model& model, const Names& outputs);

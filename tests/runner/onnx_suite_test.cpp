@@ -78,7 +78,8 @@ TEST_F(OnnxSuite, EveryTestPassesOrIsRefusedAsUnsupported) {
     const std::string name = folder.filename().string();
     if (disputed.count(name) != 0) continue;
     try {
-      load_model((folder / "model.onnx").string());  // Before its inputs, which may not be tensors.
+      LoadLog log;  // The model comes before its inputs, which may not be tensors.
+      load_model((folder / "model.onnx").string(), log);
       expect_outputs(folder, Meaning::rewritten);
       ++passed;
     } catch (const Error& error) {

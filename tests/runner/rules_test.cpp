@@ -54,7 +54,7 @@ TEST(FuseOnlyWhatIsYours, UnquantizedPartsAreFloatIslandsWithAReason) {
   const Name normed = m.op("LayerNormalization", {hidden, float_bias(m)});
   const Name bare = m.constant(random_integers({8, 8}, -2, 2, DType::f32, 3));
   const Outcome outcome = run_exact(m, {m.op("Relu", {m.op("MatMul", {normed, bare})})});
-  EXPECT_EQ(outcome.steps, "qdense dequantize LayerNormalization MatMul Relu");
+  EXPECT_EQ(outcome.steps, "qdense layer_norm MatMul Relu");
   EXPECT_NE(outcome.explanation.find("float because its weights are float"), std::string::npos);
 }
 

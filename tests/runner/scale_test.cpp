@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "model.hpp"
+#include "plan/plan.hpp"
 
 namespace runner::test {
 namespace {
@@ -72,6 +73,17 @@ TEST(Limits, AreCheckedBeforeConstantsOrTablesAreMade) {
     EXPECT_TRUE(refuses(m, m.op("Add", {large, x}), "do not broadcast"));
   }
   EXPECT_TRUE(refuses(m, m.op("Reshape", {x, filled(m.ints({1}))}), "too many values"));
+}
+
+TEST(Limits, FoldedConstantsCountBesideTheArena) {
+  const auto plan_beside = [](Index folded_bytes) {
+    Graph graph;
+    graph.outputs = {{"y", graph.add_constant("y", zeros(u8, {1024}))}};
+    graph.folded_bytes = folded_bytes;
+    return make_plan(std::move(graph));
+  };
+  EXPECT_EQ(plan_beside(Graph::memory_limit - 1024).arena_size, 1024);
+  EXPECT_THROW(plan_beside(Graph::memory_limit - 1023), Error);
 }
 
 }  // namespace

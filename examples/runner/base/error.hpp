@@ -2,8 +2,6 @@
 #pragma once
 
 #include <stdexcept>
-#include <string>
-#include <type_traits>
 
 #include "base/types.hpp"
 

@@ -1,6 +1,5 @@
 #include "base/rows.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace runner {

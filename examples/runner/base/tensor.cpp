@@ -1,7 +1,5 @@
 #include "base/tensor.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 
 namespace runner {

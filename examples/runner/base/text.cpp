@@ -1,6 +1,5 @@
 #include "base/text.hpp"
 
-#include <algorithm>
 #include <cstdio>
 
 #include "base/error.hpp"

@@ -1,6 +1,5 @@
 #include "base/types.hpp"
 
-#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -29,10 +28,8 @@ Index size_of(DType type) {
 }
 
 DType dtype_from_onnx(Index code) {
-  for (const DType type :
-       {DType::f32, DType::u8, DType::s8, DType::s32, DType::s64, DType::boolean, DType::f64}) {
-    if (static_cast<Index>(type) == code) return type;
-  }
+  if (const auto type = static_cast<DType>(code); code >= 0 && code < 64 && size_of(type) != 0)
+    return type;
   fail("the element type ", onnx_type_name(code),
        " is not supported: quantized tensors must be 8-bit, and real ones float32");
 }

@@ -18,27 +18,6 @@ inline constexpr Index max_elements = Index{1} << 30;
 // The numbers are ONNX's.
 enum class DType { f32 = 1, u8 = 2, s8 = 3, s32 = 6, s64 = 7, boolean = 9, f64 = 11 };
 
-// Calls `function` with a zero of the C++ type that holds `type`.
-template <class Function>
-void with_type(DType type, const Function& function) {
-  switch (type) {
-    case DType::f32:
-      return function(0.0F);
-    case DType::u8:
-      return function(std::uint8_t{0});
-    case DType::s8:
-      return function(std::int8_t{0});
-    case DType::s32:
-      return function(std::int32_t{0});
-    case DType::s64:
-      return function(Index{0});
-    case DType::boolean:
-      return function(false);
-    case DType::f64:
-      return function(0.0);
-  }
-}
-
 template <class T>
 inline constexpr DType dtype_of = std::is_same_v<T, float>          ? DType::f32
                                   : std::is_same_v<T, double>       ? DType::f64
@@ -47,6 +26,15 @@ inline constexpr DType dtype_of = std::is_same_v<T, float>          ? DType::f32
                                   : std::is_same_v<T, std::int32_t> ? DType::s32
                                   : std::is_same_v<T, bool>         ? DType::boolean
                                                                     : DType::s64;
+
+// Calls `function` with a zero of the C++ type that holds `type`.
+template <class Function>
+void with_type(DType type, const Function& function) {
+  const auto offer = [&](auto... zero) {
+    ((dtype_of<decltype(zero)> == type ? function(zero) : void()), ...);
+  };
+  offer(0.0F, 0.0, std::uint8_t{0}, std::int8_t{0}, std::int32_t{0}, Index{0}, false);
+}
 
 inline bool is_8bit(DType type) { return type == DType::u8 || type == DType::s8; }
 inline bool is_float(DType type) { return type == DType::f32 || type == DType::f64; }

@@ -12,25 +12,12 @@
 #include "cli/inputs.hpp"
 #include "cli/output_files.hpp"
 #include "cli/report.hpp"
-#include "load/load.hpp"
 #include "qk/isa.hpp"
 #include "qk/thread_pool.hpp"
 #include "rewrite/rewrite.hpp"
 
 namespace runner {
 namespace {
-
-class Stopwatch {
- public:
-  // Milliseconds since the last call, or since construction.
-  double lap() {
-    const auto start = std::exchange(last_, std::chrono::steady_clock::now());
-    return std::chrono::duration<double, std::milli>(last_ - start).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
-};
 
 void check_written(const std::ostream& out) {
   if (!out) fail("cannot write to standard output: ", std::strerror(errno));
@@ -65,6 +52,12 @@ class Command {
     check_written(out_ << printable(join(parts...)) << '\n');
   }
 
+  // Milliseconds since the last call.
+  double lap() {
+    const auto start = std::exchange(last_lap_, std::chrono::steady_clock::now());
+    return std::chrono::duration<double, std::milli>(last_lap_ - start).count();
+  }
+
   void infer_shapes(Graph& graph) {
     Binding binding = bind_inputs(graph, options_, log_);
     for (const std::string& note : binding.notes) say("note: ", note);
@@ -95,22 +88,26 @@ class Command {
 
   // Each check comes as soon as its facts are known. Only planning gives the inputs their data.
   void prepare() {
-    Stopwatch stopwatch;
+    lap();
     Graph graph = load_model(options_.model, log_);
     infer_shapes(graph);
-    double load_time = stopwatch.lap();
+    double load_time = lap();
     read_references(graph.outputs);
     for (Index i = 0; !options_.out.empty() && i < count(graph.outputs); ++i)
       files_.reserve(output_path(i));
     if (!options_.report.empty()) files_.reserve(options_.report);
 
-    stopwatch.lap();
+    lap();
     graph.rounding = options_.rounding;
+    graph.dynamic_rows = options_.dynamic_rows;
     within(options_.model, [&] { rewrite(graph); });
-    const auto kept = std::count_if(graph.order.begin(), graph.order.end(), [](const Node* node) {
-      return node->rounding_note.rfind("ort", 0) == 0;
-    });
+    Index kept = 0, whole = 0;
+    for (const Node* node : graph.order) {
+      if (node->rounding_note.rfind("ort", 0) == 0) ++kept;
+      if (graph.dynamic_rows && node->is("DynamicQuantizeLinear")) ++whole;
+    }
     if (kept != 0) say("note: ort's rounding stays in ", kept, " of the steps; see --explain");
+    if (whole != 0) say("note: one scale for the whole batch stays in ", whole, " of the steps");
     for (const auto& [name, value] : graph.outputs) {
       say("output: ", name, " ", value->type, value->shape);
       output_steps_.push_back(quantization_step(*value));
@@ -119,7 +116,7 @@ class Command {
     within(options_.model, [&] {
       plan_ = make_plan(std::move(graph), {kernels, options_.explain});
     });
-    load_time += stopwatch.lap();
+    load_time += lap();
 
     for (Index i = 0; !options_.dump.empty() && i < count(plan_.steps); ++i)
       files_.reserve(dump_path(i));
@@ -149,19 +146,19 @@ class Command {
 
   void time_runs() {
     std::vector<double> times(options_.repeat);
-    Stopwatch stopwatch;
+    lap();
     for (double& time : times) {
       within(options_.model, [&] { execute_plan(); });
-      time = stopwatch.lap();
+      time = lap();
     }
     say("time: ", timing(times));
   }
 
   void profile_steps() {
     std::vector<double> best(plan_.steps.size(), 1e300);
-    Stopwatch stopwatch;
+    lap();
     for (Index run = 0; run < options_.repeat; ++run) {
-      execute_plan([&](Index step) { best[step] = std::min(best[step], stopwatch.lap()); });
+      execute_plan([&](Index step) { best[step] = std::min(best[step], lap()); });
     }
     for (const std::string& line : profile(plan_, best)) say(line);
   }
@@ -201,6 +198,7 @@ class Command {
   std::vector<Tensor> expected_;
   Tensor labels_;
   Plan plan_;
+  std::chrono::steady_clock::time_point last_lap_;
   std::vector<double> output_steps_;
 };
 

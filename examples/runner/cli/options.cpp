@@ -27,6 +27,8 @@ With no input files, it runs on seeded random data.
   --rounding NAME     the arithmetic to reproduce: ort (default), tflite, tflite_single,
                       tvm_upward or tvm_nearest
   --compact           never use an algorithm that enlarges the packed weights
+  --dynamic-rows      give dynamic quantization a scale for each row, so that a result
+                      does not depend on its batch
 )";
 
 namespace {
@@ -64,11 +66,11 @@ void set_rounding(Options& options, const std::string& value) {
 
 using Word = const std::string&;
 
-const std::map<std::string, bool Options::*> switches{{"--explain", &Options::explain},
-                                                      {"--profile", &Options::profile},
-                                                      {"--compact", &Options::compact},
-                                                      {"--help", &Options::help},
-                                                      {"-h", &Options::help}};
+const std::map<std::string, bool Options::*> switches{
+    {"--explain", &Options::explain}, {"--profile", &Options::profile},
+    {"--compact", &Options::compact}, {"--dynamic-rows", &Options::dynamic_rows},
+    {"--help", &Options::help},       {"-h", &Options::help},
+};
 
 const std::map<std::string, void (*)(Options&, Word)> settings{
     {"--out", [](Options& o, Word value) { o.out = value; }},

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <map>
-#include <string>
-#include <vector>
 
-#include "base/types.hpp"
-#include "qk/core/quantization.hpp"
+#include "graph/fusion.hpp"
 
 namespace runner {
 
@@ -16,7 +13,7 @@ struct Options {
   std::vector<std::string> expected;
   std::map<std::string, Shape> shapes;
   std::string out, dump, report, labels, isa;
-  bool explain = false, profile = false, compact = false, help = false;
+  bool explain = false, profile = false, compact = false, dynamic_rows = false, help = false;
   Index repeat = 1, threads = 1;
   qk::Rounding rounding = qk::Rounding::ort;
 };

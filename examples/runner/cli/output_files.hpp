@@ -1,8 +1,6 @@
 // Decides before the run whether each result may go where the user asks, and puts it there after.
 #pragma once
 
-#include <map>
-
 #include "cli/drafts.hpp"
 #include "load/load.hpp"
 

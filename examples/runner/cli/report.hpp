@@ -1,9 +1,6 @@
 // What a run has to say, as text.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "plan/plan.hpp"
 
 namespace runner {

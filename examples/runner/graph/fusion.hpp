@@ -1,57 +1,40 @@
 // What the rewrites attach to a node: the library kernel that runs it, and all that it absorbed.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <limits>
 #include <optional>
-#include <vector>
 
 #include "base/types.hpp"
-#include "qk/core/quantization.hpp"
+#include "qk/output_stage.hpp"
 
 namespace runner {
 
-enum class Kernel {
-  onnx,  // Not rewritten: the operator's plain implementation.
-  quantize,
-  dequantize,
-  requantize,
-  dense,
-  conv,
-  conv_transpose,
-  channelwise,  // An output stage alone, up to its clamp: no table and no residual.
-  matmul,
-  add,
-  sub,
-  mul,
-  average_pool,
-  mean,
-  softmax,
-  interpolate,
-  lookup,
-  pair_lookup,
+class Site;
+
+enum class StepKind { integer, floating, convert, layout };
+
+// A call of the library. kernels/ defines each one, with the function that prepares its step.
+struct Kernel {
+  constexpr Kernel(const char* step_name, StepKind step_kind, void (*function)(Site&)) noexcept
+      : name(step_name), kind(step_kind), prepare(function) {}
+  bool operator==(const Kernel& other) const { return name == other.name; }
+  bool operator!=(const Kernel& other) const { return name != other.name; }
+
+  const char* name;
+  StepKind kind;
+  void (*prepare)(Site&);
+
+  static const Kernel onnx;  // Not rewritten: the operator's plain implementation.
+  static const Kernel quantize, quantize_rows, dequantize, requantize, lookup, pair_lookup;
+  static const Kernel dense, conv, conv_transpose, matmul, add, sub, mul;
+  static const Kernel channelwise;  // An output stage alone, up to its clamp.
+  static const Kernel average_pool, mean, softmax, interpolate;
+  static const Kernel float_step, layer_norm, rms_norm, attention, qattention;
 };
 
-// Whether the kernel ends in the library's output stage.
-inline bool is_layer(Kernel kernel) {
-  return kernel == Kernel::dense || kernel == Kernel::conv || kernel == Kernel::conv_transpose ||
-         kernel == Kernel::channelwise;
-}
-
-// The inputs of layers and of matmul. Scales and zero points are inputs only if computed at run
-// time.
+// The inputs of layers and of matmul. Scales and zero points are among them only if not constant.
 namespace slot {
-enum : Index {
-  x,
-  weights,
-  x_scale,
-  x_zero_point,
-  weights_scale,
-  weights_zero_point,
-  residual,
-  end
-};
+enum : Index { x, weights, x_scale, x_zero_point, weights_scale, weights_zero_point, residual };
 }
 
 // real = scale * (code - zero_point), with one pair for the tensor or one for each index of `axis`.
@@ -99,6 +82,7 @@ struct Fusion {
   Quant y;                          // If the result is 8-bit.
   std::vector<std::uint8_t> table;  // Indexed by the byte of a code, or by two for pair_lookup.
   std::optional<Residual> residual;
+  qk::FloatStep step;  // If the result is float.
   qk::Rounding rounding = qk::Rounding::ort;
 };
 

@@ -2,25 +2,7 @@
 
 namespace runner {
 
-std::string Node::label() const {
-  return "node '" + name + "' (" + (file_op.empty() ? op : file_op) + ")";
-}
-
-Index Node::get_int(const char* key, Index fallback) const {
-  return has(key) ? attributes.at(key).ints.at(0) : fallback;
-}
-
-float Node::get_float(const char* key, float fallback) const {
-  return has(key) ? attributes.at(key).floats.at(0) : fallback;
-}
-
-std::string Node::get_text(const char* key, const char* fallback) const {
-  return has(key) ? attributes.at(key).text : fallback;
-}
-
-Shape Node::get_ints(const char* key, const Shape& fallback) const {
-  return has(key) ? attributes.at(key).ints : fallback;
-}
+const Kernel Kernel::onnx("", StepKind::floating, nullptr);
 
 Shape Node::get_list(const char* key, Index input_index, const Shape& fallback) const {
   const Value* list = input(input_index);
@@ -28,16 +10,6 @@ Shape Node::get_list(const char* key, Index input_index, const Shape& fallback) 
   require(list->constant && !is_float(list->type), key, " must be constant integers");
   require(list->size() <= std::max(count(outputs), 2 * max_rank), key, " has too many values");
   return to_vector<Index>(list->constant);
-}
-
-void Node::set_input(Index i, Value* value) {
-  if (i >= count(inputs)) inputs.resize(i + 1);
-  inputs[i] = value;
-}
-
-void Node::set_output(Value* value) {
-  outputs = {value};
-  value->producer = this;
 }
 
 Value* Graph::add_value(std::string name, DType type, Shape shape) {
@@ -71,10 +43,6 @@ Node& Graph::add_node(Node node) {
   if (added.file_op.empty()) added.file_op = added.op;
   for (Value* output : added.outputs) output->producer = &added;
   return added;
-}
-
-void Graph::follow_replacements(Value*& value) {
-  while (value != nullptr && value->replacement != nullptr) value = value->replacement;
 }
 
 void Graph::tidy() {

@@ -3,9 +3,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "base/error.hpp"
 #include "base/tensor.hpp"
@@ -53,28 +50,58 @@ struct Node {
   Index visit = 0;        // For `tidy`.
   std::string why_float;  // Set by a rewrite that looked at the node and had to leave it.
   std::string rounding_note;
+  std::map<std::string, Value*> parts;  // Of the spelled-out form that this node has replaced.
 
   template <class... Names>
   [[nodiscard]] bool is(Names... ops) const {  // One of these, and not rewritten.
     return kernel == Kernel::onnx && ((op == ops) || ...);
   }
+  template <class... Kernels>
+  [[nodiscard]] bool runs(const Kernels&... kernels) const {
+    return ((kernel == kernels) || ...);
+  }
+  [[nodiscard]] bool has_weights() const {
+    return runs(Kernel::dense, Kernel::conv, Kernel::conv_transpose);
+  }
+  // Whether it ends in the library's output stage.
+  [[nodiscard]] bool is_layer() const { return has_weights() || runs(Kernel::channelwise); }
+  [[nodiscard]] bool is_norm() const { return runs(Kernel::layer_norm, Kernel::rms_norm); }
   [[nodiscard]] bool sums_integers() const { return op == "MatMulInteger" || op == "ConvInteger"; }
   [[nodiscard]] bool is_from_qlinear() const { return file_op.rfind("QLinear", 0) == 0; }
   [[nodiscard]] Value* input(Index i) const { return i < count(inputs) ? inputs[i] : nullptr; }
   [[nodiscard]] Value* output() const { return outputs[0]; }
-  [[nodiscard]] std::string label() const;
+  [[nodiscard]] Node* part(const char* key) const {
+    return parts.count(key) ? parts.at(key)->producer : nullptr;
+  }
+  [[nodiscard]] std::string label() const {
+    return "node '" + name + "' (" + (file_op.empty() ? op : file_op) + ")";
+  }
 
   [[nodiscard]] bool has(const char* key) const { return attributes.count(key) != 0; }
-  [[nodiscard]] Index get_int(const char* key, Index fallback = 0) const;
-  [[nodiscard]] float get_float(const char* key, float fallback) const;
-  [[nodiscard]] std::string get_text(const char* key, const char* fallback) const;
-  [[nodiscard]] Shape get_ints(const char* key, const Shape& fallback = {}) const;
+  [[nodiscard]] Index get_int(const char* key, Index fallback = 0) const {
+    return has(key) ? attributes.at(key).ints.at(0) : fallback;
+  }
+  [[nodiscard]] float get_float(const char* key, float fallback) const {
+    return has(key) ? attributes.at(key).floats.at(0) : fallback;
+  }
+  [[nodiscard]] std::string get_text(const char* key, const char* fallback) const {
+    return has(key) ? attributes.at(key).text : fallback;
+  }
+  [[nodiscard]] Shape get_ints(const char* key, const Shape& fallback = {}) const {
+    return has(key) ? attributes.at(key).ints : fallback;
+  }
   // A list that older opsets give as an attribute, and newer ones as a constant input.
   [[nodiscard]] Shape get_list(const char* key, Index input_index,
                                const Shape& fallback = {}) const;
 
-  void set_input(Index i, Value* value);
-  void set_output(Value* value);
+  void set_input(Index i, Value* value) {
+    if (i >= count(inputs)) inputs.resize(i + 1);
+    inputs[i] = value;
+  }
+  void set_output(Value* value) {
+    outputs = {value};
+    value->producer = this;
+  }
 };
 
 struct Dimension {
@@ -100,6 +127,7 @@ class Graph {
   std::vector<Output> outputs;
   std::vector<Node*> order;  // Live nodes, each after its producers, as of the last `tidy`.
   qk::Rounding rounding = qk::Rounding::ort;
+  bool dynamic_rows = false;
   Index folded_bytes = 0;  // Of the constants that were computed, not read from the file.
   static constexpr Index memory_limit = Index{16} << 30;
 
@@ -123,7 +151,9 @@ class Graph {
   }
 
  private:
-  static void follow_replacements(Value*& value);
+  static void follow_replacements(Value*& value) {
+    while (value != nullptr && value->replacement != nullptr) value = value->replacement;
+  }
 
   // Held by pointer, so that addresses survive a move of the graph.
   std::vector<std::unique_ptr<Value>> values_;

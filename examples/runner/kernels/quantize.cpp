@@ -1,40 +1,53 @@
 // Conversions. They take any strides, so they are also where the layout changes for free.
 #include "qk/quantize.hpp"
 
-#include "kernels/bridge.hpp"
-#include "kernels/kernels.hpp"
+#include "operators/bridge.hpp"
+#include "qk/requantize.hpp"
 
 namespace runner {
 namespace {
 
-void convert(Site& site, const Quant& quant, decltype(qk::quantize)* call) {
+template <decltype(qk::quantize)* call, Quant Fusion::*codes>
+void convert(Site& site) {
   const Tensor x = site.input(0);
   const Tensor y = declared_output(site, site.preferred_order(x.shape));
-  site.run([=, clamp = site.node.fusion.clamp,
-            rounding = site.node.fusion.rounding](const qk::Context& context) {
-    const qk::QuantizeParams params{channels(quant), activation(clamp),
-                                    static_cast<int>(quant.axis), rounding};
+  site.run([=, fusion = site.node.fusion](const Context& context) {
+    const qk::QuantizeParams params{channels(fusion.*codes), activation(fusion.clamp),
+                                    static_cast<int>((fusion.*codes).axis), fusion.rounding};
     check(call(qk_tensor(x), qk_tensor(y), params, context));
   });
 }
 
 }  // namespace
 
-void prepare_quantize_kernel(Site& site) { convert(site, site.node.fusion.y, qk::quantize); }
+const Kernel Kernel::quantize("quantize", StepKind::convert, convert<qk::quantize, &Fusion::y>);
+const Kernel Kernel::dequantize("dequantize", StepKind::convert,
+                                convert<qk::dequantize, &Fusion::a>);
 
-void prepare_dequantize_kernel(Site& site) { convert(site, site.node.fusion.a, qk::dequantize); }
-
-void prepare_dynamic_quantize_kernel(Site& site) {
-  const Tensor x = site.input(0, DType::f32);
-  const Tensor y = site.output(DType::u8, x.shape, site.preferred_order(x.shape));
-  const Tensor scale = site.output(DType::f32, {});
-  const Tensor zero_point = site.output(DType::u8, {});
-  site.run([=](const qk::Context& context) {
-    const qk::Quantization found =
-        checked(qk::quantize_dynamic(qk_tensor(x), qk_tensor(y), context));
-    *scale.data<float>() = found.scale;
-    *zero_point.data<std::uint8_t>() = static_cast<std::uint8_t>(found.zero_point);
+const Kernel Kernel::quantize_rows("quantize_rows", StepKind::convert, [](Site& site) {
+  const Tensor x = site.packed(site.input(0));
+  const Tensor y = declared_output(site);
+  const Tensor scales = site.output(DType::f32, site.node.outputs[1]->shape);
+  const Tensor zero_points = site.output(DType::s32, scales.shape);
+  site.run([=](const Context& context) {
+    check(qk::quantize_dynamic_rows(qk_matrix(x), qk_matrix(y), scales.data<float>(),
+                                    zero_points.data<std::int32_t>(), context));
   });
-}
+});
+
+const Kernel Kernel::requantize("requantize", StepKind::integer, [](Site& site) {
+  const Tensor x = site.input(0);
+  const Tensor y = declared_output(site, site.preferred_order(x.shape));
+  site.run([=, fusion = site.node.fusion](const Context& context) {
+    const auto axis = static_cast<int>(fusion.a.per_tensor() ? fusion.y.axis : fusion.a.axis);
+    const qk::RequantizeParams params{channels(fusion.a), channels(fusion.y),
+                                      activation(fusion.clamp), axis, fusion.rounding};
+    check(qk::requantize(qk_tensor(x), qk_tensor(y), params, context));
+  });
+});
+
+const Kernel Kernel::interpolate("interpolate", StepKind::integer, [](Site& site) {
+  site.outputs = {runner::interpolate(site, site.input(0), site.node.output()->type)};
+});
 
 }  // namespace runner

@@ -1,10 +1,7 @@
 #include "load/file.hpp"
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
-
-#include "base/error.hpp"
 
 namespace runner {
 

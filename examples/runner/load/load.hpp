@@ -2,11 +2,7 @@
 #pragma once
 
 #include <iosfwd>
-#include <map>
-#include <string>
-#include <vector>
 
-#include "base/tensor.hpp"
 #include "graph/graph.hpp"
 
 namespace runner {
@@ -24,7 +20,6 @@ Graph load_model(const std::string& path, LoadLog& log);
 // A .npy file or an ONNX TensorProto. The result may be deferred.
 Tensor open_tensor(const std::string& path, LoadLog& log);
 
-Graph load_model(const std::string& path);
 Tensor load_tensor(const std::string& path);
 std::string encode_npy(const Tensor& tensor);
 

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "load/file.hpp"
-#include "load/load.hpp"
 #include "load/tensor_proto.hpp"
 #include "rewrite/rewrite.hpp"
 
@@ -178,11 +177,6 @@ Graph load_model(const std::string& path, LoadLog& log) {
     require(opset > 0, "it imports no opset: it is malformed or truncated");
     return Importer(path, opset, log).import(*model.mutable_graph());
   });
-}
-
-Graph load_model(const std::string& path) {
-  LoadLog log;
-  return load_model(path, log);
 }
 
 }  // namespace runner

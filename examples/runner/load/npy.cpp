@@ -1,9 +1,7 @@
 // NumPy's .npy format, versions 1 to 3.
-#include <algorithm>
 #include <charconv>
 
 #include "load/file.hpp"
-#include "load/load.hpp"
 
 namespace runner {
 namespace {

@@ -2,10 +2,8 @@
 #include "load/tensor_proto.hpp"
 
 #include <charconv>
-#include <filesystem>
 
 #include "load/file.hpp"
-#include "load/load.hpp"
 
 namespace runner {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <onnx/onnx-ml.pb.h>
 
-#include <string>
-
 #include "load/load.hpp"
 
 namespace runner {

@@ -1,9 +1,7 @@
 // Functions of one float.
 #include <cmath>
 
-#include "kernels/bridge.hpp"
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
 #include "qk/float_step.hpp"
 
 namespace runner {
@@ -17,10 +15,7 @@ void float_step(Site& site) {
   if (site.node.op.rfind("com.microsoft.", 0) == 0 &&
       (function == FloatFunction::gelu || site.has(1)))
     x = arithmetic(site, "Add", x, broadcast(site.input(1), x.shape));  // The bias.
-  const Tensor y = site.output(DType::f32, x.shape, memory_order(x));
-  site.run([=](const qk::Context& context) {
-    check(qk::float_step(qk_tensor(x), qk_tensor(y), {function}, context));
-  });
+  site.outputs = {float_function(site, function, x)};
 }
 
 template <class Function>
@@ -34,7 +29,6 @@ void plain(Site& site) {
 }
 
 float reciprocal(float x) { return 1 / x; }
-float softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
 float hard_swish(float x) { return x * std::clamp(x * (1.0F / 6) + 0.5F, 0.0F, 1.0F); }
 
 void prepare_gelu(Site& site) {
@@ -53,12 +47,35 @@ void prepare_leaky_relu(Site& site) {
   apply(site, [=](float x) { return x < 0 ? x * alpha : x; });
 }
 
+// function(x, e^-|x|), whose exponential cannot overflow.
+template <class Function>
+void apply_with_decay(Site& site, Function function) {
+  const Tensor& x = site.input(0, DType::f32);
+  const Tensor below = map_elements<float, float>(
+      site, [](float v) { return -std::abs(v); }, x);
+  site.outputs = {map_elements<float, float, float>(
+      site, function, x, float_function(site, FloatFunction::exp, below))};
+}
+
+void prepare_softplus(Site& site) {
+  apply_with_decay(site,
+                   [](float x, float decay) { return std::max(x, 0.0F) + std::log1p(decay); });
+}
+
 void prepare_elu(Site& site) {
   const float alpha = site.node.get_float("alpha", 1);
-  apply(site, [=](float x) { return x < 0 ? alpha * std::expm1(x) : x; });
+  apply_with_decay(site, [=](float x, float decay) { return x < 0 ? alpha * (decay - 1) : x; });
 }
 
 }  // namespace
+
+Tensor float_function(Site& site, FloatFunction function, const Tensor& x) {
+  Tensor y = site.temporary(DType::f32, x.shape, memory_order(x));
+  site.run([=](const Context& context) {
+    check(qk::float_step(qk_tensor(x), qk_tensor(y), {function}, context));
+  });
+  return y;
+}
 
 Operators activation_operators() {
   Operators list{{"Ceil", plain<ceilf>},
@@ -76,7 +93,7 @@ Operators activation_operators() {
                  {"Round", plain<nearbyintf>},
                  {"Sigmoid", float_step<FloatFunction::sigmoid>},
                  {"Sin", plain<sinf>},
-                 {"Softplus", plain<softplus>},
+                 {"Softplus", prepare_softplus},
                  {"Sqrt", plain<sqrtf>},
                  {"Tanh", float_step<FloatFunction::tanh>},
                  {"com.microsoft.BiasGelu", float_step<FloatFunction::gelu>},

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
 
 namespace runner {
 namespace {

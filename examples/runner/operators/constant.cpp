@@ -54,7 +54,7 @@ void fill_range(Site& site) {
   const double length = (step < 0 ? limit >= start : limit <= start) ? 0 : std::ceil(steps);
   require(length <= max_elements, "the range is above the size limit");
   const Tensor y = site.temporary(dtype_of<T>, {static_cast<Index>(length)});
-  site.run([=](const qk::Context&) {
+  site.run([=](const Context&) {
     for (Index i = 0; i < y.shape[0]; ++i)
       y.data<T>()[i] =
           static_cast<T>(wrapping(start) + wrapping(static_cast<T>(i)) * wrapping(step));

@@ -1,6 +1,5 @@
 // Convolution of floats or of integers. What float_conv does not take is a matrix product.
-#include "kernels/bridge.hpp"
-#include "operators/operators.hpp"
+#include "operators/bridge.hpp"
 #include "qk/float_conv.hpp"
 #include "qk/float_matmul.hpp"
 
@@ -12,7 +11,7 @@ namespace {
 // and multiplied. A transposed convolution multiplies first, and adds the patches to the image.
 template <class T>
 void convolve(const Window& window, bool transposed, const Tensor& image, const Tensor& weights,
-              const Tensor& matrix, const Tensor& patches, const qk::Context& context) {
+              const Tensor& matrix, const Tensor& patches, const Context& context) {
   const Index groups = matrix.shape[0], width = image.shape.back() / groups;
   T *const pixels = image.data<T>(), *const copies = patches.data<T>();
   for (Index first = 0; first < matrix.shape[1]; first += patches.shape[1]) {
@@ -57,7 +56,7 @@ void prepare_conv(Site& site) {
   site.workspace = std::max(checked(qk::float_conv_workspace_size(site.options.threads)),
                             checked(qk::float_matmul_workspace_size(site.options.threads)));
   if (x.type == DType::f32 && !transposed && window.suits_library()) {
-    return site.run([=](const qk::Context& context) {
+    return site.run([=](const Context& context) {
       const qk::FloatConvParams params{qk_window(window), unsigned_size(groups),
                                        bias ? bias.data<float>() : nullptr};
       if (y.size() > 0)
@@ -76,7 +75,7 @@ void prepare_conv(Site& site) {
   const Tensor patches = site.temporary(x.type, {groups, std::min(places, matrix.shape[1]), depth});
   if (transposed) site.run_copy(y, bias ? bias : scalar(0));
   const auto run = x.type == DType::f32 ? convolve<float> : convolve<std::uint32_t>;
-  site.run([=](const qk::Context& context) {
+  site.run([=](const Context& context) {
     run(window, transposed, transposed ? y : x, w, matrix, patches, context);
   });
   if (bias && !transposed)

@@ -1,65 +1,19 @@
 // Operators that copy elements of any type.
+#include "qk/copy.hpp"
+
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
+#include "qk/remap.hpp"
 
 namespace runner {
 namespace {
 
-// How to remap a tensor in memory order. The last axis with a map and all after it form a row.
-struct Remapping {
-  struct Run {
-    Index target, source, length;
-  };
-  std::vector<Shape> outer;  // The sources of each index, for the axes before the row.
-  std::vector<Run> runs;     // The row, as stretches of consecutive elements or of fill.
-  std::vector<std::pair<std::int32_t, std::int32_t>> singles;  // Short ones: targets and sources.
-  Index length = 0;                                            // Of the row.
-
-  Remapping(const std::vector<AxisMap>& maps, Index block) {
-    for (const AxisMap& map : maps) {
-      for (Index& i : outer.emplace_back(iota(map.length))) i = map.source ? map.source(i) : i;
-    }
-    std::vector<Run> all;
-    for (const Index index : outer.back()) {
-      const Index source = index < 0 ? -1 : index * block;
-      if (all.empty() || source != source_at(all.back(), all.back().length))
-        all.push_back({length, source, 0});
-      all.back().length += block;
-      length += block;
-    }
-    for (const Run& run : all) {
-      if (run.length >= 8) runs.push_back(run);
-      for (Index i = 0; run.length < 8 && i < run.length; ++i)
-        singles.emplace_back(run.target + i, source_at(run, i));
-    }
-    outer.pop_back();
-  }
-
-  static Index source_at(const Run& run, Index i) { return run.source < 0 ? -1 : run.source + i; }
-
-  template <class T>
-  T* apply(const Tensor& x, const Tensor& y, Index axis, const T* from, T* to, T fill) const {
-    const auto write_row = [&](const T* row, T* __restrict into) {
-      for (const auto [target, source, size] : runs)
-        source < 0 ? std::fill_n(into + target, size, fill)
-                   : std::copy_n(row + source, size, into + target);
-      for (const auto& [target, source] : singles) into[target] = source < 0 ? fill : row[source];
-      return into + length;
-    };
-    if (outer.empty()) return write_row(from, to);
-    const Index block = product(y.shape, axis + 1);
-    Index previous = -1;
-    for (const Index source : outer[axis]) {
-      to = source < 0           ? std::fill_n(to, block, fill)
-           : source == previous ? std::copy_n(to - block, block, to)
-           : axis + 1 == count(outer)
-               ? write_row(from + source * x.strides[axis], to)
-               : apply(x, y, axis + 1, from + source * x.strides[axis], to, fill);
-      previous = source;
-    }
-    return to;
-  }
-};
+// The library has no elements of 8 bytes, so it moves their halves in turn, as int32.
+qk::Tensor part_of(const Tensor& tensor, Index half) {
+  if (size_of(tensor.type) != 8) return qk_tensor(tensor);
+  Shape strides = tensor.strides;
+  for (Index& stride : strides) stride *= 2;
+  return {{tensor.data() + 4 * half, qk::Type::int32}, tensor.shape, strides};
+}
 
 void prepare_concat(Site& site) {
   const Tensor& first = site.input(0);
@@ -126,23 +80,31 @@ void prepare_tile(Site& site) {
 
 }  // namespace
 
+void fast_copy(const Tensor& to, const Tensor& from, const Context& context) {
+  if (to.type != from.type || size_of(to.type) == 8) return in_parts(context, copy, to, from);
+  check(qk::copy(qk_tensor(from), qk_tensor(to), context));
+}
+
 void remap(Site& site, const std::vector<AxisMap>& maps, const Tensor& fill) {
   Shape shape;
   for (const AxisMap& map : maps) shape.push_back(map.length);
   const Shape order = site.preferred_order(shape);
-  const Tensor y = permuted(site.output(site.input(0).type, shape, order), order);
-  const Tensor x = permuted(site.packed(site.input(0), order), order);
-  std::vector<AxisMap> ordered;
-  for (const Index axis : order) ordered.push_back(maps[axis]);
-  while (!ordered.empty() && !ordered.back().source) ordered.pop_back();
-  if (ordered.empty()) return site.run_copy(y, x);
-  const auto table = lazily([=] { return Remapping(ordered, product(y.shape, count(ordered))); });
-  with_type(y.type, [&](auto zero) {
-    using T = decltype(zero);
-    site.run([=](const qk::Context&) {
-      if (y.size() > 0)
-        table().apply(x, y, 0, x.data<T>(), y.data<T>(), fill ? *fill.data<T>() : zero);
-    });
+  const Tensor x = site.packed(site.input(0), order), y = site.output(x.type, shape, order);
+  const auto lists = lazily([=] {
+    std::vector<std::vector<std::int32_t>> all(maps.size());
+    for (Index axis = 0; axis < count(maps); ++axis) {
+      for (Index i = 0; maps[axis].source && i < shape[axis]; ++i)
+        all[axis].push_back(static_cast<std::int32_t>(maps[axis].source(i)));
+    }
+    return all;
+  });
+  site.run([=](const Context& context) {
+    for (Index half = 0; y.size() > 0 && 4 * half < size_of(y.type); ++half) {
+      qk::RemapParams params{{}, fill ? fill.data() + 4 * half : nullptr};
+      for (Index axis = 0; axis < y.rank(); ++axis)
+        params.sources[axis] = maps[axis].source ? lists()[axis].data() : nullptr;
+      check(qk::remap(part_of(x, half), part_of(y, half), params, context));
+    }
   });
 }
 

@@ -1,7 +1,8 @@
 // Gathers and scatters. Each has a side in order and a side that indices address. The second is a
 // view of the data with the first's shape, as if all indices were 0, plus an offset for each place.
+#include <cmath>
+
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
 
 namespace runner {
 namespace {
@@ -38,7 +39,7 @@ Addressed address(Site& site, const Tensor& data) {
     places.insert(places.end(), data.rank() - axis - axes, 1);
   }
   const Tensor offsets = site.temporary(DType::s64, places);
-  site.run([=](const qk::Context&) {
+  site.run([=](const Context&) {
     const Index* index = indices.data<Index>();
     std::generate_n(offsets.data<Index>(), offsets.size(), [&] {
       Index offset = 0;
@@ -79,20 +80,17 @@ void prepare_gather(Site& site) {
     const auto part = [](const auto&... tensors) {
       move_elements<T>(tensors..., [](T& own, T data) { own = data; });
     };
-    site.run(
-        [=](const qk::Context& context) { in_parts(context, part, y, from.view, from.offsets); });
+    site.run([=](const Context& context) { in_parts(context, part, y, from.view, from.offsets); });
   });
 }
 
 // On one thread, since indices may repeat.
-void prepare_scatter(Site& site) {
-  const Tensor updates = site.packed(site.input(2, site.input(0).type));
-  const Tensor y = site.output(updates.type, site.input(0).shape);
+Tensor scatter(Site& site, const Tensor& start, const Tensor& updates, const std::string& how) {
+  Tensor y = site.temporary(start.type, start.shape);
   const Addressed to = address(site, y);
   require(updates.shape == to.view.shape, "the updates have the shape ", updates.shape, ", not ",
           to.view.shape);
-  site.run_copy(y, site.input(0));
-  const std::string how = site.node.get_text("reduction", "none");
+  site.run_copy(y, start);
   with_type(y.type, [&](auto zero) {
     using T = decltype(zero);
     using Join = T (*)(T, T);
@@ -103,17 +101,30 @@ void prepare_scatter(Site& site) {
          [](T a, T b) { return static_cast<T>(std::multiplies<>{}(wrapping(a), wrapping(b))); }},
         {"max", [](T a, T b) { return std::max(a, b); }},
         {"min", [](T a, T b) { return std::min(a, b); }}};
-    site.run([=, joined = joins.at(how)](const qk::Context&) {
+    site.run([=, joined = joins.at(how)](const Context&) {
       move_elements<T>(updates, to.view, to.offsets,
                        [&](T own, T& data) { data = joined(data, own); });
     });
   });
+  return y;
+}
+
+void prepare_scatter(Site& site) {
+  const Tensor &x = site.input(0), &updates = site.input(2, x.type);
+  const std::string how = site.node.get_text("reduction", "none");
+  if (how != "mean") return site.outputs.push_back(scatter(site, x, site.packed(updates), how));
+  const auto sum = [&](const Tensor& start, const Tensor& terms) {
+    return scatter(site, site.cast(broadcast(start, x.shape), DType::f64),
+                   site.packed(site.cast(broadcast(terms, updates.shape), DType::f64)), "add");
+  };
+  const Tensor sums = sum(x, updates), counts = sum(scalar(1), scalar(1));
+  site.outputs = {saturating_cast(site, arithmetic(site, "Div", sums, counts), x.type, std::floor)};
 }
 
 }  // namespace
 
 Operators index_operators() {
-  const std::string reduction = "reduction:none|add|mul|max|min";
+  const std::string reduction = "reduction:none|add|mul|max|min|mean";
   return {{"Gather", prepare_gather, "axis:int", Role::move},
           {"GatherElements", prepare_gather, "axis:int", Role::move},
           {"GatherND", prepare_gather, "batch_dims:int", Role::move},

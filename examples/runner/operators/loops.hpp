@@ -1,12 +1,10 @@
 // What the runner's own loops share: wider vectors, threads, element-wise walks, late tables.
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <utility>
 
 #include "base/rows.hpp"
-#include "operators/site.hpp"
+#include "operators/bridge.hpp"
 #include "qk/isa.hpp"
 
 namespace runner {
@@ -30,7 +28,7 @@ void vectorized(const Loop& loop) {
 
 // Calls function(task) for each task, on the context's threads if `work` operations repay that.
 template <class Function>
-void run_tasks(const qk::Context& context, Index tasks, Index work, const Function& function) {
+void run_tasks(const Context& context, Index tasks, Index work, const Function& function) {
   const qk::ParallelFor& parallel = context.parallel;
   const auto shares = static_cast<Index>(parallel.run && work >= 32768 ? parallel.concurrency : 1);
   const auto share = [&](Index i) {
@@ -46,7 +44,7 @@ void run_tasks(const qk::Context& context, Index tasks, Index work, const Functi
 // Calls `function` with matching parts of `y` and of tensors that broadcast to it, one for each
 // thread. They are cut along the slowest axis that gives about equal parts.
 template <class Function, class... Tensors>
-void in_parts(const qk::Context& context, const Function& function, const Tensor& y,
+void in_parts(const Context& context, const Function& function, const Tensor& y,
               const Tensors&... x) {
   const auto parts = static_cast<Index>(context.parallel.concurrency);
   for (const Index axis : parts > 1 && y.size() >= 32768 ? memory_order(y) : Shape{}) {
@@ -103,7 +101,7 @@ Tensor map_elements(Site& site, Function function, const Tensors&... x) {
     if constexpr ((std::is_same_v<X, float> || ...)) return vectorized(walk);
     walk();
   };
-  site.run([=](const qk::Context& context) { in_parts(context, part, y, x...); });
+  site.run([=](const Context& context) { in_parts(context, part, y, x...); });
   return y;
 }
 

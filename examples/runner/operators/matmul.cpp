@@ -1,7 +1,5 @@
 // Matrix products of floats, and of integers, which are exact until they wrap.
-#include "kernels/bridge.hpp"
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
 #include "qk/float_matmul.hpp"
 
 namespace runner {
@@ -9,8 +7,7 @@ namespace {
 
 // T is unsigned, and stands for the signed type of its size.
 template <class T>
-void multiply_integers(const Tensor& a, const Tensor& b, const Tensor& y,
-                       const qk::Context& context) {
+void multiply_integers(const Tensor& a, const Tensor& b, const Tensor& y, const Context& context) {
   if (y.size() == 0) return;
   const Index depth = a.shape.back(), columns = y.shape.back(), step = b.strides[b.rank() - 2];
   // The walk is over the first element of each row of y and a, and of each matrix of b.
@@ -48,7 +45,7 @@ Tensor matrix_product(Site& site, const Tensor& left, const Tensor& right) {
   shape.insert(shape.end(), {rows, columns});
   Tensor y = site.temporary(a.type, shape);
   site.workspace = checked(qk::float_matmul_workspace_size(site.options.threads));
-  site.run([=](const qk::Context& context) { multiply_matrices(a, b, y, context); });
+  site.run([=](const Context& context) { multiply_matrices(a, b, y, context); });
   if (left.rank() == 1) shape.erase(shape.end() - 2);
   if (right.rank() == 1) shape.pop_back();
   y = try_reshape(y, shape);
@@ -88,8 +85,7 @@ void prepare_gemm(Site& site) {
 
 }  // namespace
 
-void multiply_matrices(const Tensor& a, const Tensor& b, const Tensor& y,
-                       const qk::Context& context) {
+void multiply_matrices(const Tensor& a, const Tensor& b, const Tensor& y, const Context& context) {
   if (y.type == DType::f32)
     return check(qk::float_matmul(qk_tensor(a), qk_tensor(b), qk_tensor(y), {}, context));
   (y.type == DType::s32 ? multiply_integers<std::uint32_t>

@@ -1,9 +1,7 @@
 // Float operators that normalize rows.
 #include <cmath>
 
-#include "kernels/bridge.hpp"
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
 #include "qk/masked_softmax.hpp"
 #include "qk/norm.hpp"
 
@@ -16,13 +14,12 @@ void prepare_softmax(Site& site) {
   const Tensor x = site.packed(permuted(site.reshaped(input, shape), order));
   const Tensor y = site.temporary(DType::f32, x.shape);
   site.run(
-      [=, length = shape[1], logarithm = site.node.op == "LogSoftmax"](const qk::Context& context) {
+      [=, length = shape[1], logarithm = site.node.op == "LogSoftmax"](const Context& context) {
         check(qk::masked_softmax(qk_tensor(x), qk_tensor(y), {}, context));
         for (Index at = 0, size = y.size(); at < size; at += length) {
           const float* from = x.data<float>() + at;
           float* to = y.data<float>() + at;
-          if (logarithm) {  // The largest probability, 1 over the sum, is the one that cannot
-                            // underflow.
+          if (logarithm) {  // The largest probability, 1 over the sum, cannot underflow.
             const Index top = std::max_element(from, from + length) - from;
             const float offset = std::log(to[top]);
             for (Index i = 0; i < length; ++i) to[i] = from[i] - from[top] + offset;
@@ -32,14 +29,6 @@ void prepare_softmax(Site& site) {
         }
       });
   site.outputs = {site.reshaped(permuted(y, order), input.shape)};
-}
-
-// Gains and shifts are packed.
-qk::NormParams norm_params(const Tensor& gain, const Tensor& shift, float epsilon) {
-  const auto values = [](const Tensor& x) {
-    return qk::PerChannel<float>(x.data<float>(), unsigned_size(x.size()));
-  };
-  return {values(gain), values(shift), epsilon};
 }
 
 void prepare_row_norm(Site& site) {
@@ -65,10 +54,10 @@ void prepare_row_norm(Site& site) {
   const Tensor shifts = by_column ? site.packed(broadcast(shift, row)) : scalar(0);
   Tensor y = site.temporary(DType::f32, x.shape);
   const Shape flat{product(x.shape, 0, axis), product(row)};
-  site.run([=, from = try_reshape(x, flat), to = try_reshape(y, flat)](const qk::Context& context) {
+  site.run([=, from = try_reshape(x, flat), to = try_reshape(y, flat)](const Context& context) {
     const auto norm = centres ? qk::layer_norm : qk::rms_norm;
-    if (to.size() > 0)
-      check(norm(qk_matrix(from), qk_matrix(to), norm_params(gains, shifts, epsilon), context, {}));
+    const qk::NormParams params{values_of<float>(gains), values_of<float>(shifts), epsilon};
+    if (to.size() > 0) check(norm(qk_matrix(from), qk_matrix(to), params, context, {}));
   });
   if (!by_column) {
     y = arithmetic(site, "Mul", y, broadcast(gain, x.shape));
@@ -107,10 +96,9 @@ void prepare_group_norm(Site& site) {
   const Tensor x = site.packed(permuted(input, order));
   const Tensor y = permuted(site.output(DType::f32, input.shape, order), order);
   const qk::ChannelGroups split{unsigned_size(groups), order[1] == 1 ? 1 : -1};
-  site.run([=, epsilon = site.node.get_float("epsilon", 1e-5F)](const qk::Context& context) {
-    if (y.size() > 0)
-      check(qk::group_norm(qk_tensor(x), qk_tensor(y), split, norm_params(gains, shifts, epsilon),
-                           context));
+  site.run([=, epsilon = site.node.get_float("epsilon", 1e-5F)](const Context& context) {
+    const qk::NormParams params{values_of<float>(gains), values_of<float>(shifts), epsilon};
+    if (y.size() > 0) check(qk::group_norm(qk_tensor(x), qk_tensor(y), split, params, context));
   });
 }
 

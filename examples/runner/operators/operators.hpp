@@ -2,9 +2,6 @@
 // leave, and the meaning that the rewrites must keep.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "operators/site.hpp"
 
 namespace runner {
@@ -30,19 +27,10 @@ const Operator* find_operator(const std::string& name);  // Or null.
 Role role_of(const Node& node);
 
 // One list for each file of this folder.
-Operators activation_operators();
-Operators arithmetic_operators();
-Operators constant_operators();
-Operators conv_operators();
-Operators copy_operators();
-Operators index_operators();
-Operators matmul_operators();
-Operators normalize_operators();
-Operators pool_operators();
-Operators quantize_operators();
-Operators reduce_operators();
-Operators resize_operators();
-Operators view_operators();
+using OperatorList = Operators();
+OperatorList activation_operators, arithmetic_operators, constant_operators, conv_operators,
+    copy_operators, index_operators, matmul_operators, normalize_operators, pool_operators,
+    quantize_operators, reduce_operators, resize_operators, view_operators;
 
 // Readings of attributes that the rewrites and the integer kernels share.
 Shape transpose_order(const Node& node);
@@ -63,14 +51,18 @@ struct AxisMap {
 void remap(Site& site, const std::vector<AxisMap>& maps, const Tensor& fill = {});
 
 // As `copy`, with threads, and with loops for changes of layout.
-void fast_copy(const Tensor& to, const Tensor& from, const qk::Context& context);
+void fast_copy(const Tensor& to, const Tensor& from, const Context& context);
 
 // Steps that other operators are made of. `op` is "Add", "Mul" or another with two operands.
 Tensor arithmetic(Site& site, const std::string& op, const Tensor& a, const Tensor& b);
+Tensor float_function(Site& site, qk::FloatFunction function, const Tensor& x);
 Tensor row_means(Site& site, const Tensor& x, Index axis);  // Over this axis and all after it.
 // y = a b, whose leading axes broadcast. The rows of y, and of integer b, are contiguous.
-void multiply_matrices(const Tensor& a, const Tensor& b, const Tensor& y,
-                       const qk::Context& context);
+void multiply_matrices(const Tensor& a, const Tensor& b, const Tensor& y, const Context& context);
+
+bool blends_in_fixed_point(const Node& resize);  // Given 8-bit codes.
+// Resizes floats to the same type, or codes to codes as the node's fusion describes them.
+Tensor interpolate(Site& site, Tensor x, DType type);
 
 // Operand i of a convolution or a matrix product, in the type that it is multiplied in.
 Tensor factor(Site& site, Index i);

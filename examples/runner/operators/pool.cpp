@@ -1,10 +1,8 @@
 // Pooling of floats, and of codes where the library has no kernel.
 #include <cmath>
 
-#include "kernels/kernels.hpp"
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
-#include "operators/window.hpp"
+#include "qk/pool.hpp"
 
 namespace runner {
 namespace {
@@ -12,7 +10,7 @@ namespace {
 // Both tensors have their channels last in memory.
 template <class T>
 void pool(const Window& window, const Tensor& x, const Tensor& y, bool is_max, bool count_padding,
-          const qk::Context& context) {
+          const Context& context) {
   T start = std::numeric_limits<T>::lowest();
   if constexpr (std::is_same_v<T, float>) start = is_max ? -INFINITY : 0;
   const Index channels = y.shape[1];
@@ -39,15 +37,20 @@ void prepare_pool(Site& site) {
   const Window window = window_of(site.node);
   Shape shape = window.output;
   shape.insert(shape.begin(), {input.shape[0], input.shape[1]});
-  if (is_8bit(input.type) && window.suits_library()) return prepare_max_pool_kernel(site, shape);
-
   const Shape order = with_axis_last(input.rank(), 1);
   const Tensor x = site.packed(input, order), y = site.output(x.type, shape, order);
+  if (is_8bit(x.type) && window.suits_library()) {
+    return site.run(
+        [=, from = permuted(x, order), to = permuted(y, order)](const Context& context) {
+          const qk::PoolParams params{qk_window(window), {}, {}, {}, window.ceil_mode};
+          check(qk::max_pool(qk_image(from), qk_image(to), params, context));
+        });
+  }
   const bool count_padding = site.node.get_int("count_include_pad") != 0;
   const auto run = x.type == DType::f32  ? pool<float>
                    : x.type == DType::u8 ? pool<std::uint8_t>
                                          : pool<std::int8_t>;
-  site.run([=](const qk::Context& context) { run(window, x, y, is_max, count_padding, context); });
+  site.run([=](const Context& context) { run(window, x, y, is_max, count_padding, context); });
 }
 
 }  // namespace

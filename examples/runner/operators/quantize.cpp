@@ -2,9 +2,8 @@
 // or given per block. Those with constant parameters become calls of the library instead.
 #include <cmath>
 
-#include "kernels/kernels.hpp"
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
+#include "qk/quantize.hpp"
 
 namespace runner {
 namespace {
@@ -28,7 +27,7 @@ Tensor spread(Site& site, Index i, DType type) {
     return site.reshaped(values, expected);
   }
   Tensor full = site.temporary(type, shape);
-  site.run([=](const qk::Context&) {
+  site.run([=](const Context&) {
     for (Index at = 0; at < full.shape[axis]; ++at)
       copy(sliced(full, axis, at, 1), sliced(values, axis, at / block, 1));
   });
@@ -54,7 +53,7 @@ Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
   const Tensor x = site.cast(site.input(0), dtype_of<X>);
   const Tensor scale = spread(site, 1, DType::f32);
   const Tensor zero = spread(site, 2, DType::s32);
-  site.run([=](const qk::Context&) { check(); });
+  site.run([=](const Context&) { check(); });
   return map_elements<Y, X, float, std::int32_t>(site, function, x, scale, zero);
 }
 
@@ -86,6 +85,19 @@ void prepare_dequantize(Site& site) {
   site.outputs = {convert(site, dequantize)};
 }
 
+void prepare_dynamic_quantize(Site& site) {
+  const Tensor x = site.input(0, DType::f32);
+  const Tensor y = site.output(DType::u8, x.shape, site.preferred_order(x.shape));
+  const Tensor scale = site.output(DType::f32, {});
+  const Tensor zero_point = site.output(DType::u8, {});
+  site.run([=](const Context& context) {
+    const qk::Quantization found =
+        checked(qk::quantize_dynamic(qk_tensor(x), qk_tensor(y), context));
+    *scale.data<float>() = found.scale;
+    *zero_point.data<std::uint8_t>() = static_cast<std::uint8_t>(found.zero_point);
+  });
+}
+
 }  // namespace
 
 void check_scale(float scale, ScaleUse use) {
@@ -109,7 +121,7 @@ Index quantization_axis(const Node& node) {
 Operators quantize_operators() {
   return {{"DequantizeLinear", prepare_dequantize, "axis:int block_size:int output_dtype:0|1",
            Role::convert},
-          {"DynamicQuantizeLinear", prepare_dynamic_quantize_kernel, "", Role::convert},
+          {"DynamicQuantizeLinear", prepare_dynamic_quantize, "", Role::convert},
           {"QuantizeLinear", prepare_quantize,
            "axis:int block_size:int output_dtype:int precision:0|1 saturate:0|1", Role::convert}};
 }

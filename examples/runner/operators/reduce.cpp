@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
 
 namespace runner {
 namespace {
@@ -41,7 +40,7 @@ Tensor reduce(Site& site, const Tensor& input, const Shape& axes, Function funct
     using T = decltype(zero);
     using Result = decltype(function(&zero, 0));
     y = site.temporary(dtype_of<Result>, shape);
-    site.run([=](const qk::Context& context) {
+    site.run([=](const Context& context) {
       run_tasks(context, y.size(), x.size(),
                 [&, from = x.data<T>(), to = y.data<Result>()](Index i) {
                   to[i] = function(from + i * length, length);
@@ -130,7 +129,7 @@ void prepare_cumulative_sum(Site& site) {
              reverse = site.node.get_int("reverse") != 0;
   with_type(x.type, [&](auto zero) {
     using T = decltype(zero);
-    site.run([=, size = x.size(), length = x.shape[axis]](const qk::Context&) {
+    site.run([=, size = x.size(), length = x.shape[axis]](const Context&) {
       auto total = wrapping(zero);
       for (Index i = 0; i < size; ++i) {
         const Index at = reverse ? size - 1 - i : i;

@@ -1,15 +1,13 @@
 #include "operators/site.hpp"
 
-#include "kernels/kernels.hpp"
 #include "operators/operators.hpp"
 
 namespace runner {
 namespace {
 
 StepKind kind_of(const Node& node, bool computes_floats) {
-  if (node.kernel == Kernel::quantize || node.kernel == Kernel::dequantize)
-    return StepKind::convert;
-  if (node.kernel != Kernel::onnx || node.sums_integers()) return StepKind::integer;
+  if (node.kernel != Kernel::onnx) return node.kernel.kind;
+  if (node.sums_integers()) return StepKind::integer;
   if (role_of(node) == Role::convert) return StepKind::convert;
   if (role_of(node) == Role::move) return StepKind::layout;
   return computes_floats ? StepKind::floating : StepKind::integer;
@@ -31,7 +29,7 @@ Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptio
     if (largest == nullptr || tensor.size() > largest->size()) largest = &tensor;
   }
   const Operator* plain = node.kernel == Kernel::onnx ? find_operator(node.op) : nullptr;
-  (plain ? plain->prepare : kernel_entry(node.kernel).prepare)(*this);
+  (plain ? plain->prepare : node.kernel.prepare)(*this);
   if (plain && !plain->shape_inputs.empty()) has(plain->shape_inputs.back());
   require(!plain || count(inputs_) <= inputs_seen_, "it has too many inputs");
   for (Index i = count(outputs); i < count(node.outputs); ++i) {
@@ -39,7 +37,7 @@ Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptio
   }
   outputs.resize(std::min(outputs.size(), node.outputs.size()));
   if (started_) {
-    if (!plain) steps.back().op = kernel_entry(node.kernel).name;
+    if (!plain) steps.back().op = node.kernel.name;
     steps.back().result = outputs[0];
     steps.back().kind = kind_of(node, computes_floats_ || is_float(inputs_[0].type));
     if (plain && node.sums_integers()) algorithm = "plain loops, because " + node.why_float;
@@ -97,8 +95,7 @@ Tensor Site::packed(const Tensor& tensor, const Shape& order) {
 
 void Site::reorder(const Tensor& to, const Tensor& from, const Tensor& result) {
   if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result, node.label()});
-  steps.back().actions.emplace_back(
-      [=](const qk::Context& context) { fast_copy(to, from, context); });
+  steps.back().actions.emplace_back([=](const Context& context) { fast_copy(to, from, context); });
 }
 
 Tensor Site::reshaped(const Tensor& tensor, const Shape& shape) {
@@ -121,7 +118,7 @@ void Site::run(Action action) {
 }
 
 void Site::run_copy(const Tensor& to, const Tensor& from) {
-  run([=](const qk::Context& context) { fast_copy(to, from, context); });
+  run([=](const Context& context) { fast_copy(to, from, context); });
 }
 
 void run_now(const std::vector<Step>& steps, const std::vector<std::shared_ptr<Buffer>>& buffers) {

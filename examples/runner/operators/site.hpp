@@ -3,19 +3,14 @@
 // constant folding (they run at once) and planning (they are kept).
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "graph/graph.hpp"
-#include "qk/core/context.hpp"
 
 namespace runner {
 
-enum class StepKind { integer, floating, convert, layout };
 std::string text(StepKind kind);
 
-using Action = std::function<void(const qk::Context&)>;
+using qk::Context;
+using Action = std::function<void(const Context&)>;
 
 struct Step {
   std::string op;

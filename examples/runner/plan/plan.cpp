@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/text.hpp"
 #include "plan/arena.hpp"
 
 namespace runner {
@@ -13,10 +14,10 @@ void mark_wanted_layouts(const Graph& graph) {
   for (auto each = graph.order.rbegin(); each != graph.order.rend(); ++each) {
     const Node& node = **each;
     const bool takes_images =
-        node.kernel == Kernel::conv || node.kernel == Kernel::conv_transpose ||
-        node.kernel == Kernel::average_pool || (node.is("MaxPool") && is_8bit(node.output()->type));
-    const bool passes_on = node.is("Pad", "Concat", "Resize") || node.kernel == Kernel::lookup ||
-                           node.kernel == Kernel::add || node.kernel == Kernel::mul;
+        node.runs(Kernel::conv, Kernel::conv_transpose, Kernel::average_pool) ||
+        (node.is("MaxPool") && is_8bit(node.output()->type));
+    const bool passes_on =
+        node.is("Pad", "Concat", "Resize") || node.runs(Kernel::lookup, Kernel::add, Kernel::mul);
     if (!takes_images && !(passes_on && node.output()->wanted == Layout::channels_last)) continue;
     for (Value* input : node.inputs) {
       if (input != nullptr && input->rank() == node.output()->rank())
@@ -29,13 +30,50 @@ void mark_wanted_layouts(const Graph& graph) {
 double multiplies_of(const Node& node) {
   const bool transposed = node.op == "ConvTranspose";
   Index depth = 0;
-  if (transposed || node.op == "Conv" || node.op == "ConvInteger") {
+  if (node.runs(Kernel::attention, Kernel::qattention)) {
+    depth = 2 * node.input(1)->shape.back();
+  } else if (transposed || node.op == "Conv" || node.op == "ConvInteger") {
     depth = product(node.input(1)->shape, 1);
   } else if (node.op == "Gemm" || node.op == "MatMul" || node.op == "MatMulInteger") {
     depth = node.input(0)
                 ->shape.rbegin()[node.input(0)->rank() > 1 && node.get_int("transA") != 0 ? 1 : 0];
   }
   return static_cast<double>(depth * (transposed ? node.input(0) : node.output())->size());
+}
+
+// Adds what --explain prints for a prepared node.
+void explain(const Site& site, Plan& plan) {
+  std::vector<std::string>& lines = plan.explanation;
+  const Node& node = site.node;
+  std::string operands;
+  for (const Value* input : node.inputs) {
+    if (input != nullptr && !input->constant) append(operands, input->name);
+  }
+  const Step* own =
+      !site.steps.empty() && site.steps.back().op != "Copy" ? &site.steps.back() : nullptr;
+  std::string line = (own != nullptr ? own->op : node.op) + "(" + operands + ") ->";
+  for (const Value* output : node.outputs) {
+    if (output->uses > 0) line += join(" ", output->name, " ", output->type, output->shape);
+  }
+  const Tensor& result = site.outputs[0];
+  if (result.rank() == 4 && !is_packed(result) && is_packed(result, {0, 2, 3, 1})) line += " NHWC";
+  if (!site.algorithm.empty()) line += "; " + site.algorithm;
+  if (!node.fusion.bias.empty()) line += "; int32 bias";
+  if (!node.rounding_note.empty()) line += "; " + node.rounding_note;
+  if (!node.absorbed.empty()) line += "; with " + node.absorbed;
+
+  if (own != nullptr && own->kind == StepKind::floating) {
+    line += "; float because " + node.why_float;
+    // Reasons that differ only in the name of a tensor count as one.
+    std::string reason = node.why_float;
+    const std::size_t name = reason.find(" '");
+    if (name != std::string::npos) reason.erase(name, reason.rfind('\'') + 1 - name);
+    ++plan.reasons["float, as " + reason];
+  }
+  if (node.rounding_note.rfind("ort", 0) == 0) ++plan.reasons[node.rounding_note];
+  lines.insert(lines.end(), site.steps.size() - (own != nullptr ? 1 : 0),
+               "layout   Copy, to reorder memory for the next line");
+  lines.push_back(padded(own != nullptr ? text(own->kind) : "view", 9) + line);
 }
 
 class Planner {
@@ -117,7 +155,7 @@ class Planner {
     const Tensor to = plan_.outputs.emplace_back(placeholder(from.type, from.shape));
     place(to.buffer);
     plan_.steps.push_back(
-        {"Copy", output.name, StepKind::layout, {[=](const qk::Context&) { copy(to, from); }}, to});
+        {"Copy", output.name, StepKind::layout, {[=](const Context&) { copy(to, from); }}, to});
     if (options_.explain)
       plan_.explanation.push_back("layout   Copy, to the output " + output.name);
   }

@@ -1,13 +1,6 @@
 // A graph turned into steps with all their memory in place, and its execution.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "graph/graph.hpp"
 #include "operators/site.hpp"
 
 namespace runner {
@@ -30,9 +23,6 @@ struct Plan {
 
 // Takes a resolved graph, and frees each weight as soon as it is packed.
 Plan make_plan(Graph graph, const PlanOptions& options = {});
-
-// Adds what --explain prints for a prepared node.
-void explain(const Site& site, Plan& plan);
 
 // `after_step` gets each step's index, while the step's result is still intact.
 void execute(const Plan& plan, const qk::ParallelFor& parallel = {},

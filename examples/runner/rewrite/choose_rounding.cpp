@@ -14,8 +14,7 @@ bool quantize_bias(Fusion& fusion) {
   bias.resize(fusion.shift.size());
   for (Index c = 0; c < count(bias); ++c) {
     const float scale =
-        fusion.a.scale[fusion.a.per_tensor() ? 0 : c * count(fusion.a.scale) / count(bias)] *
-        fusion.b.scale[fusion.b.per_tensor() ? 0 : c];
+        fusion.a.scale_at(c * count(fusion.a.scale) / count(bias)) * fusion.b.scale_at(c);
     const double steps =
         bias[c] + double{fusion.shift[c] == 0 ? 0 : std::round(fusion.shift[c] / scale)};
     if (!(std::abs(steps) <= 0x1p30)) return false;
@@ -29,13 +28,11 @@ bool quantize_bias(Fusion& fusion) {
 const char* obstacle_to(qk::Rounding rounding, Node& node) {
   Fusion& fusion = node.fusion;
   const bool tflite = rounding == qk::Rounding::tflite || rounding == qk::Rounding::tflite_single;
-  if (node.kernel == Kernel::softmax || node.kernel == Kernel::interpolate ||
-      node.kernel == Kernel::channelwise || node.op == "ReduceSum")
+  if (node.runs(Kernel::softmax, Kernel::interpolate, Kernel::channelwise) ||
+      node.op == "ReduceSum")
     return "qk has this operator in no other";
   if (node.kernel == Kernel::average_pool && tflite) {
-    const bool same = fusion.a.scale == fusion.y.scale &&
-                      fusion.a.zero_point == fusion.y.zero_point &&
-                      node.input(0)->type == node.output()->type;
+    const bool same = fusion.a == fusion.y && node.input(0)->type == node.output()->type;
     return same ? nullptr : "TFLite's average pool cannot requantize";
   }
   if (node.kernel == Kernel::average_pool && node.get_int("count_include_pad") != 0 &&
@@ -44,14 +41,12 @@ const char* obstacle_to(qk::Rounding rounding, Node& node) {
     if (window.pads_begin != Shape(window.kernel.size()) || window.pads_end != window.pads_begin)
       return "TVM would pad with code 0";
   }
-  const bool adds = node.kernel == Kernel::add || node.kernel == Kernel::sub;
+  const bool adds = node.runs(Kernel::add, Kernel::sub);
   if (adds && !tflite &&
       std::max(fusion.a.scale[0], fusion.b.scale[0]) / fusion.y.scale[0] >= 0x1p21F)
     return "its scales are too far apart for TVM's add";
-  if (!is_layer(node.kernel) && node.kernel != Kernel::matmul) return nullptr;
-  for (Index i = slot::x_scale; i < slot::residual; ++i) {
-    if (node.input(i) != nullptr) return "its quantization is computed at run time";
-  }
+  if (!node.is_layer() && node.kernel != Kernel::matmul) return nullptr;
+  if (!has_fixed_quantization(node)) return "its quantization is computed at run time";
   if (node.kernel == Kernel::matmul && !fusion.a.per_tensor()) return "its scales vary by row";
   if (!fusion.slope.empty() || fusion.gain != std::vector<float>(fusion.gain.size(), 1))
     return "it has a gain or a slope";
@@ -63,7 +58,7 @@ const char* obstacle_to(qk::Rounding rounding, Node& node) {
 }  // namespace
 
 void choose_rounding(Graph& graph, Node& node) {
-  if (graph.rounding == qk::Rounding::ort || node.kernel == Kernel::onnx ||
+  if (graph.rounding == qk::Rounding::ort || node.kernel.kind == StepKind::floating ||
       !is_8bit(node.output()->type))
     return;
   const char* obstacle = obstacle_to(graph.rounding, node);

@@ -11,7 +11,6 @@ namespace {
 // An operand is three inputs in a row: codes, scale, zero point. The result's scale and zero point
 // are two.
 struct Form {
-  const char* name;
   const char* plain;
   Shape operands;
   Index result;
@@ -19,31 +18,20 @@ struct Form {
   const char* attributes = "";  // Beyond those of the plain operator.
 };
 
-const Form* find_form(const std::string& op) {
-  static const Form forms[] = {
-      {"QLinearConv", "Conv", {0, 3}, 6, 8},
-      {"QLinearMatMul", "MatMul", {0, 3}, 6},
-      {"com.microsoft.QGemm", "Gemm", {0, 3}, 7, 6},
-      {"com.microsoft.QLinearAdd", "Add", {0, 3}, 6},
-      {"com.microsoft.QLinearAveragePool", "AveragePool", {0}, 3, -1, " channels_last:0|1"},
-      {"com.microsoft.QLinearConcat", "Concat", {}, 0},
-      {"com.microsoft.QLinearGlobalAveragePool",
-       "GlobalAveragePool",
-       {0},
-       3,
-       -1,
-       " channels_last:0|1"},
-      {"com.microsoft.QLinearLeakyRelu", "LeakyRelu", {0}, 3},
-      {"com.microsoft.QLinearMul", "Mul", {0, 3}, 6},
-      {"com.microsoft.QLinearSigmoid", "Sigmoid", {0}, 3},
-      {"com.microsoft.QLinearSoftmax", "Softmax", {0}, 3, -1, " opset:int"},
-      {"com.microsoft.QLinearWhere", "Where", {1, 4}, 7},
-  };
-  for (const Form& form : forms) {
-    if (op == form.name) return &form;
-  }
-  return nullptr;
-}
+constexpr const char* layout = " channels_last:0|1";
+const std::map<std::string, Form> qoperators{
+    {"QLinearConv", {"Conv", {0, 3}, 6, 8}},
+    {"QLinearMatMul", {"MatMul", {0, 3}, 6}},
+    {"com.microsoft.QGemm", {"Gemm", {0, 3}, 7, 6}},
+    {"com.microsoft.QLinearAdd", {"Add", {0, 3}, 6}},
+    {"com.microsoft.QLinearAveragePool", {"AveragePool", {0}, 3, -1, layout}},
+    {"com.microsoft.QLinearConcat", {"Concat", {}, 0}},
+    {"com.microsoft.QLinearGlobalAveragePool", {"GlobalAveragePool", {0}, 3, -1, layout}},
+    {"com.microsoft.QLinearLeakyRelu", {"LeakyRelu", {0}, 3}},
+    {"com.microsoft.QLinearMul", {"Mul", {0, 3}, 6}},
+    {"com.microsoft.QLinearSigmoid", {"Sigmoid", {0}, 3}},
+    {"com.microsoft.QLinearSoftmax", {"Softmax", {0}, 3, -1, " opset:int"}},
+    {"com.microsoft.QLinearWhere", {"Where", {1, 4}, 7}}};
 
 Value* apply(Graph& graph, const Node& origin, const char* op, std::vector<Value*> operands) {
   return graph.add_node(origin, op, std::move(operands), graph.add_value(origin.name + "/" + op))
@@ -83,10 +71,10 @@ Value* transposed(Graph& graph, const Node& node, Value* value, bool to_channels
 
 }  // namespace
 
-bool is_qoperator(const std::string& op) { return find_form(op) != nullptr; }
+bool is_qoperator(const std::string& op) { return qoperators.count(op) != 0; }
 
 void expand_qoperator(Graph& graph, Node& node) {
-  const Form* form = find_form(node.op);
+  const Form* form = is_qoperator(node.op) ? &qoperators.at(node.op) : nullptr;
   check_attributes(node, form ? find_operator(form->plain)->attributes + form->attributes
                               : find_operator(node.op)->attributes);
   if (node.sums_integers()) return expand_integer_product(graph, node);

@@ -1,18 +1,16 @@
-// Passes that move the nodes after a kernel into it. Each fuses only a value that nothing else
-// reads.
+// Passes that move the nodes after a kernel into it, if nothing else reads the value between.
 #include <cmath>
 
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {
 namespace {
 
-// The layer or matrix product that makes `value` for one reader, if its result is still of `type`.
+// The layer, product or norm that makes `value` for one reader, if its result is still of `type`.
 Node* open_stage(const Value* value, DType type = DType::f32) {
   Node* node = owned_producer(value);
   if (node == nullptr || value->type != type || value->rank() == 0) return nullptr;
-  return is_layer(node->kernel) || node->kernel == Kernel::matmul ? node : nullptr;
+  return node->is_layer() || node->is_norm() || node->runs(Kernel::matmul) ? node : nullptr;
 }
 
 bool is_dynamic_scale(const Value* value) {
@@ -100,7 +98,7 @@ void fuse_affine(Graph& /*graph*/, Node& node) {
   for (const Node* view : views) axis = axis ? axis_after(*view, *axis) : axis;
   const auto affine = axis ? affine_of(node, *axis) : std::nullopt;
   if (!affine) return;
-  const bool is_bias = is_layer(layer->kernel) && take_integer_bias(*layer, node);
+  const bool is_bias = layer->is_layer() && take_integer_bias(*layer, node);
   if (!is_bias && !take_affine(*layer, *affine)) return;
   absorb(*layer, node);
   if (views.empty()) return;
@@ -111,22 +109,24 @@ void fuse_affine(Graph& /*graph*/, Node& node) {
 // layer -> PRelu or LeakyRelu -> Relu or Clip   becomes   layer with a slope and a clamp
 void fuse_activation(Graph& /*graph*/, Node& node) {
   Node* layer = open_stage(node.input(0));
-  if (layer == nullptr) return;
+  if (layer == nullptr || layer->is_norm()) return;
   Fusion& fusion = layer->fusion;
   if (const auto clamp = clamp_of(node)) {
     fusion.clamp = fusion.clamp.then(*clamp);
     absorb(*layer, node);
   } else if (const auto slope = slope_of(node, fusion.channel_axis)) {
-    if (!is_layer(layer->kernel) || !fusion.slope.empty() || !fusion.clamp.is_open()) return;
+    if (!layer->is_layer() || !fusion.slope.empty() || !fusion.clamp.is_open()) return;
     fusion.slope = *slope;
     absorb(*layer, node);
   }
 }
 
-// float layer -> Q   becomes   8-bit layer
-void fuse_quantize(Graph& /*graph*/, Node& node) {
+// float layer or norm -> Q   becomes   8-bit layer or norm
+void fuse_quantize(Graph& graph, Node& node) {
   Node* layer = node.kernel == Kernel::quantize ? open_stage(node.input(0)) : nullptr;
   if (layer == nullptr || !node.fusion.y.per_tensor()) return;
+  if (layer->is_norm() && (!node.fusion.clamp.is_open() || graph.rounding != qk::Rounding::ort))
+    return;
   layer->fusion.y = node.fusion.y;
   layer->fusion.clamp = layer->fusion.clamp.then(node.fusion.clamp);
   absorb(*layer, node);
@@ -136,7 +136,7 @@ void fuse_quantize(Graph& /*graph*/, Node& node) {
 // layer or Lookup -> Lookup                               becomes   the first, with one table
 void fuse_table(Graph& graph, Node& node) {
   Node* host = node.kernel == Kernel::lookup ? owned_producer(node.input(0)) : nullptr;
-  if (host == nullptr || host->kernel == Kernel::onnx || host->kernel == Kernel::softmax) return;
+  if (host == nullptr || host->runs(Kernel::onnx, Kernel::softmax) || host->is_norm()) return;
   Fusion& fusion = host->fusion;
   const DType type = node.output()->type;
   // In this rounding, a depthwise layer's bytes depend on its type.
@@ -150,12 +150,12 @@ void fuse_table(Graph& graph, Node& node) {
   } else if (bounds && fusion.y.per_tensor() && std::isfinite(256 * fusion.y.scale[0])) {
     fusion.clamp =
         fusion.clamp.then({fusion.y.real_of(bounds->first), fusion.y.real_of(bounds->second)});
-  } else if (is_layer(host->kernel) && host->kernel != Kernel::channelwise) {
+  } else if (host->has_weights()) {
     fusion.table = node.fusion.table;
   } else {
     return;
   }
-  if (type != node.input(0)->type && is_layer(host->kernel)) {
+  if (type != node.input(0)->type && host->is_layer()) {
     // A stage has one type. In the other one, the same real value has a code that is 128 away.
     fusion.y.zero_point[0] += lowest_code(type) - lowest_code(node.input(0)->type);
     std::rotate(fusion.table.begin(), fusion.table.begin() + 128, fusion.table.end());
@@ -168,9 +168,7 @@ void fuse_residual(Graph& /*graph*/, Node& node) {
   if (node.kernel != Kernel::add || node.input(0)->shape != node.input(1)->shape) return;
   for (const Index i : {1, 0}) {
     Node* layer = open_stage(node.input(i), node.output()->type);
-    if (layer == nullptr || !is_layer(layer->kernel) || layer->kernel == Kernel::channelwise ||
-        layer->fusion.residual)
-      continue;
+    if (layer == nullptr || !layer->has_weights() || layer->fusion.residual) continue;
     const Fusion& add = node.fusion;
     const Residual residual{i == 0 ? add.a : add.b, i == 0 ? add.b : add.a, add.y, add.clamp,
                             i == 1};
@@ -179,6 +177,57 @@ void fuse_residual(Graph& /*graph*/, Node& node) {
     layer->set_input(slot::residual, node.input(1 - i));
     return absorb(*layer, node);
   }
+}
+
+// float layer -> GELU, SiLU... -> Add or Mul of a like tensor   becomes   layer with a float step
+void fuse_float_step(Graph& /*graph*/, Node& node) {
+  using Function = qk::FloatFunction;
+  const bool combines = node.is("Add", "Mul") && node.input(0)->shape == node.input(1)->shape;
+  const Function gelu =
+      node.get_text("approximate", "") == "tanh" ? Function::gelu_tanh : Function::gelu;
+  const Function function = node.is("Sigmoid") ? Function::sigmoid
+                            : node.is("Tanh")  ? Function::tanh
+                            : node.is("Gelu")  ? gelu
+                                               : node.fusion.step.function;
+  for (Index i = combines ? 1 : 0; i >= 0 && (combines || function != Function::identity); --i) {
+    Node* layer = open_stage(node.input(i));
+    if (layer == nullptr || !layer->has_weights() || layer->input(slot::residual)) continue;
+    qk::FloatStep& step = layer->fusion.step;
+    if (!combines && step.function != Function::identity) return;
+    if (!combines) step.function = function;
+    if (combines) step.combine = node.is("Add") ? qk::Combine::add : qk::Combine::multiply;
+    if (combines) layer->set_input(slot::residual, node.input(1 - i));
+    return absorb(*layer, node);
+  }
+}
+
+// norm(Add(DQ(x), DQ(residual)))   becomes   norm(x, residual).   The Add and each DQ may be
+// absent.
+void fuse_norm_inputs(Graph& /*graph*/, Node& node) {
+  if (!node.is_norm()) return;
+  const Node* add = owned_producer(node.input(0));
+  if (add != nullptr && add->is("Add") && add->input(0)->shape == add->input(1)->shape)
+    node.inputs = add->inputs;
+  for (Index i = 0; i < count(node.inputs); ++i) {
+    const Node* source = quantized_source(node.input(i));
+    if (source == nullptr || !source->fusion.a.per_tensor()) continue;
+    (i == 0 ? node.fusion.a : node.fusion.b) = source->fusion.a;
+    node.inputs[i] = source->input(0);
+  }
+}
+
+// Mul by a positive number for each column, as SmoothQuant leaves it -> Q   becomes   Q by column
+void fuse_smoothing(Graph& /*graph*/, Node& node) {
+  const Node* mul = node.runs(Kernel::quantize) ? owned_producer(node.input(0)) : nullptr;
+  const Quant& y = node.fusion.y;
+  const Index axis = node.output()->rank() - 1;
+  if (!mul || !mul->is("Mul") || axis < 0 || !y.per_tensor() || !node.fusion.clamp.is_open())
+    return;
+  std::vector<float> scales = affine_of(*mul, axis).value_or(Affine{}).gain;
+  for (float& scale : scales) scale = y.scale[0] / scale;
+  if (scales.empty() || !all_of(scales, [](float s) { return s > 0 && std::isnormal(s); })) return;
+  node.fusion.y = {scales, std::vector(scales.size(), y.zero_point[0]), axis};
+  node.inputs = {varying_operand(*mul)};
 }
 
 }  // namespace runner

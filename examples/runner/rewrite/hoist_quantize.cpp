@@ -6,7 +6,6 @@
 //   Concat(a, b) -> Q                    becomes   Concat(Q(a), Q(b))
 //
 // So Concat requantizes its inputs: a Q that meets a DQ of equal parameters vanishes in `tabulate`.
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "operators/operators.hpp"
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {

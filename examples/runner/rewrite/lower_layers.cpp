@@ -8,7 +8,6 @@
 #include <cmath>
 
 #include "operators/window.hpp"
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {
@@ -171,6 +170,24 @@ void lower_layer(Graph& graph, Node& node) {
   node.fusion.a = x.quant;
   node.fusion.b = w.quant;
   split_off_bias(graph, node, bias);
+}
+
+// DynamicQuantizeLinear -> qdense   becomes   quantize_rows -> qdense, if the user asks for it
+void quantize_by_rows(Graph& graph, Node& node) {
+  if (!graph.dynamic_rows || !node.runs(Kernel::dense) || node.get_int("transA") != 0) return;
+  const Value* x = node.input(slot::x);
+  const std::vector<Value*> read{node.input(slot::x), node.input(slot::x_scale),
+                                 node.input(slot::x_zero_point)};
+  if (!x->producer || !x->producer->is("DynamicQuantizeLinear") || x->producer->outputs != read)
+    return;
+  Node rows = *x->producer;
+  const Shape each{x->size() / x->shape.back()};
+  rows.kernel = Kernel::quantize_rows;
+  rows.outputs = {
+      node.inputs[slot::x] = graph.add_value(x->name, x->type, x->shape),
+      node.inputs[slot::x_scale] = graph.add_value(read[1]->name, DType::f32, each),
+      node.inputs[slot::x_zero_point] = graph.add_value(read[2]->name, DType::s32, each)};
+  graph.add_node(std::move(rows));
 }
 
 }  // namespace runner

@@ -2,9 +2,7 @@
 #include <cmath>
 
 #include "operators/operators.hpp"
-#include "operators/resize.hpp"
 #include "operators/window.hpp"
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {

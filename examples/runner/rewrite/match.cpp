@@ -13,18 +13,6 @@ bool all_finite(const std::vector<float>& values) {
   return all_of(values, [](float value) { return std::isfinite(value); });
 }
 
-// A constant that varies along `axis` of `shape` at most, as one value for each index of that axis.
-std::optional<std::vector<float>> channel_values(const Value* value, const Shape& shape,
-                                                 Index axis) {
-  if (!is_constant(value)) return {};
-  const Index own_axis = axis - (count(shape) - value->rank());
-  const Index size = value->size();
-  if (size != 1 && (own_axis < 0 || value->shape[own_axis] != size)) return {};
-  std::vector<float> values = to_vector<float>(constant_of(value));
-  if (size == 1) values.assign(shape[axis], float{values[0]});
-  return all_finite(values) ? std::optional(values) : std::nullopt;
-}
-
 // The maximum of a window that lies wholly in padding is minus infinity, which has no code.
 bool may_miss_input(const Window& window) {
   for (Index axis = 0; axis < count(window.input); ++axis) {
@@ -102,6 +90,17 @@ std::optional<float> scalar_of(const Value* value) {
 
 float number_of(const Node& node, Index i, const char* key, float fallback) {
   return node.input(i) ? scalar_of(node.input(i)).value_or(NAN) : node.get_float(key, fallback);
+}
+
+std::optional<std::vector<float>> channel_values(const Value* value, const Shape& shape,
+                                                 Index axis) {
+  if (!is_constant(value)) return {};
+  const Index own_axis = axis - (count(shape) - value->rank());
+  const Index size = value->size();
+  if (size != 1 && (own_axis < 0 || value->shape[own_axis] != size)) return {};
+  std::vector<float> values = to_vector<float>(constant_of(value));
+  if (size == 1) values.assign(shape[axis], float{values[0]});
+  return all_finite(values) ? std::optional(values) : std::nullopt;
 }
 
 std::optional<Clamp> clamp_of(const Node& node) {
@@ -214,7 +213,7 @@ void absorb(Node& host, const Node& guest) {
   host.set_output(guest.output());
   constexpr std::size_t longest_list = 200;
   if (host.absorbed.size() > longest_list) return;
-  if (guest.kernel != Kernel::lookup && guest.kernel != Kernel::quantize)
+  if (!guest.runs(Kernel::lookup, Kernel::quantize, Kernel::float_step))
     append(host.absorbed, guest.op);
   if (!guest.absorbed.empty()) append(host.absorbed, guest.absorbed);
 }

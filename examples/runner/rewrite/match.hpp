@@ -1,20 +1,19 @@
 // The vocabulary of the rewrites.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "graph/graph.hpp"
 
 namespace runner {
 
 // The DQ with constant parameters that produces `value`, or null.
 Node* dequantizer(const Value* value);
-// The same, if an integer kernel can take its input: 8-bit, with scales that are normal and
-// positive.
+// The same, if an integer kernel can take its input: 8-bit, with normal and positive scales.
 Node* quantized_source(const Value* value);
 // Whether the node is a Mul of two such values, not both constant, which qmul takes if a Q follows.
 bool multiplies_codes(const Node& node);
+inline bool has_fixed_quantization(const Node& product) {
+  return !product.input(slot::x_scale) && !product.input(slot::weights_scale);
+}
 // The producer of `value` if it has no other reader, graph outputs included. Else null.
 Node* owned_producer(const Value* value);
 
@@ -24,6 +23,9 @@ Tensor constant_of(const Value* value);
 std::optional<float> scalar_of(const Value* value);
 // Input i, which older opsets give as an attribute. NaN if it is not a constant number.
 float number_of(const Node& node, Index i, const char* key, float fallback);
+// A constant that varies along `axis` of `shape` at most, as one value for each index of that axis.
+std::optional<std::vector<float>> channel_values(const Value* value, const Shape& shape,
+                                                 Index axis);
 
 std::optional<Clamp> clamp_of(const Node& node);  // Of a Relu, or a Clip with constant bounds.
 // The bounds, if a lookup table does nothing but clamp codes.

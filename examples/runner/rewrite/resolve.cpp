@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "operators/operators.hpp"
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 #include "rewrite/rewrite.hpp"
 

@@ -10,7 +10,7 @@ bool is_supported(const std::string& op) {
 }
 
 void rewrite(Graph& graph) {
-  const auto run = [&](std::initializer_list<void (*)(Graph&, Node&)> passes) {
+  const auto run = [&](std::initializer_list<Pass*> passes) {
     for (const auto pass : passes) graph.sweep([&](Node& node) { pass(graph, node); });
   };
   // Bring each Q and DQ next to the arithmetic that it belongs to.
@@ -24,10 +24,13 @@ void rewrite(Graph& graph) {
   // Choose the other kernels.
   tabulate(graph);
   run({lower_layer, lower_exact_sums, fuse_dynamic_scale, lower_operator, lower_channelwise,
-       tabulate_pair});
+       tabulate_pair, recognize_function, recognize_norm});
   // Fill their output stages, in the order in which a stage works.
   run({fuse_affine, hoist_quantize, fuse_activation, fuse_quantize, fuse_table, fuse_residual});
-  run({choose_rounding, explain_float});
+  run({fuse_float_step, fuse_norm_inputs, choose_rounding, recognize_attention, fuse_smoothing,
+       quantize_by_rows});
+  merge_quantizers(graph);
+  run({explain_float});
   fold_constants(graph, true);
 }
 

@@ -1,9 +1,6 @@
 // From the graph as it was saved to the graph as it runs.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "graph/graph.hpp"
 
 namespace runner {

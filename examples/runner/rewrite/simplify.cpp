@@ -1,9 +1,7 @@
 // Passes that put equal things in one form.
-#include <map>
 
 #include "base/rows.hpp"
 #include "operators/operators.hpp"
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {
@@ -93,12 +91,14 @@ void remove_no_op(Graph& /*graph*/, Node& node) {
 // x -+-> Q -> a   becomes   x -> Q -+-> a   if the parameters are equal, so that x has one reader.
 //    +-> Q -> b                     +-> b
 void merge_quantizers(Graph& graph) {
-  std::map<std::pair<std::vector<Value*>, std::string>, Value*> results;
+  std::map<std::pair<std::vector<Value*>, std::string>, const Node*> firsts;
   graph.sweep([&](const Node& node) {
-    if (node.op != "QuantizeLinear" || node.outputs.size() != 1) return;
+    if (node.op != "QuantizeLinear" && node.op != "DynamicQuantizeLinear") return;
     const Quant& quant = node.fusion.y;
-    std::string key = join(node.output()->type, " ", quant.axis, " ") + bytes_of(quant.scale) +
+    std::string key = join(node.op, node.kernel.name, quant.axis, " ") +
+                      bytes_of(std::vector{node.fusion.clamp}) + bytes_of(quant.scale) +
                       bytes_of(quant.zero_point);
+    for (const Value* output : node.outputs) key += text(output->type);
     std::vector<Value*> inputs = node.inputs;
     for (Index i = 1; i < count(inputs); ++i) {
       if (inputs[i] == nullptr || !inputs[i]->constant) continue;
@@ -108,8 +108,9 @@ void merge_quantizers(Graph& graph) {
     if (node.kernel == Kernel::onnx)
       key += text(
           Shape{node.get_int("axis", 1), node.get_int("block_size"), node.get_int("output_dtype")});
-    Value* first = results.emplace(std::pair(inputs, key), node.output()).first->second;
-    if (first != node.output()) node.output()->replacement = first;
+    const Node* first = firsts.emplace(std::pair(inputs, key), &node).first->second;
+    for (Index i = 0; first != &node && i < count(node.outputs); ++i)
+      node.outputs[i]->replacement = first->outputs[i];
   });
 }
 

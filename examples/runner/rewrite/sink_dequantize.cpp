@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "operators/operators.hpp"
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {

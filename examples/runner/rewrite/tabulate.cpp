@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "operators/operators.hpp"
-#include "rewrite/match.hpp"
 #include "rewrite/passes.hpp"
 
 namespace runner {
@@ -26,8 +25,7 @@ bool is_elementwise(const Node& node) {
   if (node.kernel == Kernel::quantize) return node.fusion.y.per_tensor();
   if (node.kernel == Kernel::dequantize) return node.fusion.a.per_tensor();
   // qadd's ties depend on which operand is the single number, so two of them must stay as they are.
-  if (node.kernel == Kernel::add || node.kernel == Kernel::sub || node.kernel == Kernel::mul)
-    return node.output()->size() > 1;
+  if (node.runs(Kernel::add, Kernel::sub, Kernel::mul)) return node.output()->size() > 1;
   // A Clip's bounds cannot stand for all codes at once, since they must be single numbers.
   for (Index i = 1; node.is("Clip") && i < count(node.inputs); ++i) {
     if (node.input(i) != nullptr && !is_constant(node.input(i))) return false;
@@ -64,7 +62,7 @@ Function function_of(const Node& node, const Functions& known) {
   }
   if (result.root == nullptr || result.root->shape != node.output()->shape) return {};
   result.values = evaluate_on(node, operands);
-  const bool converts = node.kernel == Kernel::quantize || node.kernel == Kernel::dequantize;
+  const bool converts = node.runs(Kernel::quantize, Kernel::dequantize);
   for (const std::string& added : {converts ? "" : node.op, node.absorbed}) {
     if (!added.empty() && result.operators.size() < 100) append(result.operators, added);
   }

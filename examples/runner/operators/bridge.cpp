@@ -1,13 +1,14 @@
-#include "kernels/bridge.hpp"
+#include "operators/bridge.hpp"
 
 namespace runner {
 
 qk::Type qk_type(DType type) {
-  if (is_8bit(type)) return type == DType::u8 ? qk::Type::uint8 : qk::Type::int8;
+  if (size_of(type) == 1) return type == DType::s8 ? qk::Type::int8 : qk::Type::uint8;
   return type == DType::s32 ? qk::Type::int32 : qk::Type::float32;
 }
 
 qk::Tensor qk_tensor(const Tensor& tensor) {
+  if (!tensor) return {};
   return {{tensor.data(), qk_type(tensor.type)}, tensor.shape, tensor.strides};
 }
 
@@ -55,24 +56,6 @@ Tensor input_with_axis_last(Site& site, Index i, Index axis) {
 Tensor output_with_axis_last(Site& site, Index axis) {
   const Shape order = with_axis_last(site.node.output()->rank(), axis);
   return permuted(declared_output(site, order), order);
-}
-
-Tensor matrix_operand(Site& site, Index i) {
-  const Tensor& x = site.input(i);
-  const bool transposed = x.rank() > 1 && site.node.get_int(i == 0 ? "transA" : "transB") != 0;
-  return transposed ? permuted(x, with_axis_last(x.rank(), x.rank() - 2)) : x;
-}
-
-RuntimeQuant::RuntimeQuant(Site& site, Quant fixed, Index scale_slot) : fixed_(std::move(fixed)) {
-  if (site.has(scale_slot)) scale_ = site.input(scale_slot);
-  if (site.has(scale_slot + 1)) zero_point_ = site.cast(site.input(scale_slot + 1), DType::s32);
-}
-
-qk::ChannelQuantization RuntimeQuant::read() const {
-  qk::ChannelQuantization result = channels(fixed_);
-  if (scale_) result.scale = *scale_.data<float>();
-  if (zero_point_) result.zero_point = *zero_point_.data<std::int32_t>();
-  return result;
 }
 
 }  // namespace runner

@@ -1,12 +1,9 @@
 // From the runner's types to qk's. Views are made at run time, when tensors have addresses.
 #pragma once
 
-#include "operators/site.hpp"
+#include "operators/operators.hpp"
 #include "operators/window.hpp"
-#include "qk/core/quantization.hpp"
-#include "qk/core/status.hpp"
-#include "qk/core/views.hpp"
-#include "qk/core/window.hpp"
+#include "qk/conv_desc.hpp"
 
 namespace runner {
 
@@ -23,6 +20,11 @@ inline qk::Quantization whole(const Quant& q) { return {q.scale[0], q.zero_point
 inline qk::ChannelQuantization channels(const Quant& q) { return {q.scale, q.zero_point}; }
 inline qk::Activation activation(const Clamp& clamp) { return {clamp.min, clamp.max}; }
 
+template <class T>
+qk::PerChannel<T> values_of(const Tensor& packed) {
+  return {packed.data<T>(), unsigned_size(packed.size())};
+}
+
 qk::Type qk_type(DType type);
 qk::Tensor qk_tensor(const Tensor& tensor);
 qk::Matrix qk_matrix(const Tensor& tensor);  // Of a packed tensor: the last axis is the columns.
@@ -35,19 +37,5 @@ Tensor declared_output(Site& site, const Shape& order = {});
 // Input i, or the output, with `axis` last, both in memory and in the shape.
 Tensor input_with_axis_last(Site& site, Index i, Index axis = 1);
 Tensor output_with_axis_last(Site& site, Index axis = 1);
-// Operand i of a MatMul, or of a Gemm with its transpose applied.
-Tensor matrix_operand(Site& site, Index i);
-
-// Constant parameters, unless the node has inputs that replace them at run time.
-class RuntimeQuant {
- public:
-  RuntimeQuant(Site& site, Quant fixed, Index scale_slot);
-  [[nodiscard]] bool is_dynamic() const { return scale_ || zero_point_; }
-  [[nodiscard]] qk::ChannelQuantization read() const;
-
- private:
-  Quant fixed_;
-  Tensor scale_, zero_point_;
-};
 
 }  // namespace runner

@@ -2,14 +2,11 @@
 // the bytes of a layer whose sums are the codes, and is faster than a convolution by ones.
 #include <cfloat>
 
-#include "kernels/bridge.hpp"
-#include "kernels/kernels.hpp"
 #include "operators/loops.hpp"
-#include "operators/operators.hpp"
 
 namespace runner {
 
-void prepare_channelwise_kernel(Site& site) {
+const Kernel Kernel::channelwise("channelwise", StepKind::integer, [](Site& site) {
   const Fusion& fusion = site.node.fusion;
   const Tensor x = input_with_axis_last(site, slot::x, fusion.channel_axis);
   const Tensor y = output_with_axis_last(site, fusion.channel_axis);
@@ -41,7 +38,7 @@ void prepare_channelwise_kernel(Site& site) {
       if constexpr (sizeof *to != 1) to[i] = result;
     }
   };
-  site.run([=, size = x.size(), period = count(gain)](const qk::Context& context) {
+  site.run([=, size = x.size(), period = count(gain)](const Context& context) {
     run_tasks(context, (size + period - 1) / period, size, [&](Index task) {
       const auto run = [&](auto* to) {
         apply(x.data<std::uint8_t>() + task * period, to + task * period,
@@ -50,6 +47,6 @@ void prepare_channelwise_kernel(Site& site) {
       vectorized([&] { is_8bit(y.type) ? run(y.data<std::uint8_t>()) : run(y.data<float>()); });
     });
   });
-}
+});
 
 }  // namespace runner

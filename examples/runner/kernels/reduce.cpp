@@ -1,23 +1,11 @@
+// Operators on codes that reduce along axes: pools, means and softmax.
+#include "operators/bridge.hpp"
 #include "qk/pool.hpp"
-
-#include "kernels/bridge.hpp"
-#include "kernels/kernels.hpp"
-#include "operators/operators.hpp"
+#include "qk/qsoftmax.hpp"
 
 namespace runner {
 
-void prepare_max_pool_kernel(Site& site, const Shape& shape) {
-  const Window window = window_of(site.node);
-  const qk::PoolParams params{qk_window(window), {}, {}, {}, window.ceil_mode};
-  const Shape order = with_axis_last(count(shape), 1);
-  const Tensor x = input_with_axis_last(site, 0);
-  const Tensor y = permuted(site.output(x.type, shape, order), order);
-  site.run([=](const qk::Context& context) {
-    check(qk::max_pool(qk_image(x), qk_image(y), params, context));
-  });
-}
-
-void prepare_average_pool_kernel(Site& site) {
+const Kernel Kernel::average_pool("average_pool", StepKind::integer, [](Site& site) {
   const Fusion& fusion = site.node.fusion;
   const Window window = window_of(site.node);
   const qk::PoolParams params{qk_window(window), whole(fusion.a),
@@ -26,13 +14,13 @@ void prepare_average_pool_kernel(Site& site) {
                               fusion.rounding};
   const Tensor x = input_with_axis_last(site, 0);
   const Tensor y = output_with_axis_last(site);
-  site.run([=](const qk::Context& context) {
+  site.run([=](const Context& context) {
     check(qk::average_pool(qk_image(x), qk_image(y), params, context));
   });
-}
+});
 
 // Any mean is the global average of [outer, reduced, inner], once the reduced axes are adjacent.
-void prepare_mean_kernel(Site& site) {
+const Kernel Kernel::mean("global_average_pool", StepKind::integer, [](Site& site) {
   const Fusion& fusion = site.node.fusion;
   const Shape axes = reduced_axes(site.node);
   const auto is_kept = [&](Index axis) { return !contains(axes, axis); };
@@ -56,9 +44,19 @@ void prepare_mean_kernel(Site& site) {
   qk::UnaryParams params{whole(fusion.a), whole(fusion.y), activation(fusion.clamp),
                          fusion.rounding};
   if (site.node.op == "ReduceSum") params.x.scale *= static_cast<float>(x.shape[1]);
-  site.run([=](const qk::Context& context) {
+  site.run([=](const Context& context) {
     check(qk::global_average_pool(qk_image(x), qk_image(y), params, context));
   });
-}
+});
+
+const Kernel Kernel::softmax("qsoftmax", StepKind::integer, [](Site& site) {
+  const Shape shape = softmax_shape(site.node);
+  const Tensor x = site.reshaped(site.input(0), shape);
+  const Tensor y = try_reshape(declared_output(site), shape);
+  const qk::SoftmaxParams params{whole(site.node.fusion.a), whole(site.node.fusion.y), 1};
+  site.run([=](const Context& context) {
+    check(qk::qsoftmax(qk_tensor(x), qk_tensor(y), params, context));
+  });
+});
 
 }  // namespace runner
