@@ -15,12 +15,16 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from zoo.detector import build_detector
 from zoo.digits import build_qat
 from zoo.export import Built
+from zoo.exports import ARCHITECTURES, build_export
 from zoo.minilm import build_minilm
 from zoo.oracle import count_quantized_products, literal_session
 from zoo.vision import build_classifier
+from zoo.whisper import build_whisper_encoder
 
+VIT_TINY = "vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 BUILDERS: dict[str, Callable[[], Built]] = {
     "resnet18": partial(build_classifier, "resnet18.a1_in1k", name_classes=True),
     "resnet50": partial(build_classifier, "resnet50.a1_in1k"),
@@ -28,8 +32,18 @@ BUILDERS: dict[str, Callable[[], Built]] = {
     "mobilenetv3": partial(build_classifier, "mobilenetv3_large_100.ra_in1k", or_random=True),
     "efficientnet_b0": partial(build_classifier, "efficientnet_b0.ra_in1k", or_random=True),
     "minilm_dynamic": partial(build_minilm, static=False),
+    "minilm_dynamic_16": partial(build_minilm, static=False, length=16),
+    "minilm_dynamic_384": partial(build_minilm, static=False, length=384),
     "minilm_static": partial(build_minilm, static=True),
+    "vit_tiny_static": partial(build_classifier, VIT_TINY, or_random=True),
+    "whisper_encoder": build_whisper_encoder,
+    "yolo_dynamic": build_detector,
     "pytorch_qat": build_qat,
+}
+BUILDERS |= {
+    f"{name}_{exporter}": partial(build_export, name, dynamo=exporter == "dynamo")
+    for name in ARCHITECTURES
+    for exporter in ("dynamo", "torchscript")
 }
 
 

@@ -1,4 +1,4 @@
-"""From PyTorch to ONNX, and from float to QDQ."""
+"""From PyTorch to ONNX, and from float to 8 bits."""
 
 import logging
 import tempfile
@@ -51,21 +51,44 @@ def export(net: torch.nn.Module, example: np.ndarray, any_batch: bool = False) -
         return onnx.load(path)
 
 
+def export_named(
+    net: torch.nn.Module, example: Feeds, axes: dict[str, dict[int, str]], dynamo: bool
+) -> onnx.ModelProto:
+    """In the exporter's default operator set. With dynamo, `net` takes its inputs as *args."""
+    dynamic: dict[str, Any] = {"dynamic_axes": axes}
+    if dynamo:
+        dynamic = {"dynamic_shapes": (tuple(axes[name] for name in example),)}
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        path = Path(folder) / "model.onnx"
+        torch.onnx.export(
+            net.eval(),
+            tuple(map(torch.from_numpy, example.values())),
+            path,
+            dynamo=dynamo,
+            verbose=False,
+            input_names=list(example),
+            **dynamic,
+        )
+        return onnx.load(path)
+
+
 def quantize(quantizer: Any, model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:
-    """Per-channel int8 weights, by one of ONNX Runtime's quantizers."""
+    """By one of ONNX Runtime's quantizers. Weights are per-channel int8 by default."""
     # They log advice on every call, and a warning for each constant that they leave unused.
     logging.getLogger().setLevel(logging.ERROR)
     set_default_logger_severity(3)
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder) / "float.onnx", Path(folder) / "quantized.onnx"
         onnx.save(model, source)
-        weights = quantization.QuantType.QInt8
-        quantizer(source, result, per_channel=True, weight_type=weights, **options)
+        weights = {"per_channel": True, "weight_type": quantization.QuantType.QInt8}
+        quantizer(source, result, **weights | options)
         return onnx.load(result)
 
 
-def quantize_dynamic(model: onnx.ModelProto) -> onnx.ModelProto:
-    return quantize(quantization.quantize_dynamic, model)
+def quantize_dynamic(model: onnx.ModelProto, unsigned: bool = False) -> onnx.ModelProto:
+    options = {"per_channel": False, "weight_type": quantization.QuantType.QUInt8}
+    return quantize(quantization.quantize_dynamic, model, **(options if unsigned else {}))
 
 
 def quantize_static(

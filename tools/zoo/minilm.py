@@ -24,7 +24,7 @@ TEXTS = {
 
 
 def tokenized() -> dict[str, Feeds]:
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
     samples = {}
     for name, text in TEXTS.items():
         tokens = tokenizer.encode(text)
@@ -36,6 +36,22 @@ def tokenized() -> dict[str, Feeds]:
         # The tokenizer pads to 128. Keep a little of that, so that the mask has work to do.
         length = sum(tokens.attention_mask) + 2
         samples[name] = {key: np.array([row[:length]], np.int64) for key, row in fields.items()}
+    return samples
+
+
+def of_length(length: int) -> dict[str, Feeds]:
+    """The texts' words, repeated or cut to this many tokens, from two starting points."""
+    rows = [feeds["input_ids"][feeds["attention_mask"] == 1] for feeds in tokenized().values()]
+    first, last = rows[0][[0, -1]]
+    words = np.concatenate([row[1:-1] for row in rows])
+    samples = {}
+    for start in (0, 60):
+        ids = np.array([[first, *np.resize(np.roll(words, -start), length - 2), last]])
+        samples[f"from_{start}"] = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
     return samples
 
 
@@ -53,7 +69,8 @@ def quantize_products(model: onnx.ModelProto, samples: dict[str, Feeds]) -> onnx
     )
 
 
-def build_minilm(static: bool) -> Built:
-    model, samples = onnx.load(hf_hub_download(REPOSITORY, "onnx/model.onnx")), tokenized()
+def build_minilm(static: bool, length: int | None = None) -> Built:
+    model = onnx.load(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
+    samples = of_length(length) if length else tokenized()
     quantized = quantize_products(model, samples) if static else quantize_dynamic(model)
     return Built(quantized, f"`{REPOSITORY}`", samples)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 MIN_COSINE = 0.99
-PRODUCT_STEPS = {"qconv", "qconv_transpose", "qdense", "qmatmul"}
+PRODUCTS_IN_STEP = {"qconv": 1, "qconv_transpose": 1, "qdense": 1, "qmatmul": 1, "qattention": 2}
 ALL_INTEGER = {"resnet18"}
 
 
@@ -74,9 +74,7 @@ def judge(runner: Path, folder: Path) -> Verdict:
                 fail(f"{name}: qk-run says {ours}, and ONNX Runtime {theirs}")
 
     verdict.float_steps = sum(step["kind"] == "float" for step in steps)
-    verdict.integer_products = sum(
-        step["kind"] == "integer" and step["op"] in PRODUCT_STEPS for step in steps
-    )
+    verdict.integer_products = sum(PRODUCTS_IN_STEP.get(step["op"], 0) for step in steps)
     if verdict.integer_products != verdict.quantized_products:
         fail(f"{verdict.integer_products} of {verdict.quantized_products} products ran in integers")
     if verdict.name in ALL_INTEGER and verdict.float_steps:

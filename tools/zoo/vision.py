@@ -48,6 +48,8 @@ def random_net(name: str) -> nn.Module:
             nn.init.uniform_(module.bias, 0.5, 1.5)
         elif isinstance(module, nn.Conv2d) and module.groups > 1:
             nn.init.normal_(module.weight, mean=0.1, std=0.1)
+        elif isinstance(module, timm.layers.Attention):  # Or every head would attend evenly.
+            nn.init.normal_(module.qkv.weight, std=module.qkv.in_features**-0.5)
     with torch.no_grad():
         for module in net.modules():
             if getattr(module, "has_skip", False):
