@@ -140,7 +140,7 @@ def compare(arguments: argparse.Namespace) -> Row:
         return [name for name in names if is_selected(f"{section}/{name}", arguments)]
 
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    networks, graphs = selected("networks", NETWORKS), selected("graphs", GRAPHS)
+    networks, graphs = selected("networks", list(NETWORKS)), selected("graphs", GRAPHS)
     peers = install.install_peers(PEERS if arguments.peers is None else arguments.peers)
     if not arguments.no_build:
         install.build(arguments.build, with_runner=bool(networks or graphs))

@@ -1,4 +1,4 @@
-"""Writes small QDQ models of the runner's own steps, laid out as the zoo's: graphs.py FOLDER
+"""Writes small models of the runner's own steps, laid out as the zoo's: graphs.py FOLDER
 
 A model named NAME.neighbour is NAME without the step in question.
 """
@@ -12,15 +12,18 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime as ort
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 
 class Chain:
-    """Nodes in a row, from uint8 codes to uint8 codes. All activations share one quantization."""
+    """Nodes in a row, from uint8 codes to uint8 codes, or from floats to floats. All codes of
+    activations share one quantization."""
 
-    def __init__(self, *shape: int) -> None:
+    def __init__(self, *shape: int, floats: bool = False) -> None:
         self.random = np.random.default_rng(1)
-        self.x = self.random.integers(0, 256, shape, np.uint8)
+        self.x: np.ndarray = self.random.integers(0, 256, shape, np.uint8)
+        if floats:
+            self.x = self.x.astype(np.float32) / 128 - 1
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.last = "x"
@@ -55,13 +58,17 @@ class Chain:
         real = self.random.normal(0, 0.6 / np.sqrt(inputs), (outputs, inputs, 1, 1))
         self.compute("Conv", self.weights(real))
 
+    def normal(self, deviation: float, *shape: int) -> str:
+        return self.constant(self.random.normal(0, deviation, shape).astype(np.float32))
+
     def slope(self, channels: int) -> None:
         slopes = self.random.uniform(0.05, 0.4, (channels, 1, 1))
         self.compute("PRelu", self.weights(slopes, per_channel=False))
 
     def save(self, folder: Path) -> None:
-        x = helper.make_tensor_value_info("x", TensorProto.UINT8, self.x.shape)
-        y = helper.make_tensor_value_info(self.last, TensorProto.UINT8, None)
+        element = helper.np_dtype_to_tensor_dtype(self.x.dtype)
+        x = helper.make_tensor_value_info("x", element, self.x.shape)
+        y = helper.make_tensor_value_info(self.last, element, None)
         graph = helper.make_graph(self.nodes, folder.name, [x], [y], self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
         model = onnx.shape_inference.infer_shapes(model)
@@ -119,6 +126,20 @@ def between_layers(side: int, channels: int, step: Callable[[Chain, int], None] 
     return chain
 
 
+def float_conv(side: int, inputs: int, outputs: int, kernel: int, groups: int = 1) -> Chain:
+    """In NCHW at both ends, so each runtime also pays for the layout that it prefers."""
+    chain = Chain(1, inputs, side, side, floats=True)
+    weights = chain.normal(0.1, outputs, inputs // groups, kernel, kernel)
+    chain.move("Conv", weights, chain.normal(1, outputs), group=groups, pads=[kernel // 2] * 4)
+    return chain
+
+
+def float_16_columns() -> Chain:
+    chain = Chain(4096, 256, floats=True)
+    chain.move("MatMul", chain.normal(0.1, 256, 16))
+    return chain
+
+
 BUILDERS: dict[str, Callable[[], Chain]] = {
     "overhead": overhead,
     "pad": pad,
@@ -128,6 +149,10 @@ BUILDERS: dict[str, Callable[[], Chain]] = {
     "prelu_between_layers.neighbour": partial(between_layers, 56, 64, None),
     "shuffle_between_layers": partial(between_layers, 28, 116, shuffle),
     "shuffle_between_layers.neighbour": partial(between_layers, 28, 116, None),
+    "float_depthwise": partial(float_conv, 56, 144, 144, 3, groups=144),
+    "float_conv3x3": partial(float_conv, 28, 64, 64, 3),
+    "float_conv1x1": partial(float_conv, 56, 64, 128, 1),
+    "float_16_columns": float_16_columns,
 }
 
 if __name__ == "__main__":

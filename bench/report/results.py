@@ -130,6 +130,10 @@ def ratio(row: Row) -> float | None:
     return min((peer["us"] / row["qk_us"] for peer in row["peers"].values()), default=None)
 
 
+def two_thread_gain(row: Row) -> float | None:
+    return row["qk_us"] / row["two_threads_us"] if "two_threads_us" in row else None
+
+
 def by_family(rows: list[Row]) -> dict[str, list[Row]]:
     families = defaultdict(list)
     for row in rows:

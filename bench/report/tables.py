@@ -16,6 +16,7 @@ from results import (
     neighbour_ratios,
     ratio,
     summary,
+    two_thread_gain,
     workers_filled,
 )
 
@@ -147,7 +148,7 @@ def thread_cells(row: Row) -> Cells:
         "layer": row["name"],
         "one thread": amount(row["qk_us"]),
         "two threads": amount(row["two_threads_us"]),
-        "ratio": amount(row["qk_us"] / row["two_threads_us"]),
+        "ratio": amount(two_thread_gain(row)),
         "control": amount(row.get("control")),
     }
 
@@ -181,6 +182,7 @@ def network_cells(row: Row) -> Cells:
         "network": row["name"] + (", random weights" if row["weights"] == "random" else ""),
         "run, ms": each("us", 1e3),
         "ratio": amount(ratio(row)),
+        "two threads": amount(two_thread_gain(row)),
         "load, ms": each("load_ms"),
         "peak memory, MiB": each("peak_mib"),
         "cosine": " / ".join(f"{program['cosine']:.4f}" for program in programs),
@@ -213,7 +215,8 @@ def markdown(report: Row) -> str:
         table(
             "Whole networks",
             f"{' / '.join(['qk-run', *rivals])}, on one thread. A peer's memory leaves out Python "
-            "and the imported package. The cosine is to the model run node by node.",
+            "and the imported package. The cosine is to the model run node by node. Two threads "
+            "is qk-run's speed on two cores over that on one.",
             list(map(network_cells, report["networks"])),
         ),
         table(

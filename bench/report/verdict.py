@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from results import Row, cliff_rows, neighbour_ratios, ratio, summary, workers_filled
+from results import (
+    Row,
+    cliff_rows,
+    neighbour_ratios,
+    ratio,
+    summary,
+    two_thread_gain,
+    workers_filled,
+)
 
 # The fastest peer's time over qk's: with dot products, and without.
 SUMMARY_TARGETS = {
@@ -20,6 +28,17 @@ SUMMARY_TARGETS = {
     "resnet50": (1.15, 1.25),
     "mobilenetv2": (1.65, 1.25),
 }
+# The same for models with float steps, on any path. These also have targets for threads and memory.
+MIXED_NETWORK_TARGETS = {
+    "minilm_dynamic_16": 1.2,
+    "minilm_dynamic": 1.2,
+    "minilm_dynamic_384": 1.2,
+    "minilm_static": 1.3,
+    "vit_tiny_static": 1.3,
+    "whisper_encoder": 1.2,
+    "yolo_dynamic": 1.5,
+}
+FLOAT_LAYER_TARGET = 1 / 1.5  # Against ONNX Runtime.
 COLUMN_OF_ISA = {"avx_vnni": 0, "avx512_vnni": 0, "amx": 0, "avx2": 1, "avx512": 1}
 # qk's rate over its neighbour's.
 LARGE_MATMUL_TARGETS = (1 / 1.25, 1 / 1.6)
@@ -28,6 +47,7 @@ PEERLESS_TARGET = 1 / 1.5
 # Threads.
 LARGE_LAYER_US = 200
 TWO_THREADS_TARGET = 1.75
+NETWORK_THREADS_TARGET = 1.7
 WORKERS_TARGET = 48
 
 
@@ -39,7 +59,11 @@ class Goal(NamedTuple):
 
 def cliff_goals(row: Row, column: int) -> Iterator[Goal]:
     name, against_peers = row["name"], ratio(row)
-    if against_peers is not None:
+    if row["family"] == "runner_float":
+        if peer := row["peers"].get("onnxruntime"):
+            title = f"{name}, against ONNX Runtime"
+            yield Goal(title, peer["us"] / row["qk_us"], FLOAT_LAYER_TARGET)
+    elif against_peers is not None:
         yield Goal(f"{name}, against its peers", against_peers, 1)
     if "neighbour" not in row:
         return
@@ -56,10 +80,24 @@ def cliff_goals(row: Row, column: int) -> Iterator[Goal]:
         yield Goal(title, rate, PEERLESS_TARGET)
 
 
+def network_goals(row: Row) -> Iterator[Goal]:
+    name = row["name"]
+    if (value := ratio(row)) is not None:
+        yield Goal(f"{name}, whole", value, MIXED_NETWORK_TARGETS[name])
+    if (gain := two_thread_gain(row)) is not None:
+        yield Goal(f"{name}, on two threads", gain, NETWORK_THREADS_TARGET)
+    if peer := row["peers"].get("onnxruntime"):
+        share = peer["peak_mib"] / row["peak_mib"]
+        yield Goal(f"{name}, ONNX Runtime's peak memory over qk's", share, 1)
+
+
 def goals(report: Row, column: int) -> Iterator[Goal]:
     for line in summary(report):
         if line.key in SUMMARY_TARGETS:
             yield Goal(line.title, line.ratio, SUMMARY_TARGETS[line.key][column])
+    for row in report["networks"]:
+        if row["name"] in MIXED_NETWORK_TARGETS:
+            yield from network_goals(row)
     for row in cliff_rows(report):
         yield from cliff_goals(row, column)
     for row in report["threads"]:
