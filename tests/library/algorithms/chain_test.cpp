@@ -90,6 +90,29 @@ TEST_P(Chains, WeightsAtTheBoundWithWorstCaseInputs) {
   });
 }
 
+// Wide and shallow, so each slice comes in three forms. One that is too heavy in all is halved.
+TEST_P(Chains, SlicesInEveryFormWithWorstCaseInputs) {
+  for (const std::size_t depth : {61, 64, 145, 256, 257}) {
+    run_trials(2, [&](Trial& trial) {
+      const Layer layer = with_worst_inputs(trial, depth, 49, [&](std::size_t) {
+        return std::clamp(std::round(trial.normal() * 45.0), -128.0, 127.0);
+      });
+      ASSERT_TRUE(matches_reference(layer));
+    });
+  }
+}
+
+// In their own order, half of these slices would be halved, and no two halves could share a chain.
+TEST_P(Chains, AnotherFormPairsOppositeSigns) {
+  Trial trial(1);
+  const auto weight = [](std::size_t i) {
+    return (i / 4 % 2 == 0 ? 120 : 1) * (i % 4 < 2 ? 1 : -1);
+  };
+  EXPECT_TRUE(matches_reference(with_worst_inputs(trial, 64, 48, weight)));
+  const Layer narrow = with_worst_inputs(trial, 64, 8, weight);
+  EXPECT_EQ(Prepared(narrow).status().code(), StatusCode::unsupported);
+}
+
 TEST_P(Chains, EverySpreadIsExactOrRefused) {
   std::size_t accepted = 0;
   std::size_t refusals = 0;

@@ -11,6 +11,10 @@ inline constexpr size_t slice_rows = 32;
 inline constexpr size_t slice_bytes = 4 * slice_rows;
 inline constexpr size_t chain_vector_rows = 8;
 
+// The orders in which a slice can hold its depths. The multiply adds the first two, and the last.
+inline constexpr size_t slice_form_count = 3;
+inline constexpr Byte slice_forms[slice_form_count][4] = {{0, 1, 2, 3}, {0, 2, 1, 3}, {0, 3, 2, 1}};
+
 // Two slices, and four weights for each from each of two output channels. Their products are added
 // in 16 bits, and only then widened.
 struct Chain {

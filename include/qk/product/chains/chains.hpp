@@ -20,6 +20,12 @@
 namespace qk::detail {
 inline namespace QK_BUILD {
 
+// All forms must fit the cache together, and making them pays only for enough columns.
+QK_INLINE size_t forms_of_slices(const ProductShape& shape) {
+  return shape.depth <= 4 * most_slices / slice_form_count && shape.width >= 48 ? slice_form_count
+                                                                                : 1;
+}
+
 struct ChainLayout {
   size_t slices;
   size_t blocks;
@@ -63,7 +69,7 @@ inline size_t pack_chains(const ProductShape& shape, const PlainColumns& columns
   const size_t capacity = most_chains(shape);
   auto* start = reinterpret_cast<std::uint32_t*>(data);
   auto* chains = reinterpret_cast<Chain*>(data + layout.chains);
-  ChainScheduler scheduler;
+  ChainScheduler scheduler(forms_of_slices(shape), layout.slices * slice_bytes);
   size_t used = 0;
   for (size_t block = 0; block < layout.blocks; ++block) {
     const size_t first = lesser(shape.depth, 4 * block * layout.block_slices);
@@ -99,7 +105,7 @@ QK_INLINE ChainScratch chain_scratch(size_t depth) {
   Carver carver{};
   return {span,
           take_byte_row_scratch(carver, depth, slice_rows),
-          carver.take<Byte>((divide_up(depth, 4) + 4) * slice_bytes),
+          carver.take<Byte>((greater(divide_up(depth, 4), most_slices) + 4) * slice_bytes),
           carver.take<std::int32_t>(span * slice_rows),
           carver.take<std::int32_t>(slice_rows * strip_width),
           carver.size};
@@ -115,6 +121,9 @@ inline void take_slices(ProductTask& task) {
   transpose_kernels_for(task.isa())
       ->transpose({task.taken, task.taken_stride, rows, round_up(divide_up(depth, 4), 4),
                    task.at<Byte>(at.slices), slice_bytes});
+  if (forms_of_slices(task.shape()) == 1) return;
+  transpose_kernels_for(task.isa())
+      ->add_slice_forms(task.at<Byte>(at.slices), divide_up(depth, 4) * slice_bytes);
 }
 
 // For stages that cannot take the sums transposed.

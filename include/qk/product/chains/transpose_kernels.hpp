@@ -1,7 +1,7 @@
 // Transposing 32-bit values, into and out of the form that chains.hpp works on.
 #pragma once
 
-#include "qk/simd/common.hpp"
+#include "qk/product/chains/chain_kernels.hpp"
 
 namespace qk::detail {
 
@@ -17,6 +17,8 @@ struct Transposition {
 
 struct TransposeKernels {
   void (*transpose)(const Transposition&);
+  // Follows `bytes` of slices with as many in each of the other slice_forms.
+  void (*add_slice_forms)(Byte* slices, size_t bytes);
 };
 
 }  // namespace qk::detail

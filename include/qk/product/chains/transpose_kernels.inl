@@ -14,4 +14,16 @@ inline void transpose_values(const Transposition& given) {
   }
 }
 
-inline constexpr TransposeKernels transpose_kernels{transpose_values};
+inline void add_slice_forms(Byte* slices, size_t bytes) {
+  static constexpr std::int32_t starts[] = {0, 0x04040404, 0x08080808, 0x0C0C0C0C};
+  const Ints places = load_rows(reinterpret_cast<const Byte*>(starts), 0);
+  const Ints second = add32(places, splat_from(slice_forms[1]));
+  const Ints third = add32(places, splat_from(slice_forms[2]));
+  for (size_t at = 0; at < bytes; at += vector_bytes) {
+    const Ints first = load(slices + at);
+    store(slices + bytes + at, shuffle8(first, second));
+    store(slices + 2 * bytes + at, shuffle8(first, third));
+  }
+}
+
+inline constexpr TransposeKernels transpose_kernels{transpose_values, add_slice_forms};
