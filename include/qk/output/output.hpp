@@ -74,7 +74,9 @@ struct Output {
 
   // A cache line of each of these rows of y, and of the residual.
   QK_INLINE void prefetch_lines(Range rows, size_t channel) const {
-    for (size_t row = rows.begin; row < rows.end && evenly_spaced; ++row) {
+    // Narrow rows are one run of memory, which the CPU fetches by itself.
+    if (!evenly_spaced || y.pixel_stride <= cache_line) return;
+    for (size_t row = rows.begin; row < rows.end; ++row) {
       prefetch(address_of(y.data) + row * y.pixel_stride + channel * size_of(stage->type));
       if (stage->has_residual)
         prefetch(address_of(residual.data) + row * residual.pixel_stride + channel);

@@ -11,6 +11,19 @@ struct Widener {
   }
 };
 
+// Half a register is less likely to straddle cache lines.
+struct ShortWidener {
+  static constexpr size_t width = 8;
+  static constexpr size_t growth = 2;
+  portable::Ints flip;
+  portable::Ints zero;
+
+  QK_INLINE void move(const Byte* from, Byte* to) const {
+    portable::store(to,
+                    portable::sub16(portable::bit_xor(portable::load_u8_as16(from), flip), zero));
+  }
+};
+
 template <size_t bytes>
 struct Copier {
   static constexpr size_t width = bytes;
@@ -61,6 +74,11 @@ QK_INLINE void move_runs(const Runs& given, const Mover& mover) {
 }
 
 inline void widen_runs(const Runs& runs) {
+  if constexpr (vector_bytes > 16) {
+    if (runs.length <= ShortWidener::width)
+      return move_runs(runs, ShortWidener{portable::splat16(runs.codes.flip),
+                                          portable::splat16(runs.codes.zero)});
+  }
   move_runs(runs, Widener{splat16(runs.codes.flip), splat16(runs.codes.zero)});
 }
 

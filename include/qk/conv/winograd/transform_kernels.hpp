@@ -25,6 +25,20 @@ struct OutputPatches {
   std::int32_t* pixels;  // [side][count * side][stride]
 };
 
+// The products of a band of half a panel that reads `narrow_band_inputs`, at every position. Its
+// few weights stay in registers while the patches go by.
+inline constexpr size_t narrow_band_inputs = 8;
+struct NarrowBand {
+  const std::int16_t* rows;
+  size_t row_stride;
+  size_t rows_position_stride;
+  const Byte* weights;
+  std::int32_t* sums;  // [position][patch][panel_width]
+  size_t sums_position_stride;
+  size_t positions;
+  size_t patches;  // Even.
+};
+
 struct PatchTransforms {
   void (*transform_input)(const InputPatch&);
   void (*transform_output)(const OutputPatches&);
@@ -33,6 +47,7 @@ struct PatchTransforms {
 struct WinogradKernels {
   PatchTransforms side2;
   PatchTransforms side4;
+  void (*multiply_narrow_band)(const NarrowBand&);  // Null where a register is wider than that.
 };
 
 }  // namespace qk::detail

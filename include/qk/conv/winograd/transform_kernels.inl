@@ -114,5 +114,44 @@ inline void transform_output(const OutputPatches& given) {
   }
 }
 
+template <size_t vectors>
+inline void multiply_narrow_band(const NarrowBand& given) {
+  constexpr size_t pairs = narrow_band_inputs / 2;
+  const NarrowBand p = given;
+  for (size_t position = 0; position < p.positions; ++position) {
+    Ints weights[pairs][vectors];
+    QK_UNROLL
+    for (size_t i = 0; i < pairs * vectors; ++i) {
+      weights[i / vectors][i % vectors] =
+          in_register(load(p.weights + (position * pairs + i / vectors) * 4 * panel_width +
+                           i % vectors * vector_bytes));
+    }
+    const std::int16_t* row = p.rows + position * p.rows_position_stride;
+    std::int32_t* out = p.sums + position * p.sums_position_stride;
+    for (size_t left = p.patches; left != 0; left -= 2) {
+      QK_UNROLL
+      for (size_t patch = 0; patch < 2; ++patch, row += p.row_stride, out += panel_width) {
+        PairSums sums[vectors];
+        QK_UNROLL
+        for (size_t i = 0; i < pairs * vectors; ++i) {
+          const Ints inputs = splat_from(row + i / vectors * 2);
+          const Ints w = weights[i / vectors][i % vectors];
+          sums[i % vectors] =
+              i < vectors ? dot16(inputs, w) : add_dot16(sums[i % vectors], inputs, w);
+        }
+        QK_UNROLL
+        for (size_t v = 0; v < vectors; ++v) store(out + v * lanes, total(sums[v]));
+      }
+    }
+  }
+}
+
+template <size_t vectors = panel_vectors / 2>
+constexpr auto narrow_band_kernel() -> void (*)(const NarrowBand&) {
+  if constexpr (vectors != 0) return multiply_narrow_band<vectors>;
+  return nullptr;
+}
+
 inline constexpr WinogradKernels winograd_kernels{{transform_input<2>, transform_output<2>},
-                                                  {transform_input<4>, transform_output<4>}};
+                                                  {transform_input<4>, transform_output<4>},
+                                                  narrow_band_kernel()};

@@ -69,6 +69,10 @@ QK_INLINE WinogradScratch winograd_scratch(size_t channels, size_t side, size_t 
           carver.size};
 }
 
+QK_INLINE bool has_narrow_bands(const Bands& bands) {
+  return bands.width < panel_width && bands.inputs == narrow_band_inputs;
+}
+
 // Multiply-adds of words in a cycle.
 QK_INLINE size_t winograd_rate(Isa isa) {
   const size_t rate = word_kernels_for(isa)->rate;
@@ -232,6 +236,14 @@ class WinogradRun {
     }
     // A partial tile of rows, or a register as wide as a panel, would write over the other band.
     for (size_t band = 0; band < channels.size(); band += bands_.width) {
+      if (has_narrow_bands(bands_)) {
+        winograd_kernels_for(base_of(isa))
+            ->multiply_narrow_band({rows + first_input(shape_, bands_, channels.begin + band),
+                                    at.row_stride, at.rows_position_stride, weights + 4 * band,
+                                    sums + band, at.sums_position_stride, positions_of(side_),
+                                    round_up(patches, 2)});
+        continue;
+      }
       PanelProduct product{rows + first_input(shape_, bands_, channels.begin + band),
                            at.row_stride,
                            whole ? patches : round_up(patches, word_tile_rows),
@@ -303,6 +315,8 @@ struct Winograd {
                        positions_of(side) * bytes_of_panel(pair_format(bands_of(shape).inputs, 2)));
     plan.most_rows =
         word_tile_rows * clamped<size_t>(l2_bytes() * 2 / 3 / patch_bytes / word_tile_rows, 3, 5);
+    // These have so few weights that it is better to keep the sums in the first-level cache.
+    if (has_narrow_bands(bands_of(shape))) plan.most_rows = word_tile_rows;
     plan.scratch_bytes = winograd_scratch(shape.inputs, side, plan.most_rows, strip).total;
     return plan;
   }
