@@ -58,7 +58,8 @@ inline void multiply_word_tiles(const PanelProduct& given, Range range, size_t c
       }
       for (const std::int16_t* end = first + 2 * p.pairs; a != end;
            a += 2, weights += 2 * panel_width) {
-        if (sizeof(Weight) == 2 && vectors == tile_vectors) prefetch(ahead.next += ahead.step);
+        if (sizeof(Weight) == 2 && vectors == tile_vectors && rows > 1)
+          prefetch(ahead.next += ahead.step);
         multiply_pair<false>(sums, a, p.row_stride, weights);
       }
       QK_UNROLL
@@ -89,8 +90,9 @@ inline void multiply_panel(const PanelProduct& p) {
   const size_t panel_bytes = p.pairs * pair_bytes;
   const size_t tiles = divide_up(p.row_count, most);
   const size_t distance = tiles == 1 ? 2048 : greater<size_t>(panel_bytes, 2048);
-  const size_t step = divide_up(pair_bytes, tiles);
   const size_t rest = p.row_count % most;
+  // A tile of one row has no time for prefetches.
+  const size_t step = divide_up(pair_bytes, tiles > 1 && rest == 1 ? tiles - 1 : tiles);
   const size_t whole = p.row_count - rest - (tiles > 1 && rest == 2 ? most : 0);
   // Small panels go to the kernels many at a time, as long as they stay in the first-level cache.
   const size_t at_once = sizeof(Weight) == 1 || p.repeats.count == 1 || panel_bytes > 1024 ? 1 : 12;
