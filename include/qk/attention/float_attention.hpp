@@ -55,6 +55,7 @@ class FloatAttentionWorker {
     FloatTiles tiles{};
     tiles.a = plane_of(call_.q, block.head, block.queries.begin);
     tiles.b = keys_;
+    tiles.ahead = keys_.strip_stride;
     tiles.sums = scores_.data;
     tiles.sums_stride = scores_.row_stride;
     tiles.rows = rows;
@@ -80,7 +81,7 @@ class FloatAttentionWorker {
   // A hidden value must not even meet a zero, since it may be infinite. So under a causal mask,
   // the block, each tile and each row go on from where the larger part had to stop.
   void weigh_values(const QueryBlock& block) const {
-    constexpr size_t keys_at_once = 128;  // Their values stay in the first-level cache.
+    constexpr size_t keys_at_once = 256;  // A strip of their values stays in the first-level cache.
     constexpr size_t tile_rows = 6;
     const size_t rows = block.queries.size();
     const auto visible = [&](size_t row) { return block.visible(call_, row); };
@@ -107,6 +108,7 @@ class FloatAttentionWorker {
     tiles.depth = keys.size();
     tiles.width = call_.kv.value_size;
     tiles.continues = continues;
+    tiles.ahead = 16 * values_.depth_stride;
     kernels_.multiply(tiles);
   }
 

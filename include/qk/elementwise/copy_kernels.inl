@@ -129,23 +129,45 @@ inline bool transpose_any_bytes(const ByteTransposition& t) {
   return true;
 }
 
-// Squares of a register's lanes, a cache line of columns at a time. The last ones overlap.
+// As many rows and columns as a register has lanes. With 8, loads can do what crosses the halves.
+template <class Vector = Ints>
+QK_INLINE void transpose_square(Byte* to, size_t to_stride, const Byte* from, size_t from_stride) {
+  constexpr size_t together = lanes == 8 ? 4 : lanes;
+  QK_UNROLL
+  for (size_t column = 0; column < lanes; column += together) {
+    Vector v[together];
+    QK_UNROLL
+    for (size_t i = 0; i < together; ++i) {
+      const Byte* const line = from + i * from_stride + 4 * column;
+      v[i] = lanes == 8 ? load_rows(line, 4 * from_stride) : load(line);
+    }
+    if constexpr (lanes == 8) {
+      transpose(v);
+    } else {
+      transpose_lanes(v);
+    }
+    QK_UNROLL
+    for (size_t i = 0; i < together; ++i) store(to + (column + i) * to_stride, v[i]);
+  }
+}
+
+// Goes along the longer side once, in blocks of a cache line each way. The last squares overlap.
 inline bool transpose_quads(const ByteTransposition& given) {
+  constexpr size_t side = cache_line / 4;
   const ByteTransposition t = given;
   if (t.rows < lanes || t.columns < lanes) return false;
-  for (size_t band = 0; band < t.columns; band += cache_line / 4) {
-    for (size_t next_row = 0; next_row < t.rows; next_row += lanes) {
-      const size_t row = lesser(next_row, t.rows - lanes);
-      for (size_t next = band; next < lesser(band + cache_line / 4, t.columns); next += lanes) {
-        const size_t column = lesser(next, t.columns - lanes);
-        const Byte* const from = t.from + row * t.from_stride + 4 * column;
-        Byte* const to = t.to + column * t.to_stride + 4 * row;
-        Ints square[lanes];
-        QK_UNROLL
-        for (size_t i = 0; i < lanes; ++i) square[i] = load(from + i * t.from_stride);
-        transpose_lanes(square);
-        QK_UNROLL
-        for (size_t i = 0; i < lanes; ++i) store(to + i * t.to_stride, square[i]);
+  const bool tall = t.rows > t.columns;
+  for (size_t along = 0; along < greater(t.rows, t.columns); along += side) {
+    for (size_t across = 0; across < lesser(t.rows, t.columns); across += side) {
+      const size_t top = tall ? along : across;
+      const size_t left = tall ? across : along;
+      for (size_t j = left; j < lesser(left + side, t.columns); j += lanes) {
+        for (size_t i = top; i < lesser(top + side, t.rows); i += lanes) {
+          const size_t row = lesser(i, t.rows - lanes);
+          const size_t column = lesser(j, t.columns - lanes);
+          transpose_square(t.to + column * t.to_stride + 4 * row, t.to_stride,
+                           t.from + row * t.from_stride + 4 * column, t.from_stride);
+        }
       }
     }
   }
