@@ -234,8 +234,8 @@ TEST_F(Command, RefusesDamagedModelFiles) {
 
 TEST_F(Command, ListsAllUnsupportedOperatorsAtOnce) {
   model_.outputs = {
-      model_.op("If", {model_.op("my.domain.Blur", {model_.op("Einsum", model_.outputs)})})};
-  expect_refusal({}, {"Einsum", "my.domain.Blur", "If (control flow"});
+      model_.op("If", {model_.op("my.domain.Blur", {model_.op("LSTM", model_.outputs)})})};
+  expect_refusal({}, {"LSTM", "my.domain.Blur", "If (control flow"});
 }
 
 TEST_F(Command, RefusesMalformedGraphs) {

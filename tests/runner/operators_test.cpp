@@ -68,6 +68,16 @@ TEST(Operators, IndicesAddressAStridedView) {
   EXPECT_TRUE(refuses(m, m.op("ScatterND", {x, pairs, x}), "the updates have the shape"));
 }
 
+TEST(Operators, WideElementsArePaddedAndTiledWhole) {
+  Model m;
+  const double large = 0x1p40 + 3;
+  const Name x = m.input(tensor({large, -1}, {2}, DType::s64));
+  const Name fill = m.constant(tensor({-large}, {}, DType::s64));
+  EXPECT_EQ(run(m, {m.op("Pad", {x, m.ints({1, 0}), fill})}).values(),
+            (Numbers{-large, large, -1}));
+  EXPECT_EQ(run(m, {m.op("Tile", {x, m.ints({2})})}).values(), (Numbers{large, -1, large, -1}));
+}
+
 TEST(Operators, SoftmaxOfNothingButMinusInfinityIsNaN) {
   Model m;
   const Name x = m.input(tensor({-HUGE_VAL, -HUGE_VAL, -HUGE_VAL, 0}, {2, 2}));

@@ -156,6 +156,8 @@ TEST(Recognize, FloatAttention) {
   const Term weights = (mask + scores).then("Softmax");
   const Term flat = scores.then("Flatten", {{"axis", 3}}).then("Softmax");
   EXPECT_EQ(steps_for({attend(weights)}), "attention");
+  const Term biased = scores + float_constant(m, {3, 5, 7}) + mask;
+  EXPECT_EQ(steps_for({attend(biased.then("Softmax"))}), "Add attention");
   EXPECT_EQ(steps_for({attend(flat.with("Reshape", m.ints({2, 3, 5, 7})))}), "attention");
   EXPECT_EQ(steps_for({attend((q * 0.5).with("MatMul", (k * 0.25).name).then("Softmax"))}),
             "attention");

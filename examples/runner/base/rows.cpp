@@ -58,21 +58,6 @@ Rows::Rows(std::initializer_list<const Tensor*> tensors) : empty_((*tensors.begi
   }
 }
 
-bool Rows::next() {
-  if (!started_) {
-    started_ = true;
-    return !empty_;
-  }
-  for (int place = 1; place < rank_; ++place) {
-    Axis& axis = axes_[place];
-    const Index move = axis.position + 1 < axis.length ? 1 : -axis.position;
-    axis.position += move;
-    for (int i = 0; i < max_tensors; ++i) offsets_[i] += move * axis.strides[i];
-    if (move == 1) return true;
-  }
-  return false;
-}
-
 void copy(const Tensor& to, const Tensor& from) {
   with_type(to.type, [&](auto to_zero) {
     using To = decltype(to_zero);

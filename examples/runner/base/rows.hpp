@@ -12,7 +12,21 @@ class Rows {
   // The first tensor gives the shape and the order of the walk. Up to three more broadcast to it.
   Rows(std::initializer_list<const Tensor*> tensors);
 
-  bool next();  // Moves to the first row, and then to each later one.
+  // Moves to the first row, and then to each later one.
+  bool next() {
+    if (!started_) {
+      started_ = true;
+      return !empty_;
+    }
+    for (int place = 1; place < rank_; ++place) {
+      Axis& axis = axes_[place];
+      const Index move = axis.position + 1 < axis.length ? 1 : -axis.position;
+      axis.position += move;
+      for (int i = 0; i < max_tensors; ++i) offsets_[i] += move * axis.strides[i];
+      if (move == 1) return true;
+    }
+    return false;
+  }
   [[nodiscard]] Index length() const { return axes_[0].length; }
   [[nodiscard]] Index stride(int tensor) const { return axes_[0].strides[tensor]; }
   template <class T>

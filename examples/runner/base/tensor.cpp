@@ -4,12 +4,6 @@
 
 namespace runner {
 
-void Buffer::own(std::string bytes) {
-  storage = std::move(bytes);
-  storage.reserve(32);  // Short strings lie inside the object, where they may be misaligned.
-  data = storage.data();
-}
-
 Tensor placeholder(DType type, const Shape& shape, const Shape& order) {
   Tensor tensor{type, shape, Shape(shape.size()), 0, std::make_shared<Buffer>()};
   tensor.buffer->size = checked_size(shape) * size_of(type);

@@ -15,7 +15,11 @@ struct Buffer {
   std::string storage;  // A string, so that protobuf's bytes move here without a copy.
   std::function<std::string()> source;  // Makes the bytes of a deferred tensor.
 
-  void own(std::string bytes);
+  void own(std::string bytes) {
+    storage = std::move(bytes);
+    storage.reserve(32);  // Short strings lie inside the object, where they may be misaligned.
+    data = storage.data();
+  }
 };
 
 struct Tensor {

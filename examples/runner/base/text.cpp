@@ -38,29 +38,25 @@ std::string format(const char* pattern, Arguments... arguments) {
   return buffer;
 }
 
-}  // namespace
-
-std::string printable(const std::string& raw) {
+// Harmless characters stay, but for those that JSON escapes.
+std::string escaped(const std::string& raw, bool json) {
   std::string result;
   for (std::size_t at = 0; at < raw.size();) {
     const Character next = character_at(raw, at);
+    if (json && (raw[at] == '"' || raw[at] == '\\')) result += '\\';
     result += next.harmless ? raw.substr(at, next.length)
+              : json        ? format("\\u%04x", next.code)
                             : format("\\x%02x", static_cast<unsigned char>(raw[at]));
-    at += next.harmless ? next.length : 1;
+    at += next.harmless || json ? next.length : 1;
   }
   return result;
 }
 
-std::string json_string(const std::string& raw) {
-  std::string result = "\"";
-  for (std::size_t at = 0; at < raw.size();) {
-    const Character next = character_at(raw, at);
-    if (raw[at] == '"' || raw[at] == '\\') result += '\\';
-    result += next.harmless ? raw.substr(at, next.length) : format("\\u%04x", next.code);
-    at += next.length;
-  }
-  return result + '"';
-}
+}  // namespace
+
+std::string printable(const std::string& raw) { return escaped(raw, false); }
+
+std::string json_string(const std::string& raw) { return '"' + escaped(raw, true) + '"'; }
 
 std::string text(double number) { return format("%g", number); }
 

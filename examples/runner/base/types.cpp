@@ -6,38 +6,12 @@
 #include "base/error.hpp"
 
 namespace runner {
-namespace {
-
-std::string onnx_type_name(Index code) {
-  static constexpr std::array names{
-      "undefined",      "float32",  "uint8",        "int8",           "uint16",
-      "int16",          "int32",    "int64",        "string",         "bool",
-      "float16",        "float64",  "uint32",       "uint64",         "complex64",
-      "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
-      "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
-      "uint2",          "int2"};
-  return code >= 0 && code < count(names) ? names[code] : join("number ", code);
-}
-
-}  // namespace
-
-Index size_of(DType type) {
-  Index size = 0;
-  with_type(type, [&](auto zero) { size = sizeof zero; });
-  return size;
-}
 
 DType dtype_from_onnx(Index code) {
-  if (const auto type = static_cast<DType>(code); code >= 0 && code < 64 && size_of(type) != 0)
-    return type;
-  fail("the element type ", onnx_type_name(code),
-       " is not supported: quantized tensors must be 8-bit, and real ones float32");
-}
-
-Index product(const Shape& shape, Index begin, Index end) {
-  Index result = 1;
-  for (Index axis = begin; axis < std::min(end, count(shape)); ++axis) result *= shape[axis];
-  return result;
+  const auto type = static_cast<DType>(code);
+  require(size_of(type) != 0, "the element type ", type,
+          " is not supported: quantized tensors must be 8-bit, and real ones float32");
+  return type;
 }
 
 Index checked_size(const Shape& shape) {
@@ -86,7 +60,17 @@ Shape channel_shape(Index rank, Index channels) {
   return shape;
 }
 
-std::string text(DType type) { return onnx_type_name(static_cast<Index>(type)); }
+std::string text(DType type) {
+  const auto code = static_cast<Index>(type);
+  static constexpr std::array names{
+      "undefined",      "float32",  "uint8",        "int8",           "uint16",
+      "int16",          "int32",    "int64",        "string",         "bool",
+      "float16",        "float64",  "uint32",       "uint64",         "complex64",
+      "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
+      "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
+      "uint2",          "int2"};
+  return code >= 0 && code < count(names) ? names[code] : join("number ", code);
+}
 
 std::string text(const Shape& shape) {
   std::string list;

@@ -11,12 +11,13 @@ namespace runner {
 
 using Index = std::int64_t;
 using Shape = std::vector<Index>;  // Also strides, and lists of axes.
+using Floats = std::vector<float>;
 
 inline constexpr Index max_rank = 8;
 inline constexpr Index max_elements = Index{1} << 30;
 
 // The numbers are ONNX's.
-enum class DType { f32 = 1, u8 = 2, s8 = 3, s32 = 6, s64 = 7, boolean = 9, f64 = 11 };
+enum class DType : Index { f32 = 1, u8 = 2, s8 = 3, s32 = 6, s64 = 7, boolean = 9, f64 = 11 };
 
 template <class T>
 inline constexpr DType dtype_of = std::is_same_v<T, float>          ? DType::f32
@@ -39,7 +40,12 @@ void with_type(DType type, const Function& function) {
 inline bool is_8bit(DType type) { return type == DType::u8 || type == DType::s8; }
 inline bool is_float(DType type) { return type == DType::f32 || type == DType::f64; }
 inline int lowest_code(DType type) { return type == DType::s8 ? -128 : 0; }
-Index size_of(DType type);
+inline Index size_of(DType type) {
+  Index size = 0;
+  with_type(type, [&](auto zero) { size = sizeof zero; });
+  return size;
+}
+
 DType dtype_from_onnx(Index code);  // Refuses the others by name.
 
 template <class Container>
@@ -56,7 +62,12 @@ inline bool contains(const Shape& list, Index value) {
   return std::find(list.begin(), list.end(), value) != list.end();
 }
 
-Index product(const Shape& shape, Index begin = 0, Index end = max_rank);
+inline Index product(const Shape& shape, Index begin = 0, Index end = max_rank) {
+  Index result = 1;
+  for (Index axis = begin; axis < std::min(end, count(shape)); ++axis) result *= shape[axis];
+  return result;
+}
+
 Index checked_size(const Shape& shape);  // Refuses shapes beyond the limits.
 Index normal_axis(Index axis, Index rank);
 Shape broadcast_shapes(const Shape& a, const Shape& b);

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -10,7 +9,6 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/system.hpp"
 
 namespace runner {
 namespace {

@@ -1,9 +1,20 @@
 // Files that appear all together or not at all, also if a signal ends the program.
 #pragma once
 
+#include <csignal>
 #include <filesystem>
 #include <string>
 #include <vector>
+
+// All that the runner needs beyond standard C++: access, rmdir, unlink, write, and these signals.
+#ifdef _WIN32
+#include <direct.h>
+#include <io.h>
+inline constexpr int ending_signals[] = {SIGINT, SIGTERM};
+#else
+#include <unistd.h>
+inline constexpr int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXFSZ};
+#endif
 
 namespace runner {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/options.hpp"
+#include "cli/command.hpp"
 #include "load/load.hpp"
 
 namespace runner {

@@ -5,7 +5,6 @@
 #include <regex>
 #include <set>
 
-#include "base/system.hpp"
 #include "load/file.hpp"
 
 namespace runner {

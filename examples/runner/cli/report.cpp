@@ -82,7 +82,7 @@ std::vector<std::string> reason_counts(const Plan& plan) {
 double quantization_step(const Value& value) {
   if (!is_float(value.type)) return 1;
   if (value.producer == nullptr || value.producer->kernel != Kernel::dequantize) return 0;
-  const std::vector<float>& scales = value.producer->fusion.a.scale;
+  const Floats& scales = value.producer->fusion.a.scale;
   return *std::max_element(scales.begin(), scales.end());
 }
 

@@ -39,7 +39,7 @@ enum : Index { x, weights, x_scale, x_zero_point, weights_scale, weights_zero_po
 
 // real = scale * (code - zero_point), with one pair for the tensor or one for each index of `axis`.
 struct Quant {
-  std::vector<float> scale{1.0F};
+  Floats scale{1.0F};
   std::vector<std::int32_t> zero_point{0};
   Index axis = 0;
 
@@ -77,7 +77,7 @@ struct Fusion {
   Quant a, b;                      // Of inputs 0 and 1.
   Index channel_axis = 0;          // Of the result. The next four have a value per channel.
   std::vector<std::int32_t> bias;  // At the scale of the sums.
-  std::vector<float> gain, shift, slope;
+  Floats gain, shift, slope;
   Clamp clamp;
   Quant y;                          // If the result is 8-bit.
   std::vector<std::uint8_t> table;  // Indexed by the byte of a code, or by two for pair_lookup.

@@ -20,12 +20,6 @@ Value* Graph::add_value(std::string name, DType type, Shape shape) {
   return &value;
 }
 
-Value* Graph::add_constant(std::string name, Tensor tensor) {
-  Value* value = add_value(std::move(name), tensor.type, tensor.shape);
-  value->constant = std::move(tensor);
-  return value;
-}
-
 Node& Graph::add_node(const Node& origin, std::string op, std::vector<Value*> operands,
                       Value* output) {
   Node& node = add_node({});

@@ -30,7 +30,7 @@ struct Value {
 
 struct Attribute {
   Shape ints;
-  std::vector<float> floats;
+  Floats floats;
   std::string text;
   Tensor tensor;
 };
@@ -81,6 +81,7 @@ struct Node {
   [[nodiscard]] Index get_int(const char* key, Index fallback = 0) const {
     return has(key) ? attributes.at(key).ints.at(0) : fallback;
   }
+  [[nodiscard]] bool is_set(const char* flag) const { return get_int(flag) != 0; }
   [[nodiscard]] float get_float(const char* key, float fallback) const {
     return has(key) ? attributes.at(key).floats.at(0) : fallback;
   }
@@ -132,7 +133,14 @@ class Graph {
   static constexpr Index memory_limit = Index{16} << 30;
 
   Value* add_value(std::string name, DType type = DType::f32, Shape shape = {});
-  Value* add_constant(std::string name, Tensor tensor);
+  Value* add_constant(std::string name, Tensor tensor) {
+    Value* value = add_value(std::move(name), tensor.type, tensor.shape);
+    value->constant = std::move(tensor);
+    return value;
+  }
+  Value* add_number(double value, DType type = DType::f32) {
+    return add_constant(text(value), scalar(value, type));
+  }
   // `origin` lends its label and opset. The node becomes the producer of `output`.
   Node& add_node(const Node& origin, std::string op, std::vector<Value*> operands, Value* output);
   Node& add_node(Node node);

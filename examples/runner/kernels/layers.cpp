@@ -12,7 +12,7 @@ namespace {
 // Operand i of a MatMul, or of a Gemm with its transpose applied.
 Tensor matrix_operand(Site& site, Index i) {
   const Tensor& x = site.input(i);
-  const bool transposed = x.rank() > 1 && site.node.get_int(i == 0 ? "transA" : "transB") != 0;
+  const bool transposed = x.rank() > 1 && site.node.is_set(i == 0 ? "transA" : "transB");
   return transposed ? permuted(x, with_axis_last(x.rank(), x.rank() - 2)) : x;
 }
 

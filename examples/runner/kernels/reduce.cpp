@@ -10,7 +10,7 @@ const Kernel Kernel::average_pool("average_pool", StepKind::integer, [](Site& si
   const Window window = window_of(site.node);
   const qk::PoolParams params{qk_window(window), whole(fusion.a),
                               whole(fusion.y),   activation(fusion.clamp),
-                              window.ceil_mode,  site.node.get_int("count_include_pad") != 0,
+                              window.ceil_mode,  site.node.is_set("count_include_pad"),
                               fusion.rounding};
   const Tensor x = input_with_axis_last(site, 0);
   const Tensor y = output_with_axis_last(site);

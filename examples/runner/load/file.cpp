@@ -17,23 +17,6 @@ File::File(const std::string& path, LoadLog& log) {
           "this is a Git LFS pointer, not the data: fetch it with `git lfs pull`");
 }
 
-bool File::starts_with(const std::string& magic) {
-  return size >= count(magic) && read(0, count(magic)) == magic;
-}
-
-void File::check_range(Index offset, Index length) const {
-  require(offset <= size && length <= size - offset, "the file is truncated: its size is ", size,
-          " bytes, but ", length, " are needed at offset ", offset);
-}
-
-std::string File::read(Index offset, Index length) {
-  check_range(offset, length);
-  std::string bytes(length, '\0');
-  stream.seekg(offset).read(bytes.data(), length);
-  require(stream.good(), "reading failed");
-  return bytes;
-}
-
 bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
          folder.end();

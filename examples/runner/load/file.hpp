@@ -16,9 +16,23 @@ class File {
   std::ifstream stream;
   Index size = 0;
 
-  bool starts_with(const std::string& magic);
-  void check_range(Index offset, Index length) const;
-  std::string read(Index offset, Index length);  // Checks the range before it allocates.
+  bool starts_with(const std::string& magic) {
+    return size >= count(magic) && read(0, count(magic)) == magic;
+  }
+
+  void check_range(Index offset, Index length) const {
+    require(offset <= size && length <= size - offset, "the file is truncated: its size is ", size,
+            " bytes, but ", length, " are needed at offset ", offset);
+  }
+
+  // Checks the range before it allocates.
+  std::string read(Index offset, Index length) {
+    check_range(offset, length);
+    std::string bytes(length, '\0');
+    stream.seekg(offset).read(bytes.data(), length);
+    require(stream.good(), "reading failed");
+    return bytes;
+  }
 };
 
 // Whether `path` is `folder` or lies below it, by their names alone.

@@ -20,7 +20,9 @@ Graph load_model(const std::string& path, LoadLog& log);
 // A .npy file or an ONNX TensorProto. The result may be deferred.
 Tensor open_tensor(const std::string& path, LoadLog& log);
 
-Tensor load_tensor(const std::string& path);
+inline Tensor load_tensor(const std::string& path, LoadLog log = {}) {
+  return loaded(open_tensor(path, log));
+}
 std::string encode_npy(const Tensor& tensor);
 
 }  // namespace runner

@@ -86,9 +86,4 @@ Tensor open_tensor(const std::string& path, LoadLog& log) {
   });
 }
 
-Tensor load_tensor(const std::string& path) {
-  LoadLog log;
-  return loaded(open_tensor(path, log));
-}
-
 }  // namespace runner

@@ -82,8 +82,7 @@ Tensor to_power(Site& site, const Tensor& base, const Tensor& exponent) {
 }
 
 Tensor modulo(Site& site, const Tensor& a, const Tensor& b) {
-  return (site.node.get_int("fmod") != 0 ? combine<truncated_rest> : combine<floored_rest>)(site, a,
-                                                                                            b);
+  return (site.node.is_set("fmod") ? combine<truncated_rest> : combine<floored_rest>)(site, a, b);
 }
 
 template <class Relation>

@@ -58,9 +58,9 @@ void prepare_matmul(Site& site) {
   // FusedMatMul may move an operand's first axis behind its batch axes, and then transpose it.
   for (const Index i : {0, 1}) {
     Shape order = iota(operands[i].rank());
-    if (order.size() > 2 && site.node.get_int(i == 0 ? "transBatchA" : "transBatchB") != 0)
+    if (order.size() > 2 && site.node.is_set(i == 0 ? "transBatchA" : "transBatchB"))
       std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
-    if (order.size() > 1 && site.node.get_int(i == 0 ? "transA" : "transB") != 0)
+    if (order.size() > 1 && site.node.is_set(i == 0 ? "transA" : "transB"))
       std::reverse(order.end() - 2, order.end());
     operands[i] = permuted(operands[i], order);
   }

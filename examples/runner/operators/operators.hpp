@@ -25,6 +25,7 @@ using Operators = std::vector<Operator>;
 
 const Operator* find_operator(const std::string& name);  // Or null.
 Role role_of(const Node& node);
+void check_attributes(const Node& node, const std::string& known);  // As an Operator lists them.
 
 // One list for each file of this folder.
 using OperatorList = Operators();

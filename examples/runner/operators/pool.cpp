@@ -46,7 +46,7 @@ void prepare_pool(Site& site) {
           check(qk::max_pool(qk_image(from), qk_image(to), params, context));
         });
   }
-  const bool count_padding = site.node.get_int("count_include_pad") != 0;
+  const bool count_padding = site.node.is_set("count_include_pad");
   const auto run = x.type == DType::f32  ? pool<float>
                    : x.type == DType::u8 ? pool<std::uint8_t>
                                          : pool<std::int8_t>;

@@ -7,8 +7,7 @@
 namespace runner {
 namespace {
 
-// In a fixed number of lanes, for the same bits on every CPU. Long rows go by halves, to keep the
-// error small.
+// In a fixed number of lanes, for the same bits on every CPU. Halving keeps the error small.
 float sum(const float* values, Index size) {
   if (size > 4096) return sum(values, size / 2) + sum(values + size / 2, size - size / 2);
   constexpr Index lanes = 32;
@@ -107,7 +106,7 @@ void prepare_arg_extreme(Site& site) {
   const Tensor& x = site.input(0);
   const Index axis = normal_axis(site.node.get_int("axis"), x.rank());
   require(x.shape[axis] > 0 || sliced(x, axis, 0, 1).size() == 0, "axis ", axis, " is empty");
-  const bool last = site.node.get_int("select_last_index") != 0;
+  const bool last = site.node.is_set("select_last_index");
   const bool largest = site.node.op == "ArgMax";
   site.outputs = {reduce(site, x, {axis}, [=](const auto* row, Index length) {
     Index best = 0;
@@ -125,8 +124,7 @@ void prepare_cumulative_sum(Site& site) {
   const Index axis = normal_axis(axes[0], site.input(0).rank());
   const Shape order = with_axis_last(site.input(0).rank(), axis);
   const Tensor x = site.packed(site.input(0), order), y = site.output(x.type, x.shape, order);
-  const bool exclusive = site.node.get_int("exclusive") != 0,
-             reverse = site.node.get_int("reverse") != 0;
+  const bool exclusive = site.node.is_set("exclusive"), reverse = site.node.is_set("reverse");
   with_type(x.type, [&](auto zero) {
     using T = decltype(zero);
     site.run([=, size = x.size(), length = x.shape[axis]](const Context&) {
@@ -153,7 +151,7 @@ Shape reduced_axes(const Node& node) {
   Shape axes = iota(rank);
   if (node.op == "GlobalAveragePool") return {axes.begin() + std::min<Index>(rank, 2), axes.end()};
   const Shape listed = node.get_list("axes", 1);
-  if (!listed.empty() || node.get_int("noop_with_empty_axes") != 0) axes = listed;
+  if (!listed.empty() || node.is_set("noop_with_empty_axes")) axes = listed;
   for (Index& axis : axes) axis = normal_axis(axis, rank);
   std::sort(axes.begin(), axes.end());
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());

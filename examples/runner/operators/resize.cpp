@@ -50,7 +50,7 @@ std::vector<ResizeAxis> resize_axes(const Node& node) {
   std::vector<ResizeAxis> all;
   for (const Index length : shape) {
     all.push_back({length, length, mode, node.get_text("mode", "") == "cubic",
-                   node.get_int("antialias") != 0, node.get_int("exclude_outside") != 0,
+                   node.is_set("antialias"), node.is_set("exclude_outside"),
                    node.get_float("cubic_coeff_a", -0.75F)});
   }
   const Shape listed = node.get_ints("axes", iota(count(shape)));

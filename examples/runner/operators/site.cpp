@@ -44,30 +44,11 @@ Site::Site(const Node& prepared, std::vector<Tensor> operands, const KernelOptio
   }
 }
 
-bool Site::has(Index i) {
-  inputs_seen_ = std::max(inputs_seen_, i + 1);
-  return i < count(inputs_) && inputs_[i];
-}
-
-const Tensor& Site::input(Index i) {
-  require(has(i), "input ", i, " is missing");
-  return inputs_[i];
-}
-
-const Tensor& Site::input(Index i, DType type) {
-  require(input(i).type == type, "input ", i, " has the type ", input(i).type, ", not ", type);
-  return inputs_[i];
-}
-
 Tensor Site::temporary(DType type, const Shape& shape, const Shape& order) {
   Tensor tensor = placeholder(type, shape, order);
   buffers.push_back(tensor.buffer);
   computes_floats_ = computes_floats_ || is_float(type);
   return tensor;
-}
-
-Tensor Site::output(DType type, const Shape& shape, const Shape& order) {
-  return outputs.emplace_back(temporary(type, shape, order));
 }
 
 Shape Site::preferred_order(const Shape& shape) const {
@@ -96,11 +77,6 @@ Tensor Site::packed(const Tensor& tensor, const Shape& order) {
 void Site::reorder(const Tensor& to, const Tensor& from, const Tensor& result) {
   if (!started_) steps.push_back({"Copy", node.name, StepKind::layout, {}, result, node.label()});
   steps.back().actions.emplace_back([=](const Context& context) { fast_copy(to, from, context); });
-}
-
-Tensor Site::reshaped(const Tensor& tensor, const Shape& shape) {
-  const Tensor view = try_reshape(tensor, shape);
-  return view ? view : try_reshape(packed(tensor), shape);
 }
 
 Tensor Site::cast(const Tensor& tensor, DType type) {

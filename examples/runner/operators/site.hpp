@@ -43,18 +43,32 @@ class Site {
   std::size_t workspace = 0;                     // Bytes that the steps need in their context.
   std::string algorithm;                         // The library's choice, if it made one.
 
-  bool has(Index i);
-  const Tensor& input(Index i);
-  const Tensor& input(Index i, DType type);
+  bool has(Index i) {
+    inputs_seen_ = std::max(inputs_seen_, i + 1);
+    return i < count(inputs_) && inputs_[i];
+  }
+  const Tensor& input(Index i) {
+    require(has(i), "input ", i, " is missing");
+    return inputs_[i];
+  }
+  const Tensor& input(Index i, DType type) {
+    require(input(i).type == type, "input ", i, " has the type ", input(i).type, ", not ", type);
+    return inputs_[i];
+  }
 
   Tensor temporary(DType type, const Shape& shape, const Shape& order = {});
-  Tensor output(DType type, const Shape& shape, const Shape& order = {});
+  Tensor output(DType type, const Shape& shape, const Shape& order = {}) {
+    return outputs.emplace_back(temporary(type, shape, order));
+  }
   // For operators that work in any order: the one that the readers want, or else an input's.
   [[nodiscard]] Shape preferred_order(const Shape& shape) const;
 
   // Each returns its argument, or a view of it, if it can, and otherwise plans a copy.
   Tensor packed(const Tensor& tensor, const Shape& order = {});
-  Tensor reshaped(const Tensor& tensor, const Shape& shape);
+  Tensor reshaped(const Tensor& tensor, const Shape& shape) {
+    const Tensor view = try_reshape(tensor, shape);
+    return view ? view : try_reshape(packed(tensor), shape);
+  }
   Tensor cast(const Tensor& tensor, DType type);
 
   // A copy that only changes the layout. `result` is `to`, in the shape that its readers see.

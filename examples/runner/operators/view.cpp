@@ -29,7 +29,7 @@ void prepare_reshape(Site& site) {
   require(site.has(1) || site.node.has("shape"), "the shape is missing");
   Shape shape = site.node.get_list("shape", 1);
   for (Index axis = 0; axis < std::min(count(shape), x.rank()); ++axis) {
-    if (shape[axis] == 0 && site.node.get_int("allowzero") == 0) shape[axis] = x.shape[axis];
+    if (shape[axis] == 0 && !site.node.is_set("allowzero")) shape[axis] = x.shape[axis];
   }
   if (const auto open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
     *open = 1;
@@ -75,7 +75,7 @@ void prepare_unsqueeze(Site& site) {
 }
 
 void prepare_transpose(Site& site) {
-  const Tensor& x = site.input(0);
+  const Tensor& x = site.input(0);  // Checked before the order reads its rank.
   site.outputs = {permuted(x, transpose_order(site.node))};
 }
 

@@ -88,7 +88,7 @@ Window window_of(const Node& node) {
       mode.empty() ? read_sizes(node, "pads", Shape(2 * rank, 0), 0) : Shape(2 * rank, 0);
   window.pads_begin.assign(pads.begin(), pads.begin() + rank);
   window.pads_end.assign(pads.begin() + rank, pads.end());
-  window.ceil_mode = mode.empty() && node.get_int("ceil_mode") != 0;
+  window.ceil_mode = mode.empty() && node.is_set("ceil_mode");
   if (node.op == "ConvTranspose") {
     size_transposed(window, mode, node);
   } else {

@@ -14,8 +14,7 @@ struct Window {
   [[nodiscard]] bool suits_library() const;  // Which limits the kernel, strides and dilations.
 
   // Calls visit(tap, source, extent) for each tap of an output pixel that lies on the input. Pixels
-  // are numbered through the batch. `extent` also counts the taps on the padding, which may be
-  // vast.
+  // are numbered through the batch. `extent` also counts the padding, which may be vast.
   template <class Visit>
   void for_each_tap(Index pixel, const Visit& visit, Index axis = 0, Index tap = 0,
                     Index source = 0, float extent = 1) const {

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "operators/operators.hpp"
 #include "plan/arena.hpp"
 
 namespace runner {
@@ -35,8 +36,8 @@ double multiplies_of(const Node& node) {
   } else if (transposed || node.op == "Conv" || node.op == "ConvInteger") {
     depth = product(node.input(1)->shape, 1);
   } else if (node.op == "Gemm" || node.op == "MatMul" || node.op == "MatMulInteger") {
-    depth = node.input(0)
-                ->shape.rbegin()[node.input(0)->rank() > 1 && node.get_int("transA") != 0 ? 1 : 0];
+    depth =
+        node.input(0)->shape.rbegin()[node.input(0)->rank() > 1 && node.is_set("transA") ? 1 : 0];
   }
   return static_cast<double>(depth * (transposed ? node.input(0) : node.output())->size());
 }
@@ -154,8 +155,8 @@ class Planner {
       return plan_.outputs.push_back(from);
     const Tensor to = plan_.outputs.emplace_back(placeholder(from.type, from.shape));
     place(to.buffer);
-    plan_.steps.push_back(
-        {"Copy", output.name, StepKind::layout, {[=](const Context&) { copy(to, from); }}, to});
+    const auto copy_all = [=](const Context& context) { fast_copy(to, from, context); };
+    plan_.steps.push_back({"Copy", output.name, StepKind::layout, {copy_all}, to});
     if (options_.explain)
       plan_.explanation.push_back("layout   Copy, to the output " + output.name);
   }

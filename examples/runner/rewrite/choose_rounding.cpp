@@ -35,7 +35,7 @@ const char* obstacle_to(qk::Rounding rounding, Node& node) {
     const bool same = fusion.a == fusion.y && node.input(0)->type == node.output()->type;
     return same ? nullptr : "TFLite's average pool cannot requantize";
   }
-  if (node.kernel == Kernel::average_pool && node.get_int("count_include_pad") != 0 &&
+  if (node.kernel == Kernel::average_pool && node.is_set("count_include_pad") &&
       fusion.y.zero_point[0] != 0) {
     const Window window = window_of(node);
     if (window.pads_begin != Shape(window.kernel.size()) || window.pads_end != window.pads_begin)
@@ -48,7 +48,7 @@ const char* obstacle_to(qk::Rounding rounding, Node& node) {
   if (!node.is_layer() && node.kernel != Kernel::matmul) return nullptr;
   if (!has_fixed_quantization(node)) return "its quantization is computed at run time";
   if (node.kernel == Kernel::matmul && !fusion.a.per_tensor()) return "its scales vary by row";
-  if (!fusion.slope.empty() || fusion.gain != std::vector<float>(fusion.gain.size(), 1))
+  if (!fusion.slope.empty() || fusion.gain != Floats(fusion.gain.size(), 1))
     return "it has a gain or a slope";
   if (node.kernel == Kernel::matmul || fusion.shift.empty()) return nullptr;
   node.rounding_note = "bias quantized";

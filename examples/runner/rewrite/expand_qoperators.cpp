@@ -8,8 +8,7 @@
 namespace runner {
 namespace {
 
-// An operand is three inputs in a row: codes, scale, zero point. The result's scale and zero point
-// are two.
+// An operand is three inputs in a row: codes, scale, zero point. The result has the last two.
 struct Form {
   const char* plain;
   Shape operands;
@@ -47,12 +46,12 @@ Value* dequantized(Graph& graph, const Node& origin, std::vector<Value*> operand
 // The axis of operand i that may have a scale for each index.
 Index channel_axis(const Node& node, Index i) {
   if (node.op.find("Conv") != std::string::npos) return i == 0 ? 1 : 0;
-  return i == 0 || node.get_int("transB") != 0 ? -2 : -1;
+  return i == 0 || node.is_set("transB") ? -2 : -1;
 }
 
 void expand_integer_product(Graph& graph, Node& node) {
   require(node.input(0) && node.input(1) && node.inputs.size() <= 4, "it takes 2 to 4 inputs");
-  Value* one = graph.add_constant("1", scalar(1));
+  Value* one = graph.add_number(1);
   std::vector<Value*> operands;
   for (const Index i : {0, 1}) {
     operands.push_back(
@@ -63,7 +62,7 @@ void expand_integer_product(Graph& graph, Node& node) {
 
 // channels_last=1 is a Transpose on each side.
 Value* transposed(Graph& graph, const Node& node, Value* value, bool to_channels_first) {
-  if (node.get_int("channels_last") == 0) return value;
+  if (!node.is_set("channels_last")) return value;
   Value* result = apply(graph, node, "Transpose", {value});
   result->producer->attributes["qk.channels_first"].ints = {to_channels_first ? 1 : 0};
   return result;
@@ -92,8 +91,7 @@ void expand_qoperator(Graph& graph, Node& node) {
 
   Value* zero_point = node.input(form->result + 1);
   if (zero_point == nullptr) {
-    zero_point =
-        apply(graph, node, "CastLike", {graph.add_constant("0", scalar(0)), node.input(starts[0])});
+    zero_point = apply(graph, node, "CastLike", {graph.add_number(0), node.input(starts[0])});
   }
   const auto quantized = [&](Value* real) {
     return apply(graph, node, "QuantizeLinear", {real, node.input(form->result), zero_point});

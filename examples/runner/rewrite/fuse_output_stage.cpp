@@ -201,8 +201,7 @@ void fuse_float_step(Graph& /*graph*/, Node& node) {
   }
 }
 
-// norm(Add(DQ(x), DQ(residual)))   becomes   norm(x, residual).   The Add and each DQ may be
-// absent.
+// norm(Add(DQ(x), DQ(residual)))   becomes   norm(x, residual).   Any Add or DQ may be absent.
 void fuse_norm_inputs(Graph& /*graph*/, Node& node) {
   if (!node.is_norm()) return;
   const Node* add = owned_producer(node.input(0));
@@ -223,7 +222,7 @@ void fuse_smoothing(Graph& /*graph*/, Node& node) {
   const Index axis = node.output()->rank() - 1;
   if (!mul || !mul->is("Mul") || axis < 0 || !y.per_tensor() || !node.fusion.clamp.is_open())
     return;
-  std::vector<float> scales = affine_of(*mul, axis).value_or(Affine{}).gain;
+  Floats scales = affine_of(*mul, axis).value_or(Affine{}).gain;
   for (float& scale : scales) scale = y.scale[0] / scale;
   if (scales.empty() || !all_of(scales, [](float s) { return s > 0 && std::isnormal(s); })) return;
   node.fusion.y = {scales, std::vector(scales.size(), y.zero_point[0]), axis};

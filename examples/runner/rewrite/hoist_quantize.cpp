@@ -47,7 +47,7 @@ std::vector<Node*> hoist_once(Graph& graph, Node& quantize) {
   for (Index i = 0; i < data_inputs(*before); ++i) quantize_input(i);
   if (before->is("Pad")) {
     if (before->input(2) == nullptr)
-      before->set_input(2, graph.add_constant("fill", scalar(before->get_float("value", 0))));
+      before->set_input(2, graph.add_number(before->get_float("value", 0)));
     quantize_input(2);
   }
   before->set_output(quantize.output());

@@ -2,8 +2,7 @@
 //
 //   Q(Conv(DQ(x), DQ(w), DQ(bias)))   becomes   Q(DQ(Add(ConvInteger(x, w), bias)))
 //
-// The last DQ has a layer's multiplier, sx * sw / sy, and the Q a scale of 1, so its bytes are a
-// layer's.
+// The last DQ has a layer's multiplier, sx * sw / sy, and the Q a scale of 1: a layer's bytes.
 #include <climits>
 #include <utility>
 
@@ -29,7 +28,7 @@ Value* scales_of(Graph& graph, const Node& source) {
 Value* unscaled(Graph& graph, Node source) {
   source.outputs = {graph.add_value(source.output()->name, DType::f32, source.output()->shape)};
   source.fusion.a.scale.assign(source.fusion.a.scale.size(), 1);
-  if (source.kernel == Kernel::onnx) source.inputs[1] = graph.add_constant("1", scalar(1));
+  if (source.kernel == Kernel::onnx) source.inputs[1] = graph.add_number(1);
   Node& added = graph.add_node(std::move(source));
   read_parameters(graph, added);
   return added.output();
@@ -78,8 +77,8 @@ void lower_exact_sums(Graph& graph, Node& quantize) {
   if (bias != nullptr) sums = add_arithmetic(graph, node, "Add", sums, column(bias));
   Value* scales = add_arithmetic(graph, node, "Mul", x_scales, conv ? column(w_scales) : w_scales);
   if (Quant& y = quantize.fusion.y; quantize.kernel == Kernel::quantize && y.per_tensor())
-    scales = add_arithmetic(graph, node, "Div", scales,
-                            graph.add_constant("scale", scalar(std::exchange(y.scale[0], 1))));
+    scales =
+        add_arithmetic(graph, node, "Div", scales, graph.add_number(std::exchange(y.scale[0], 1)));
   Node& scaling = graph.add_node(node, "DequantizeLinear", {sums, scales}, node.output());
   scaling.attributes["axis"].ints = {-1};
   read_parameters(graph, scaling);

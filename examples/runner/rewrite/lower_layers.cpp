@@ -90,8 +90,8 @@ const char* choose_conv(Node& node, const Operand& x, Operand& w) {
 }
 
 const char* choose_product(Node& node, Operand& a, Operand& b) {
-  const bool a_transposed = a.codes->rank() > 1 && node.get_int("transA") != 0;
-  const bool b_transposed = node.get_int("transB") != 0;
+  const bool a_transposed = a.codes->rank() > 1 && node.is_set("transA");
+  const bool b_transposed = node.is_set("transB");
   const Index rows_axis = a.codes->rank() - (a_transposed ? 1 : 2);
   const Index columns_axis = b.codes->rank() - (b_transposed ? 2 : 1);
   const Index depth = a.codes->shape[a.codes->rank() - (a_transposed ? 2 : 1)];
@@ -137,11 +137,10 @@ void split_off_bias(Graph& graph, Node& node, Value* bias) {
   Node* last = &node;
   const float alpha = node.op == "Gemm" ? node.get_float("alpha", 1) : 1;
   const float beta = node.op == "Gemm" ? node.get_float("beta", 1) : 1;
-  if (alpha != 1) last = follow(graph, *last, "Mul", graph.add_constant("alpha", scalar(alpha)));
+  if (alpha != 1) last = follow(graph, *last, "Mul", graph.add_number(alpha));
   if (bias == nullptr || beta == 0) return;
   if (node.op != "Gemm") bias = as_column(graph, node, bias);
-  if (beta != 1)
-    bias = add_arithmetic(graph, node, "Mul", bias, graph.add_constant("beta", scalar(beta)));
+  if (beta != 1) bias = add_arithmetic(graph, node, "Mul", bias, graph.add_number(beta));
   follow(graph, *last, "Add", bias);
 }
 
@@ -174,7 +173,7 @@ void lower_layer(Graph& graph, Node& node) {
 
 // DynamicQuantizeLinear -> qdense   becomes   quantize_rows -> qdense, if the user asks for it
 void quantize_by_rows(Graph& graph, Node& node) {
-  if (!graph.dynamic_rows || !node.runs(Kernel::dense) || node.get_int("transA") != 0) return;
+  if (!graph.dynamic_rows || !node.runs(Kernel::dense) || node.is_set("transA")) return;
   const Value* x = node.input(slot::x);
   const std::vector<Value*> read{node.input(slot::x), node.input(slot::x_scale),
                                  node.input(slot::x_zero_point)};

@@ -9,7 +9,7 @@
 namespace runner {
 namespace {
 
-bool all_finite(const std::vector<float>& values) {
+bool all_finite(const Floats& values) {
   return all_of(values, [](float value) { return std::isfinite(value); });
 }
 
@@ -24,7 +24,7 @@ bool may_miss_input(const Window& window) {
 }
 
 std::optional<Affine> batch_normalization(const Node& node) {
-  std::vector<float> operands[4];  // Scale, bias, mean, variance.
+  Floats operands[4];  // Scale, bias, mean, variance.
   for (Index i = 0; i < 4; ++i) {
     if (!is_constant(node.input(i + 1))) return {};
     operands[i] = to_vector<float>(constant_of(node.input(i + 1)));
@@ -41,7 +41,7 @@ std::optional<Affine> arithmetic(const Node& node, Index axis) {
   const bool x_first = varying_operand(node) == node.input(0);
   auto values = channel_values(node.input(x_first ? 1 : 0), node.output()->shape, axis);
   if (!values) return {};
-  const auto all = [&](float value) { return std::vector<float>(values->size(), value); };
+  const auto all = [&](float value) { return Floats(values->size(), value); };
   if (x_first && node.is("Sub", "Div")) {
     for (float& value : *values) value = node.is("Sub") ? -value : 1 / value;
   }
@@ -52,11 +52,6 @@ std::optional<Affine> arithmetic(const Node& node, Index axis) {
 
 }  // namespace
 
-Node* dequantizer(const Value* value) {
-  Node* node = value != nullptr ? value->producer : nullptr;
-  return node != nullptr && node->kernel == Kernel::dequantize ? node : nullptr;
-}
-
 Node* quantized_source(const Value* value) {
   Node* node = dequantizer(value);
   if (node == nullptr || !is_8bit(node->input(0)->type) || value->size() == 0) return nullptr;
@@ -66,15 +61,6 @@ Node* quantized_source(const Value* value) {
 bool multiplies_codes(const Node& node) {
   return node.is("Mul") && all_of(node.inputs, quantized_source) &&
          !all_of(node.inputs, is_constant);
-}
-
-Node* owned_producer(const Value* value) {
-  return value != nullptr && value->uses == 1 ? value->producer : nullptr;
-}
-
-bool is_constant(const Value* value) {
-  if (const Node* node = dequantizer(value)) value = node->input(0);
-  return value != nullptr && value->constant;
 }
 
 Tensor constant_of(const Value* value) {
@@ -92,13 +78,12 @@ float number_of(const Node& node, Index i, const char* key, float fallback) {
   return node.input(i) ? scalar_of(node.input(i)).value_or(NAN) : node.get_float(key, fallback);
 }
 
-std::optional<std::vector<float>> channel_values(const Value* value, const Shape& shape,
-                                                 Index axis) {
+std::optional<Floats> channel_values(const Value* value, const Shape& shape, Index axis) {
   if (!is_constant(value)) return {};
   const Index own_axis = axis - (count(shape) - value->rank());
   const Index size = value->size();
   if (size != 1 && (own_axis < 0 || value->shape[own_axis] != size)) return {};
-  std::vector<float> values = to_vector<float>(constant_of(value));
+  Floats values = to_vector<float>(constant_of(value));
   if (size == 1) values.assign(shape[axis], float{values[0]});
   return all_finite(values) ? std::optional(values) : std::nullopt;
 }
@@ -143,12 +128,12 @@ std::optional<Affine> affine_of(const Node& node, Index axis) {
   return affine && all_finite(affine->gain) && all_finite(affine->shift) ? affine : std::nullopt;
 }
 
-std::optional<std::vector<float>> slope_of(const Node& node, Index axis) {
+std::optional<Floats> slope_of(const Node& node, Index axis) {
   if (varying_operand(node) == nullptr) return {};
   const Shape& shape = node.output()->shape;
   if (node.is("PRelu")) return channel_values(node.input(1), shape, axis);
   if (!node.is("LeakyRelu") || !std::isfinite(node.get_float("alpha", 0))) return {};
-  return std::vector<float>(shape[axis], node.get_float("alpha", 0.01F));
+  return Floats(shape[axis], node.get_float("alpha", 0.01F));
 }
 
 bool commutes_with_quantize(const Node& node) {
@@ -156,10 +141,6 @@ bool commutes_with_quantize(const Node& node) {
   if (node.is("MaxPool", "GlobalMaxPool")) return !may_miss_input(window_of(node));
   return role_of(node) == Role::move;
 }
-
-Index data_inputs(const Node& node) { return node.is("Concat") ? count(node.inputs) : 1; }
-
-bool is_reshape(const Node& node) { return node.is("Reshape", "Flatten", "Squeeze", "Unsqueeze"); }
 
 std::optional<Index> axis_after(const Node& node, Index axis) {
   const Shape& from = node.input(0)->shape;

@@ -7,7 +7,6 @@
 namespace runner {
 
 bool is_qoperator(const std::string& op);
-void check_attributes(const Node& node, const std::string& known);  // As an Operator lists them.
 void expand_qoperator(Graph& graph, Node& node);  // Checks the attributes of any node first.
 
 using Pass = void(Graph& graph, Node& node);
@@ -17,7 +16,7 @@ Pass lower_arithmetic, lower_layer, lower_exact_sums, lower_operator, lower_chan
 Pass recognize_function, recognize_norm, recognize_attention;
 Pass fuse_dynamic_scale, fuse_affine, fuse_activation, fuse_quantize, fuse_table, fuse_residual;
 Pass fuse_float_step, fuse_norm_inputs, fuse_smoothing;
-Pass quantize_by_rows, choose_rounding, explain_float;
+Pass quantize_by_rows, choose_rounding;
 
 // These see the whole graph.
 void merge_quantizers(Graph& graph);

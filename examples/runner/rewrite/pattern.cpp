@@ -43,11 +43,6 @@ void extend(const Pattern& pattern, Value* value, const Match& match, std::vecto
 
 }  // namespace
 
-Pattern maybe(Pattern step) {
-  step.is_optional = true;
-  return step;
-}
-
 std::optional<Match> find_match(const Pattern& pattern, const Node& node) {
   std::vector<Match> found;
   if (node.output()->size() > 0) extend(pattern, node.output(), {}, found);

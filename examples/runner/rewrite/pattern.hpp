@@ -24,7 +24,10 @@ inline Pattern operator+(const Pattern& a, const Pattern& b) { return {"Add", {a
 inline Pattern operator*(const Pattern& a, const Pattern& b) { return {"Mul", {a, b}}; }
 inline Pattern operator/(const Pattern& a, const Pattern& b) { return {"Div", {a, b}}; }
 inline Pattern operator|(const Pattern& a, const Pattern& b) { return {"|", {a, b}}; }  // Either.
-Pattern maybe(Pattern step);
+inline Pattern maybe(Pattern step) {
+  step.is_optional = true;
+  return step;
+}
 
 struct Match {
   std::map<std::string, Value*> values;  // By the pattern's names.

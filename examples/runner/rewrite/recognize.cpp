@@ -41,7 +41,8 @@ Pattern attention_pattern() {
   const auto reshaped = [](const Pattern& x) { return maybe({"Reshape Flatten", {x}}); };
   Pattern x("MatMul qmatmul", {scaled("q", "#q"), scaled("k", "#k")}, "product");
   x = maybe({"qadd", {maybe({"qlookup", {x}, "table"}), "mask"}, "qadd"});
-  x = maybe(scaled(maybe({"dequantize", {x}, "dequantize"}), "#scores") + "mask");
+  x = scaled(maybe({"dequantize", {x}, "dequantize"}), "#scores");
+  x = (x + "bias" + "mask") | maybe(x + "mask");  // T5 adds a bias for each pair of positions.
   x = {"Softmax qsoftmax", {reshaped(x)}, "softmax"};
   // PyTorch gives zeros to a query that sees no key, as the kernels do.
   x = Pattern("Where", {Pattern("IsNaN", {x}), 0.0, x}) | x;
@@ -94,7 +95,7 @@ void recognize_norm(Graph& /*graph*/, Node& node) {
       return;
   }
   const auto factors = [&](Index i, float fallback) {
-    return node.is("Mul", "Div") || !node.input(i) ? std::vector<float>(shape[last], fallback)
+    return node.is("Mul", "Div") || !node.input(i) ? Floats(shape[last], fallback)
                                                    : channel_values(node.input(i), shape, last);
   };
   const auto gain = factors(1, 1), shift = factors(2, 0);
@@ -112,7 +113,7 @@ void recognize_norm(Graph& /*graph*/, Node& node) {
 }
 
 // Both products are float, or both are 8-bit.
-void recognize_attention(Graph& /*graph*/, Node& node) {
+void recognize_attention(Graph& graph, Node& node) {
   static const Pattern pattern = attention_pattern();
   auto match = node.op == "MatMul" ? find_match(pattern, node) : std::nullopt;
   if (!match || !all_of(match->nodes, suits_attention)) return;
@@ -121,11 +122,12 @@ void recognize_attention(Graph& /*graph*/, Node& node) {
   node.parts = values;
   const Node& product = *node.part("product");
   const Shape& scores = product.output()->shape;
+  const auto adds_no_axis = [&](const Value* x) { return !x || x->rank() <= count(scores); };
   if (product.kernel != node.kernel || node.output()->rank() > 4 ||
       node.input(0)->shape != scores ||
       std::min({values["q"]->rank(), values["k"]->rank(), values["v"]->rank()}) < 2 ||
-      values["q"]->size() * values["k"]->size() == 0 ||
-      (values["mask"] && values["mask"]->rank() > count(scores)) ||
+      values["q"]->size() * values["k"]->size() == 0 || !adds_no_axis(values["mask"]) ||
+      !adds_no_axis(values["bias"]) ||
       softmax_shape(*node.part("softmax")) !=
           Shape{product.output()->size() / scores.back(), scores.back(), 1})
     return;
@@ -141,6 +143,8 @@ void recognize_attention(Graph& /*graph*/, Node& node) {
     if (step->is("Mul", "Div")) scale = step->is("Mul") ? scale * factor : scale / factor;
   }
   if (!std::isfinite(scale)) return;
+  if (values["bias"])
+    values["mask"] = add_arithmetic(graph, node, "Add", values["bias"], values["mask"]);
   node.attributes["scale"].floats = {scale};
   become(node, node.runs(Kernel::matmul) ? Kernel::qattention : Kernel::attention, *match,
          {"q", "k", "v", "mask"});

@@ -12,11 +12,6 @@ bool is_uniform(const std::vector<T>& values) {
   return std::equal(values.begin() + 1, values.end(), values.begin());
 }
 
-template <class T>
-std::string bytes_of(const std::vector<T>& values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
-}
-
 }  // namespace
 
 // Q(x, scale, zero point)   becomes   Q(x), which holds its parameters. DQ likewise.
@@ -95,9 +90,12 @@ void merge_quantizers(Graph& graph) {
   graph.sweep([&](const Node& node) {
     if (node.op != "QuantizeLinear" && node.op != "DynamicQuantizeLinear") return;
     const Quant& quant = node.fusion.y;
-    std::string key = join(node.op, node.kernel.name, quant.axis, " ") +
-                      bytes_of(std::vector{node.fusion.clamp}) + bytes_of(quant.scale) +
-                      bytes_of(quant.zero_point);
+    const auto bytes_of = [](const auto& list) {
+      return to_bytes(from_vector(list, {count(list)}));
+    };
+    std::string key = join(node.op, node.kernel.name, quant.axis, " ", bytes_of(quant.scale),
+                           bytes_of(quant.zero_point),
+                           bytes_of(Floats{node.fusion.clamp.min, node.fusion.clamp.max}));
     for (const Value* output : node.outputs) key += text(output->type);
     std::vector<Value*> inputs = node.inputs;
     for (Index i = 1; i < count(inputs); ++i) {

@@ -63,7 +63,7 @@ void sink_past_move(Graph& graph, Node& node, const Node& source) {
     const float fill = number_of(node, 2, "value", 0);
     const std::optional<std::int32_t> code = fills ? exact_code(fill, quant, type) : 0;
     if (!code) return fill == 0 ? requantize_output(graph, node, source) : void();
-    node.set_input(2, graph.add_constant("fill", scalar(*code, type)));
+    node.set_input(2, graph.add_number(*code, type));
   }
   for (Index i = 0; i < data_inputs(node); ++i) node.inputs[i] = node.inputs[i]->producer->input(0);
   dequantize_outputs(graph, node, source, quant);
@@ -75,8 +75,7 @@ void sink_past_clamp(Graph& graph, Node& node, const Node& source, const Clamp& 
   const auto max = exact_code(clamp.max, source.fusion.a, codes->type, 1);
   if (!min || !max) return node.is("Relu") ? requantize_output(graph, node, source) : void();
   node.op = "Clip";
-  node.inputs = {codes, graph.add_constant("min", scalar(*min, codes->type)),
-                 graph.add_constant("max", scalar(*max, codes->type))};
+  node.inputs = {codes, graph.add_number(*min, codes->type), graph.add_number(*max, codes->type)};
   dequantize_outputs(graph, node, source, source.fusion.a);
 }
 
