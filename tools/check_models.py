@@ -39,7 +39,7 @@ def model_row(verdict: Verdict) -> list[str]:
         f"{min(verdict.cosines):.5f}" if verdict.cosines else "-",
         f"{verdict.integer_products} of {verdict.quantized_products}",
         str(verdict.float_steps),
-        "FAIL" if verdict.failures else "pass",
+        "FAIL" if verdict.failures else "pass, as fused" if verdict.matches_fused else "pass",
     ]
 
 

@@ -88,7 +88,12 @@ def quantize(quantizer: Any, model: onnx.ModelProto, **options: Any) -> onnx.Mod
 
 def quantize_dynamic(model: onnx.ModelProto, unsigned: bool = False) -> onnx.ModelProto:
     options = {"per_channel": False, "weight_type": quantization.QuantType.QUInt8}
-    return quantize(quantization.quantize_dynamic, model, **(options if unsigned else {}))
+    # The quantizer fails on a convolution whose weights are computed, as by weight normalization.
+    stored = {tensor.name for tensor in model.graph.initializer}
+    left = [n.name for n in model.graph.node if n.op_type == "Conv" and n.input[1] not in stored]
+    return quantize(
+        quantization.quantize_dynamic, model, nodes_to_exclude=left, **(options if unsigned else {})
+    )
 
 
 def quantize_static(

@@ -22,7 +22,7 @@ BLOCKS = TEXT | {
     "initializer_range": 0.1,  # The default leaves the attention of so narrow a model uniform.
 }
 T5 = TEXT | {"d_model": WIDTH, "d_ff": HIDDEN, "d_kv": 16, "num_heads": HEADS, "num_layers": 2}
-T5 |= {"attn_implementation": "eager"}  # The dynamo exporter fails on its default.
+EAGER = {"attn_implementation": "eager"}  # For models on whose default the dynamo exporter fails.
 SWIN = {"image_size": 32, "patch_size": 2, "window_size": 4, "embed_dim": 32}
 SWIN_STAGES = {"depths": [2, 2], "num_heads": [2, 4], "initializer_range": 0.1}
 WAVE = {"conv_dim": [32, 32], "conv_kernel": [10, 3], "conv_stride": [5, 2]}
@@ -43,9 +43,9 @@ ARCHITECTURES = {
     "roberta": Architecture("roberta", BLOCKS),
     "gpt2": Architecture("gpt2", BLOCKS),
     "llama": Architecture("llama", BLOCKS | {"num_key_value_heads": 2}),
-    "t5_encoder": Architecture("t5", T5, part="encoder"),
-    "t5_decoder": Architecture("t5", T5, ("input_ids", *ENCODED), part="decoder"),
-    "swin": Architecture("swin", SWIN | SWIN_STAGES, ("pixel_values",)),
+    "t5_encoder": Architecture("t5", T5 | EAGER, part="encoder"),
+    "t5_decoder": Architecture("t5", T5 | EAGER, ("input_ids", *ENCODED), part="decoder"),
+    "swin": Architecture("swin", SWIN | SWIN_STAGES | EAGER, ("pixel_values",)),
     "wav2vec2": Architecture("wav2vec2", BLOCKS | WAVE | WAVE_POSITIONS, ("input_values",)),
 }
 

@@ -1,12 +1,14 @@
 """A sentence encoder, quantized dynamically or statically."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from zoo.export import Built, Feeds, quantize_dynamic, quantize_static
-from zoo.smoothing import smooth
+from zoo.export import Built, Feeds, quantize_dynamic
+from zoo.smoothing import quantize_products
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 TEXTS = {
@@ -24,7 +26,7 @@ TEXTS = {
 
 
 def tokenized() -> dict[str, Feeds]:
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    tokenizer: Any = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
     samples = {}
     for name, text in TEXTS.items():
         tokens = tokenizer.encode(text)
@@ -53,20 +55,6 @@ def of_length(length: int) -> dict[str, Feeds]:
             "token_type_ids": np.zeros_like(ids),
         }
     return samples
-
-
-def quantize_products(model: onnx.ModelProto, samples: dict[str, Feeds]) -> onnx.ModelProto:
-    """Smooths, and then quantizes the matrix products' operands and nothing else. Otherwise a few
-    outliers take up the 8-bit range, and one rounding that goes the other way changes the whole
-    result: ONNX Runtime's own optimized and literal runs then disagree."""
-    model = onnx.version_converter.convert_version(model, 13)  # The first with per-channel QDQ.
-    smooth(model, samples.values())
-    return quantize_static(
-        model,
-        samples.values(),
-        op_types_to_quantize=["MatMul"],
-        extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul"]},
-    )
 
 
 def build_minilm(static: bool, length: int | None = None) -> Built:

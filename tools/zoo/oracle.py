@@ -34,6 +34,16 @@ def literal_session(model: onnx.ModelProto) -> ort.InferenceSession:
     return ort.InferenceSession(exact, options, ["CPUExecutionProvider"])
 
 
+def fused_session(model: onnx.ModelProto) -> ort.InferenceSession:
+    """Runs on ONNX Runtime's integer kernels, with sums that do not saturate."""
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    exact = with_uint8_weights(model).SerializeToString()
+    return ort.InferenceSession(exact, options, ["CPUExecutionProvider"])
+
+
 def count_quantized_products(model: onnx.ModelProto) -> int:
     """Convolutions and matrix products whose two operands are both quantized."""
     quantized: set[str] = set()

@@ -8,8 +8,10 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from zoo.export import Feeds
+from zoo.export import Feeds, quantize_static
 from zoo.oracle import literal_session
+
+PRODUCTS = ["Conv", "Gemm", "MatMul"]
 
 
 def channel_peaks(
@@ -47,3 +49,18 @@ def smooth(model: onnx.ModelProto, samples: Iterable[Feeds]) -> None:
         for node in readers[name]:
             node.input[0] = scaling.output[0]
         graph.node.insert(first_reader, scaling)
+
+
+def quantize_products(model: onnx.ModelProto, samples: dict[str, Feeds]) -> onnx.ModelProto:
+    """Smooths, and then quantizes the products' operands and nothing else. Otherwise a few
+    outliers take up the 8-bit range, and one rounding that goes the other way changes the whole
+    result: ONNX Runtime's own optimized and literal runs then disagree."""
+    if max(opset.version for opset in model.opset_import) < 13:  # The first with per-channel QDQ.
+        model = onnx.version_converter.convert_version(model, 13)
+    smooth(model, samples.values())
+    return quantize_static(
+        model,
+        samples.values(),
+        op_types_to_quantize=PRODUCTS,
+        extra_options={"OpTypesToExcludeOutputQuantization": PRODUCTS},
+    )

@@ -7,10 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import onnx
+
+from zoo.oracle import fused_session
 
 MIN_COSINE = 0.99
+# Some models amplify a rounding so much that ONNX Runtime's own integer kernels miss that. qk-run
+# must then give their result.
+MIN_FUSED_COSINE = 0.999999
 PRODUCTS_IN_STEP = {"qconv": 1, "qconv_transpose": 1, "qdense": 1, "qmatmul": 1, "qattention": 2}
 ALL_INTEGER = {"resnet18"}
+# A step of these is left of an attention, a norm or a GELU that the runner did not recognize.
+SPELLED_OUT = {"Erf", "ReduceMean", "Softmax", "Tanh", "qsoftmax"}
+HAS_LONE_SOFTMAX = {"yolo_dynamic"}
 
 
 @dataclass
@@ -22,6 +31,7 @@ class Verdict:
     float_steps: int = 0
     cosines: list[float] = field(default_factory=list)
     classes: list[tuple[str, str, str]] = field(default_factory=list)  # Sample, qk's, the oracle's.
+    matches_fused: bool = False  # Whether a sample passed only in that way.
     failures: list[str] = field(default_factory=list)
 
 
@@ -48,6 +58,14 @@ def run_sample(runner: Path, model: Path, sample: Path) -> tuple[np.ndarray, lis
         return np.load(out / "output_0.npy"), json.loads(report.read_text())["steps"]
 
 
+def run_fused(model: Path, sample: Path) -> np.ndarray:
+    session = fused_session(onnx.load(model))
+    ports = enumerate(session.get_inputs())
+    return session.run(None, {port.name: np.load(sample / f"input_{i}.npy") for i, port in ports})[
+        0
+    ]
+
+
 def judge(runner: Path, folder: Path) -> Verdict:
     about = json.loads((folder / "about.json").read_text())
     verdict = Verdict(folder.name, about["weights"], about["quantized_products"])
@@ -63,7 +81,11 @@ def judge(runner: Path, folder: Path) -> Verdict:
         expected = np.load(sample / "output_0.npy")
         verdict.cosines.append(min(cosine(output, expected), centred_cosine(output, expected)))
         if verdict.cosines[-1] < MIN_COSINE:
-            fail(f"{name}: the cosine is {verdict.cosines[-1]:.4f}")
+            fused = run_fused(folder / "model.onnx", sample)
+            to_fused = min(cosine(output, fused), centred_cosine(output, fused))
+            verdict.matches_fused = True
+            if to_fused < MIN_FUSED_COSINE:
+                fail(f"{name}: the cosine is {verdict.cosines[-1]:.4f}, and as fused {to_fused}")
         if centred_cosine(previous, expected) >= MIN_COSINE:
             fail(f"{name}: the model gives this for another input too, so a match proves nothing")
         previous = expected
@@ -77,6 +99,9 @@ def judge(runner: Path, folder: Path) -> Verdict:
     verdict.integer_products = sum(PRODUCTS_IN_STEP.get(step["op"], 0) for step in steps)
     if verdict.integer_products != verdict.quantized_products:
         fail(f"{verdict.integer_products} of {verdict.quantized_products} products ran in integers")
+    left = SPELLED_OUT & {step["op"] for step in steps}
+    if left and verdict.name not in HAS_LONE_SOFTMAX:
+        fail(f"a spelled-out form was not recognized: {', '.join(sorted(left))} still ran")
     if verdict.name in ALL_INTEGER and verdict.float_steps:
         fail(f"{verdict.float_steps} steps ran in float")
     return verdict

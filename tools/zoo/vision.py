@@ -12,6 +12,7 @@ from timm.data import ImageNetInfo, create_transform, resolve_model_data_config
 from torch import nn
 
 from zoo.export import Built, export, quantize_static
+from zoo.smoothing import quantize_products
 
 
 def photographs() -> dict[str, np.ndarray]:
@@ -71,7 +72,11 @@ def build_classifier(name: str, or_random: bool = False, name_classes: bool = Fa
         print(f"Cannot download timm/{name}, so its weights are random: {error}", file=sys.stderr)
         net, weights = random_net(name), "random"
     samples = {title: {"image": image} for title, image in preprocessed(net).items()}
-    model = quantize_static(export(net, samples["cat"]["image"]), samples.values())
+    model = export(net, samples["cat"]["image"])
+    if any(isinstance(module, timm.layers.Attention) for module in net.modules()):
+        model = quantize_products(model, samples)
+    else:
+        model = quantize_static(model, samples.values())
     info = ImageNetInfo()
     classes = [info.index_to_description(i).split(",")[0] for i in range(info.num_classes())]
     return Built(model, weights, samples, classes if name_classes else None)
