@@ -47,7 +47,7 @@ void rewrite(Graph& graph) {
        tabulate_pair, recognize_function, recognize_norm});
   // Fill their output stages, in the order in which a stage works.
   run({fuse_affine, hoist_quantize, fuse_activation, fuse_quantize, fuse_table, fuse_residual});
-  run({fuse_float_step, fuse_norm_inputs, choose_rounding, recognize_attention, fuse_smoothing,
+  run({fuse_norm_inputs, fuse_float_step, choose_rounding, recognize_attention, fuse_smoothing,
        quantize_by_rows});
   merge_quantizers(graph);
   run({explain_float});

@@ -130,6 +130,55 @@ inline void find_multipliers(const Stage& stage, float input_scale, size_t chann
     store(multipliers + i, multipliers_for(stage, channel + i, input_scale));
 }
 
+struct ColumnConstants {
+  const std::int32_t* starts;
+  const float* multipliers;
+  const float* offsets;
+  float low;
+  float high;
+};
+
+// The usual case of write_values, in some registers of some rows. Their constants stay in
+// registers while the rows go by.
+template <size_t across>
+QK_INLINE void write_plain_floats(const std::int32_t* sums, size_t stride, size_t rows,
+                                  const ColumnConstants& constants, size_t column, Target y) {
+  Ints starts[across];
+  Floats multipliers[across];
+  Floats offsets[across];
+  QK_UNROLL
+  for (size_t v = 0; v < across; ++v) {
+    starts[v] = load(constants.starts + column + v * lanes);
+    multipliers[v] = load_floats(constants.multipliers + column + v * lanes);
+    offsets[v] = load_floats(constants.offsets + column + v * lanes);
+  }
+  const Floats low = splat(constants.low);
+  const Floats high = splat(constants.high);
+  for (; rows != 0; --rows, sums += stride, y.data += y.stride) {
+    QK_UNROLL
+    for (size_t v = 0; v < across; ++v) {
+      const size_t at = column + v * lanes;
+      const Floats real = scaled(add32(load(sums + at), starts[v]), multipliers[v]);
+      store(y.data + 4 * at, clamp(add(real, offsets[v]), low, high));
+    }
+  }
+}
+
+// `width` is whole registers. A few rows go at a time, so that y is written nearly in order.
+inline void write_plain_values(const std::int32_t* sums, size_t stride, size_t rows, size_t width,
+                               const ColumnConstants& given, Target y) {
+  constexpr size_t together = 8;
+  const ColumnConstants constants = given;  // Stores cannot alias a local copy.
+  for (size_t row = 0; row < rows; row += together) {
+    const size_t count = lesser(together, rows - row);
+    const Target to{y.data + row * y.stride, y.stride};
+    size_t i = 0;
+    for (; i + 2 * lanes <= width; i += 2 * lanes)
+      write_plain_floats<2>(sums + row * stride, stride, count, constants, i, to);
+    if (i != width) write_plain_floats<1>(sums + row * stride, stride, count, constants, i, to);
+  }
+}
+
 inline void write_values(const Stage& given, const SumBlock& block, const InputScales& input,
                          Target y) {
   constexpr size_t span = 64;  // Columns whose constants wait on the stack while the rows go by.
@@ -159,12 +208,13 @@ inline void write_values(const Stage& given, const SumBlock& block, const InputS
                                    : 0;
     const std::int32_t* sums = block.sums + first;
     Byte* out = y.data + 4 * first;
+    if (plain_width != 0) {
+      write_plain_values(sums, block.stride, block.rows, plain_width,
+                         {starts, multipliers, offsets, stage.float_low, stage.float_high},
+                         {out, y.stride});
+    }
+    if (plain_width == width) continue;
     for (size_t row = 0; row < block.rows; ++row, sums += block.stride, out += y.stride) {
-      for (size_t i = 0; i < plain_width; i += lanes) {
-        const Floats real =
-            scaled(add32(load(sums + i), load(starts + i)), load_floats(multipliers + i));
-        store(out + 4 * i, clamp(add(real, load_floats(offsets + i)), low, high));
-      }
       for (size_t i = plain_width; i < width; i += lanes) {
         Ints result = add32(load(sums + i), load(starts + i));
         if (stage.bias_can_overflow)
