@@ -122,7 +122,7 @@ inline Fault begin_attention(const ConstTensor& q, const KeyValueShape& kv, cons
   QK_TRY(resolve("key_counts",
                  ConstTensor{params.key_counts, {params.key_counts != nullptr ? kv.batch : 0}},
                  call.key_counts));
-  for (size_t entry = 0; entry < call.key_counts.elements; ++entry) {
+  for (size_t entry = 0; params.key_counts != nullptr && entry < kv.batch; ++entry) {
     const std::int32_t count = read_int32(params.key_counts + entry);
     if (count >= 0 && static_cast<size_t>(count) <= kv.keys) continue;
     return invalid("key_counts", "entry % is %, and there are % keys", entry, count, kv.keys);
