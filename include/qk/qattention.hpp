@@ -17,13 +17,12 @@ struct Intermediate {
 
 // Quantizers differ in which of attention's tensors they quantize, so most steps are optional:
 //
-//   qmatmul of q and k, with `gain`    gives `scores`, in float32 or 8 bits
-//   qlookup                            if there is a `table`, as for a quantized multiply by a
-//   scale qadd of the mask                   if the mask is 8-bit; gives `masked_scores` softmax
-//   gives `probabilities`, in one of two ways:
-//       dequantize if need be, masked_softmax with the scale and a float mask, and quantize
-//       qsoftmax, with `integer_softmax`
-//   qmatmul with v                     gives y
+//   qmatmul    of q and k, with `gain`. It gives `scores`, in float32 or 8 bits.
+//   qlookup    if there is a `table`, as for a quantized multiply by a scale.
+//   qadd       of the mask, if that is 8-bit. It gives `masked_scores`.
+//   softmax    gives `probabilities`. With `integer_softmax` it is qsoftmax. Otherwise it is
+//              dequantize if need be, masked_softmax with the scale and a float mask, and quantize.
+//   qmatmul    with v. It gives y.
 struct QAttentionParams {
   Quantization q{};
   Quantization k{};

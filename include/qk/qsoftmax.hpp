@@ -16,8 +16,8 @@ struct SoftmaxParams {
 
 inline namespace QK_BUILD {
 
-// Any mix of int8 and uint8. y may be x itself. Probabilities below half of y's scale round to zero,
-// as most of a long row's do.
+// Any mix of int8 and uint8. y may be x itself. Probabilities below half of y's scale round to
+// zero, as most of a long row's do.
 inline Status qsoftmax(const ConstTensor& x, const Tensor& y, const SoftmaxParams& params,
                        const Context& context = {}) {
   using namespace detail;

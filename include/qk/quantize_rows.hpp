@@ -81,14 +81,16 @@ inline Fault quantize_matrix(const char* name, const ConstMatrix& x, bool transp
   QK_TRY(check_magnitudes(name, in, isa, context));
   const RowEncoder encoder(request, out, isa);
   // Transposing is faster for several short pieces, which share their cache lines.
-  const size_t width = transposed ? greater(request.rotation, piece_columns / most_swept_rows) : piece_columns;
+  const size_t width =
+      transposed ? greater(request.rotation, piece_columns / most_swept_rows) : piece_columns;
   sweep_rows(context, rows, columns, width, [&](Range own, PieceBuffer& buffer) {
     encoder.encode(own, width, buffer, [&](Range piece, bool /*again*/) {
       if (!transposed) return part_of(in, own, piece);
       const FloatRows from = part_of(in, piece, own);
       const FloatRows to = buffer.rows(own.size(), piece.size());
       for (size_t k = 0; k < from.rows; ++k) {
-        for (size_t n = 0; n < from.columns; ++n) std::memcpy(to.row(n) + 4 * k, from.row(k) + 4 * n, 4);
+        for (size_t n = 0; n < from.columns; ++n)
+          std::memcpy(to.row(n) + 4 * k, from.row(k) + 4 * n, 4);
       }
       return to;
     });

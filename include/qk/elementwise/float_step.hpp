@@ -42,18 +42,20 @@ inline void run_float_step(const FloatStep& step, const Strided& x, const Stride
 }
 
 inline void fuse_float_step(const Fusion& fusion, const FusedRows& part) {
-  // Shorter rows would not fill the kernel's batches, so their function runs while they are one array.
+  // Shorter rows would not fill the kernel's batches, so their function runs while they are one
+  // array.
   constexpr size_t long_row_bytes = 256;
   const bool joined = part.y.stride == part.width &&
                       (part.residual == nullptr || part.residual_stride == part.width);
   FloatStep step = fusion.float_step;
   if (!joined && part.width < long_row_bytes && step.function != FloatFunction::identity) {
-    fusion.float_kernels->apply({step.function}, {part.codes, 0, nullptr, 0, part.codes, 0, 1, part.rows * part.width / 4});
+    fusion.float_kernels->apply(
+        {step.function}, {part.codes, 0, nullptr, 0, part.codes, 0, 1, part.rows * part.width / 4});
     step.function = FloatFunction::identity;
   }
-  fusion.float_kernels->apply(step,
-                              {part.codes, part.width, part.residual, part.residual_stride, part.y.data,
-                               part.y.stride, joined ? 1 : part.rows, (joined ? part.rows : 1) * part.width / 4});
+  fusion.float_kernels->apply(
+      step, {part.codes, part.width, part.residual, part.residual_stride, part.y.data,
+             part.y.stride, joined ? 1 : part.rows, (joined ? part.rows : 1) * part.width / 4});
 }
 
 inline Fault prepare_float_step(const FloatStep& step, Isa isa, Fusion& fusion, Stage& stage) {

@@ -17,7 +17,8 @@ inline void add_reals(const RealRows& x, const RealRows& other, const FloatRows&
     Byte* const out = y.row(row);
     size_t i = 0;
     for (; floats != nullptr && i + lanes <= columns; i += lanes) {
-      store(out + 4 * i, same_nan(add(reals_from<type>(in + size * i, zero, scale), load_floats(floats + 4 * i))));
+      store(out + 4 * i, same_nan(add(reals_from<type>(in + size * i, zero, scale),
+                                      load_floats(floats + 4 * i))));
     }
     for (; i + lanes <= columns; i += lanes) {
       const Floats value = reals_from<type>(in + size * i, zero, scale);
@@ -111,8 +112,10 @@ inline void sum_norm_columns(const FloatRows& given, size_t first, const float* 
     float* const partial = sums.partial[(first + row) % partial_sums];
     const Byte* const in = x.row(row);
     size_t i = 0;
-    for (; i + lanes <= x.columns; i += lanes) add_column_terms(partial, load_floats(in + 4 * i), means, i);
-    if (i != x.columns) add_column_terms(partial, load_some_floats(in + 4 * i, x.columns - i), means, i);
+    for (; i + lanes <= x.columns; i += lanes)
+      add_column_terms(partial, load_floats(in + 4 * i), means, i);
+    if (i != x.columns)
+      add_column_terms(partial, load_some_floats(in + 4 * i, x.columns - i), means, i);
   }
 }
 
@@ -144,9 +147,11 @@ inline void normalize_norm_columns(const FloatRows& x, const StripNormalization&
     const Byte* const in = x.row(row);
     Byte* const out = y.row(row);
     size_t i = 0;
-    for (; i + lanes <= columns; i += lanes) store(out + 4 * i, normalized_columns(load_floats(in + 4 * i), by, i));
+    for (; i + lanes <= columns; i += lanes)
+      store(out + 4 * i, normalized_columns(load_floats(in + 4 * i), by, i));
     if (i == columns) continue;
-    store_some(out + 4 * i, normalized_columns(load_some_floats(in + 4 * i, columns - i), by, i), 4 * (columns - i));
+    store_some(out + 4 * i, normalized_columns(load_some_floats(in + 4 * i, columns - i), by, i),
+               4 * (columns - i));
   }
 }
 

@@ -159,7 +159,8 @@ class RowEncoder {
 
 // Calls body(rows, buffer) for as many rows at a time as have room for `width` columns each.
 template <class Body>
-void sweep_rows(const Context& context, size_t rows, size_t columns, size_t width, const Body& body) {
+void sweep_rows(const Context& context, size_t rows, size_t columns, size_t width,
+                const Body& body) {
   const size_t together = rows_per_sweep(lesser(columns, width));
   run_ranges(context, rows, capped_product(rows, columns / 2 + 32),
              [&](Range own, size_t /*worker*/) {

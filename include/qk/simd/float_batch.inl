@@ -23,7 +23,7 @@ inline constexpr size_t batch_lanes = batch_vectors * lanes;
     return result;                                                    \
   }
 // Without the second form, a call would find xsimd's template of the same name.
-#define QK_ON_TWO_BATCHES(name) \
+#define QK_ON_TWO_BATCHES(name)                                                       \
   QK_ON_BATCH(name, (const FloatBatch& a, const FloatBatch& b), name(a.v[i], b.v[i])) \
   QK_ON_BATCH(name, (const FloatBatch& a, const Floats& b), name(a.v[i], b))
 #define QK_ON_THREE_BATCHES(name)                                                    \

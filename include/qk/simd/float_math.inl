@@ -4,7 +4,9 @@ QK_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return add_product(c, a, b);
 }
 
-QK_INLINE Floats negative_magnitude(Floats x) { return as_floats(bit_or(as_ints(x), splat32(INT32_MIN))); }
+QK_INLINE Floats negative_magnitude(Floats x) {
+  return as_floats(bit_or(as_ints(x), splat32(INT32_MIN)));
+}
 QK_INLINE Floats low_bits_as_exponent(Floats x) { return as_floats(shift_left32(as_ints(x), 23)); }
 
 #include "qk/simd/float_batch.inl"
@@ -37,15 +39,18 @@ QK_INLINE Real exp_in_range(Real x) {
 
 // e^x for x <= 0, as a softmax needs. It is exactly 1 at 0, and 0 below -86.99.
 template <class Real>
-QK_INLINE Real exp_nonpositive(Real x) { return exp_in_range(max_or_second(splat(-87.3F), x)); }
+QK_INLINE Real exp_nonpositive(Real x) {
+  return exp_in_range(max_or_second(splat(-87.3F), x));
+}
 
 template <class Real>
-QK_INLINE Real exp_of(Real x) { return exp_nonpositive(min_or_second(splat(89.0F), x)); }
+QK_INLINE Real exp_of(Real x) {
+  return exp_nonpositive(min_or_second(splat(89.0F), x));
+}
 
 // x P(x^2) / Q(x^2), with x held within the least `limit` at which that reaches 1.
 template <class Real, size_t count>
-QK_INLINE Real odd_ratio(Real x, float limit, const float (&p)[count],
-                           const float (&q)[count]) {
+QK_INLINE Real odd_ratio(Real x, float limit, const float (&p)[count], const float (&q)[count]) {
   x = clamp(x, splat(-limit), splat(limit));
   const Real square = mul(x, x);
   return div(mul(polynomial(square, p), x), polynomial(square, q));
@@ -77,10 +82,14 @@ QK_INLINE Real sigmoid(Real x) {
 
 // Below -88 the other factor of each of these is 0, which must not meet an infinity.
 template <class Real>
-QK_INLINE Real finite_below(Real x) { return max_or_second(splat(-88.0F), x); }
+QK_INLINE Real finite_below(Real x) {
+  return max_or_second(splat(-88.0F), x);
+}
 
 template <class Real>
-QK_INLINE Real silu(Real x) { return mul(finite_below(x), sigmoid(x)); }
+QK_INLINE Real silu(Real x) {
+  return mul(finite_below(x), sigmoid(x));
+}
 
 // x (1 + t) / 2
 template <class Real>
@@ -90,7 +99,9 @@ QK_INLINE Real gelu_from(Real x, Real t) {
 }
 
 template <class Real>
-QK_INLINE Real gelu(Real x) { return gelu_from(x, erf_of(mul(x, splat(0.707106769F)))); }
+QK_INLINE Real gelu(Real x) {
+  return gelu_from(x, erf_of(mul(x, splat(0.707106769F))));
+}
 
 template <class Real>
 QK_INLINE Real gelu_tanh(Real x) {

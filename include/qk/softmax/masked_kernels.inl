@@ -22,7 +22,8 @@ QK_INLINE Floats greatest_logit(const MaskedRow& row, Floats scale, bool repeats
   if (row.visible < lanes) {
     const Floats inside = to_floats(first_lanes_set(row.visible));
     most[0] = max_or_second(
-        if_less(inside, splat(0.0F), logits_at<masks>(row, scale, repeats, 0, row.visible), least), least);
+        if_less(inside, splat(0.0F), logits_at<masks>(row, scale, repeats, 0, row.visible), least),
+        least);
   }
   for (; i < row.visible && row.visible >= lanes; i += lanes) {
     const size_t column = lesser(i, row.visible - lanes);
@@ -61,7 +62,8 @@ inline void write_softmax_terms(const MaskedRows& all) {
         values.v[v] = logits_at<masks>(row, scale, repeats, lesser(i + v * lanes, last), lanes);
       values = softmax_term(values, most[r]);
       QK_UNROLL
-      for (size_t v = 0; v < batch_vectors; ++v) store(row.y + 4 * lesser(i + v * lanes, last), values.v[v]);
+      for (size_t v = 0; v < batch_vectors; ++v)
+        store(row.y + 4 * lesser(i + v * lanes, last), values.v[v]);
     }
     if (i >= row.visible) continue;
     for (; i < last; i += lanes)

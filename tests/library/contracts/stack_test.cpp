@@ -84,8 +84,13 @@ std::size_t deepest_call() {
     });
     const Tensor floats = reals.tensor();
     const RowQuantization by_row{scales.data(), zeros.data(), false, 16};
-    note([&] { return lib::float_step(floats, {scales.data(), {70}}, floats, {FloatFunction::gelu, Combine::add}); });
-    note([&] { return lib::layer_norm({x.data, 70, 64}, {y.data, 70, 64}, {}, {}, {{}, {}, {}, &by_row}); });
+    note([&] {
+      return lib::float_step(floats, {scales.data(), {70}}, floats,
+                             {FloatFunction::gelu, Combine::add});
+    });
+    note([&] {
+      return lib::layer_norm({x.data, 70, 64}, {y.data, 70, 64}, {}, {}, {{}, {}, {}, &by_row});
+    });
     note([&] { return lib::group_norm(x, y, {7, -1}, {}); });
     note([&] { return lib::masked_softmax(floats, floats); });
     note([&] { return lib::qlookup(x, {}, turned); });
