@@ -23,6 +23,7 @@ namespace {
   "vpmaddwd" QK_BENCH_OPERANDS(r, "12", "13", "14") "vpaddd" QK_BENCH_OPERANDS(r, "\\sum", \
                                                                                "\\sum", "12")
 #define QK_BENCH_BYTES(r) "vpdpbusd" QK_BENCH_OPERANDS(r, "\\sum", "13", "14")
+#define QK_BENCH_FLOATS(r) "vfmadd231ps" QK_BENCH_OPERANDS(r, "\\sum", "13", "14")
 #define QK_BENCH_LOOP(name, multiply_adds, step)                                                \
   void name() {                                                                                 \
     for (int pass = 0; pass < static_cast<int>(ceiling_multiply_adds) / (48 * (multiply_adds)); \
@@ -40,6 +41,18 @@ QK_BENCH_LOOP(words_256, 16, QK_BENCH_WORDS("ymm"))
 QK_BENCH_LOOP(words_512, 32, QK_BENCH_WORDS("zmm"))
 QK_BENCH_LOOP(bytes_256, 32, "%{vex%} " QK_BENCH_BYTES("ymm"))
 QK_BENCH_LOOP(bytes_512, 64, QK_BENCH_BYTES("zmm"))
+QK_BENCH_LOOP(floats_256, 8, QK_BENCH_FLOATS("ymm"))
+QK_BENCH_LOOP(floats_512, 16, QK_BENCH_FLOATS("zmm"))
+
+// Stray subnormal values in the registers could slow a float loop.
+Timer timer_from_zeros(void (*loop)()) {
+  return timer_of([loop] {
+    asm volatile("vzeroall" ::
+                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
+                       "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+    loop();
+  });
+}
 
 }  // namespace
 
@@ -50,7 +63,14 @@ Contender ceiling_of(const std::string& isa) {
   if (isa == "avx512_vnni" || isa == "amx") return {"`vpdpbusd`", timer_of(bytes_512)};
   return {};
 }
+
+Contender float_ceiling_of(const std::string& isa) {
+  if (isa == "portable") return {};
+  const bool narrow = isa == "avx2" || isa == "avx_vnni";
+  return {"`vfmadd231ps`", timer_from_zeros(narrow ? floats_256 : floats_512)};
+}
 #else
+Contender float_ceiling_of(const std::string& /*isa*/) { return {}; }
 Contender ceiling_of(const std::string& /*isa*/) { return {}; }
 #endif
 

@@ -14,6 +14,9 @@ inline constexpr double ceiling_multiply_adds = 3 << 20;
 // file has no loop for the path.
 Contender ceiling_of(const std::string& isa);
 
+// The same for float32 multiply-adds.
+Contender float_ceiling_of(const std::string& isa);
+
 // Each call reads the next of the problem's copies of its weights, from huge pages as qk does.
 Contender plain_read(const Problem& problem);
 

@@ -1,4 +1,5 @@
 #include "arguments.hpp"
+#include "float_products.hpp"
 #include "float_rows.hpp"
 #include "problem.hpp"
 #include "qk/reference/reference.hpp"
@@ -56,6 +57,11 @@ Bytes exact_output(const Problem& p) {
       break;
     case Op::floats:
       run_float_rows(p, y, nullptr);
+      break;
+    case Op::float_matmul:
+    case Op::float_conv:
+    case Op::attention:
+      exact_float_product(p, y);
       break;
     case Op::read:
       break;

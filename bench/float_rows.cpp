@@ -30,7 +30,9 @@ struct FloatCall {
     y.data.address = rows.zero_points + p.batch;
   }
 
-  [[nodiscard]] qk::ConstMatrix matrix(qk::ConstPointer data) const { return {data, p.batch, p.input_channels}; }
+  [[nodiscard]] qk::ConstMatrix matrix(qk::ConstPointer data) const {
+    return {data, p.batch, p.input_channels};
+  }
   [[nodiscard]] qk::Matrix y_matrix() const { return {y.data, p.batch, p.input_channels}; }
 
   void norm() const {
@@ -47,7 +49,8 @@ struct FloatCall {
     if (p.per_row) extras.rows = &rows;
     if (context == nullptr)
       return reference::normalize_each_row(centres, matrix(x.data), y_matrix(), params, extras);
-    require_ok((centres ? qk::layer_norm : qk::rms_norm)(matrix(x.data), y_matrix(), params, *context, extras));
+    require_ok((centres ? qk::layer_norm : qk::rms_norm)(matrix(x.data), y_matrix(), params,
+                                                         *context, extras));
   }
 
   void softmax() const {
@@ -69,14 +72,16 @@ struct FloatCall {
   }
 
   void row_codes() const {
-    if (context == nullptr) return qk::detail::reference::quantize_rows(matrix(x.data), y_matrix(), rows);
+    if (context == nullptr)
+      return qk::detail::reference::quantize_rows(matrix(x.data), y_matrix(), rows);
     require_ok(qk::quantize_rows(matrix(x.data), y_matrix(), rows, *context));
   }
 
   void weights() const {
     const qk::WeightQuantizeParams params{0, rows.rotation};
     if (context == nullptr)
-      return qk::detail::reference::quantize_weights(matrix(x.data), y_matrix(), rows.scales, params);
+      return qk::detail::reference::quantize_weights(matrix(x.data), y_matrix(), rows.scales,
+                                                     params);
     require_ok(qk::quantize_weights(matrix(x.data), y_matrix(), rows.scales, params, *context));
   }
 };
@@ -85,10 +90,15 @@ struct FloatCall {
 
 qk::FloatStep float_step_of(Step step) {
   using qk::FloatFunction;
-  static constexpr qk::FloatStep from_gelu_on[] = {
-      {FloatFunction::gelu}, {FloatFunction::gelu_tanh}, {FloatFunction::silu}, {FloatFunction::sigmoid},
-      {FloatFunction::tanh}, {FloatFunction::exp}, {FloatFunction::erf},
-      {FloatFunction::silu, qk::Combine::multiply}, {FloatFunction::identity, qk::Combine::add}};
+  static constexpr qk::FloatStep from_gelu_on[] = {{FloatFunction::gelu},
+                                                   {FloatFunction::gelu_tanh},
+                                                   {FloatFunction::silu},
+                                                   {FloatFunction::sigmoid},
+                                                   {FloatFunction::tanh},
+                                                   {FloatFunction::exp},
+                                                   {FloatFunction::erf},
+                                                   {FloatFunction::silu, qk::Combine::multiply},
+                                                   {FloatFunction::identity, qk::Combine::add}};
   if (step < Step::gelu) throw std::runtime_error("the row needs a float step");
   return from_gelu_on[static_cast<int>(step) - static_cast<int>(Step::gelu)];
 }

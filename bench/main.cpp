@@ -144,6 +144,7 @@ int run(const Options& options) {
     registry.add("odd_shapes", listed_in("odd_shapes.csv"), rounds,
                  beside(peers.float32, options.portable));
     registry.add("cliffs", listed_in("cliffs.csv"), rounds, beside(peers.int8, false));
+    registry.add("transformers", listed_in("transformers.csv"), rounds, beside(peers.int8, false));
     if (pinnable_cores() > 1) registry.add("threads", layers, rounds, measure_threads);
     registry.add("workers", listed_in("workers.csv"), rounds, measure_workers);
     registry.add("scaling", first_image_layer_of_each_family(layers), rounds, measure_scaling);

@@ -86,7 +86,8 @@ double share_wrong(const Contender& peer, const Solved& task) {
 
 // A fused float step has its neighbour, and the float operators have ONNX Runtime.
 bool races(const Peer& peer, const Problem& p) {
-  return p.op == Op::floats ? peer.name == "onnxruntime" : !p.has_float_step();
+  const bool in_float = p.op == Op::floats || p.is_float_product();
+  return in_float ? peer.name == "onnxruntime" : !p.has_float_step();
 }
 
 // Races `field` with qk and each peer's fastest configuration, and checks those.
@@ -117,7 +118,9 @@ void measure_layer(benchmark::State& state, const Workload& layer, const std::ve
   const Solved& task = solved(layer);
   Field field;
   if (with_portable) field["portable"] = qk_on_portable_path(task.problem);
-  if (const Contender ceiling = ceiling_of(qk_isa_name()); ceiling.time) {
+  const bool in_float = layer.is_float_product() && !layer.bytes && !layer.cached;
+  if (const Contender ceiling = (in_float ? float_ceiling_of : ceiling_of)(qk_isa_name());
+      ceiling.time) {
     field["ceiling"] = ceiling;
     state.counters["ceiling.multiply_adds"] = ceiling_multiply_adds;
   }

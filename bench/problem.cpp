@@ -100,6 +100,19 @@ void draw_layer(Problem& p, std::mt19937& random) {
   }
 }
 
+// Outputs have a sigma of about 1.
+void draw_float_product(Problem& p, std::mt19937& random) {
+  const bool attends = p.op == Op::attention;
+  const std::size_t count =
+      p.output_channels * (attends ? 2 * p.batch * p.groups * p.keys
+                                   : (p.op == Op::float_matmul ? p.batch : 1) * p.depth());
+  const float sigma = attends ? 1 : 1 / std::sqrt(static_cast<float>(p.depth()));
+  if (!p.bytes) p.x = normal_values<float>(p.input_count(), 1, random);
+  p.operand = p.bytes ? uniform_codes(count, random) : normal_values<float>(count, sigma, random);
+  p.x_q.zero_point = 128;
+  p.y_q.scale = 1e-4F;
+}
+
 }  // namespace
 
 Problem::Problem(const Workload& layer) : Workload(layer), x_q{0.02F, 0}, y_q(x_q) {
@@ -154,6 +167,11 @@ Problem::Problem(const Workload& layer) : Workload(layer), x_q{0.02F, 0}, y_q(x_
       channel_scales = draw_scales(input_channels, random);
       for (float& gain : channel_scales) gain /= mean_channel_scale;
       y_q = {float_output ? 1e-4F : 0.03F, 128};
+      break;
+    case Op::float_matmul:
+    case Op::float_conv:
+    case Op::attention:
+      draw_float_product(*this, random);
       break;
     case Op::global_average_pool:
     case Op::average_pool:

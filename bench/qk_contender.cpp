@@ -6,6 +6,7 @@
 
 #include "arguments.hpp"
 #include "cores.hpp"
+#include "float_products.hpp"
 #include "float_rows.hpp"
 #include "qk/qk.hpp"
 #include "qk/thread_pool.hpp"
@@ -36,6 +37,7 @@ struct Prepared {
   Turn turn{p.copies};
   Bytes workspace{};
   qk::Context context{};
+  std::function<void()> float_product{};
 
   Prepared(const Problem& problem, const qk::ParallelFor& parallel) : p(problem) {
     while (p.is_layer() && copies.size() < p.copies) {
@@ -46,6 +48,7 @@ struct Prepared {
     }
     workspace = Bytes(value_of(workspace_size(parallel.concurrency)));
     context = {parallel, {workspace.data(), workspace.size()}};
+    if (p.is_float_product()) float_product = float_product_call(p, y, context);
   }
 
   [[nodiscard]] qk::Result<qk::PackedWeights> pack() const {
@@ -63,6 +66,7 @@ struct Prepared {
   [[nodiscard]] qk::Result<std::size_t> workspace_size(std::size_t threads) const {
     if (p.op == Op::dense) return qk::dense_workspace_size(copies[0].weights, p.batch, threads);
     if (p.is_layer()) return qk::conv_workspace_size(copies[0].weights, p.batch, p.input, threads);
+    if (p.is_float_product()) return float_product_workspace(p, threads);
     if (p.op != Op::matmul) return std::size_t{0};
     return qk::matmul_workspace_size(a.x_tensor.shape, a.operand.shape, threads);
   }
@@ -108,6 +112,9 @@ struct Prepared {
       case Op::max_pool:
         return qk::max_pool(a.x_image, a.y_image, a.pool, context);
       case Op::floats:
+      case Op::float_matmul:
+      case Op::float_conv:
+      case Op::attention:
       case Op::read:
         break;
     }
@@ -116,6 +123,7 @@ struct Prepared {
 
   // A step that is apart works in place, which is its fastest form.
   void run() {
+    if (float_product) return float_product();
     if (p.op == Op::floats) return run_float_rows(p, y, &context);
     require_ok(run_operator());
     if (!p.apart) return;

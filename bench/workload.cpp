@@ -29,18 +29,49 @@ constexpr std::pair<const char*, Op> op_names[] = {{"dense", Op::dense},
                                                    {"avg_pool1d", Op::average_pool},
                                                    {"max_pool", Op::max_pool},
                                                    {"max_pool1d", Op::max_pool},
-                                                   {"float_step", Op::floats}, {"layer_norm", Op::floats}, {"rms_norm", Op::floats}, {"group_norm", Op::floats}, {"masked_softmax", Op::floats}, {"rotary", Op::floats}, {"row_codes", Op::floats}, {"quantize_weights", Op::floats}, {"read", Op::read}};
+                                                   {"float_step", Op::floats},
+                                                   {"layer_norm", Op::floats},
+                                                   {"rms_norm", Op::floats},
+                                                   {"group_norm", Op::floats},
+                                                   {"masked_softmax", Op::floats},
+                                                   {"rotary", Op::floats},
+                                                   {"row_codes", Op::floats},
+                                                   {"quantize_weights", Op::floats},
+                                                   {"float_matmul", Op::float_matmul},
+                                                   {"float_conv", Op::float_conv},
+                                                   {"attention", Op::attention},
+                                                   {"read", Op::read}};
 
 constexpr std::pair<const char*, Step> step_names[] = {{"none", Step::none},
                                                        {"residual", Step::residual},
                                                        {"table", Step::table},
-                                                       {"slope", Step::slope}, {"gelu", Step::gelu}, {"gelu_tanh", Step::gelu_tanh}, {"silu", Step::silu}, {"sigmoid", Step::sigmoid}, {"tanh", Step::tanh}, {"exp", Step::exp}, {"erf", Step::erf}, {"swiglu", Step::swiglu}, {"float_add", Step::float_add}};
+                                                       {"slope", Step::slope},
+                                                       {"gelu", Step::gelu},
+                                                       {"gelu_tanh", Step::gelu_tanh},
+                                                       {"silu", Step::silu},
+                                                       {"sigmoid", Step::sigmoid},
+                                                       {"tanh", Step::tanh},
+                                                       {"exp", Step::exp},
+                                                       {"erf", Step::erf},
+                                                       {"swiglu", Step::swiglu},
+                                                       {"float_add", Step::float_add}};
 
 constexpr std::pair<const char*, bool Workload::*> flag_names[] = {
-    {"apart", &Workload::apart},   {"float", &Workload::float_output},
-    {"tflite", &Workload::tflite}, {"zero_points", &Workload::zero_points},
-    {"cold", &Workload::cold},     {"transposed", &Workload::transposed},
-    {"nchw", &Workload::nchw},     {"per_row", &Workload::per_row}, {"skip", &Workload::skip}, {"bytes", &Workload::bytes}, {"rotated", &Workload::rotated}, {"causal", &Workload::causal}, {"masked", &Workload::masked}, {"interleaved", &Workload::interleaved}};
+    {"apart", &Workload::apart},
+    {"float", &Workload::float_output},
+    {"tflite", &Workload::tflite},
+    {"zero_points", &Workload::zero_points},
+    {"cold", &Workload::cold},
+    {"transposed", &Workload::transposed},
+    {"nchw", &Workload::nchw},
+    {"per_row", &Workload::per_row},
+    {"skip", &Workload::skip},
+    {"bytes", &Workload::bytes},
+    {"rotated", &Workload::rotated},
+    {"causal", &Workload::causal},
+    {"masked", &Workload::masked},
+    {"cached", &Workload::cached},
+    {"interleaved", &Workload::interleaved}};
 
 template <class Value, std::size_t count>
 Value value_named(const std::string& text, const std::pair<const char*, Value> (&names)[count]) {
@@ -99,6 +130,7 @@ Workload parse_layer(Row row) {
   layer.input_channels = positive(row, "in_channels");
   layer.output_channels = positive(row, "out_channels");
   layer.groups = positive(row, "groups");
+  layer.keys = positive(row, "keys");
   layer.window = parse_window(row, layer.op);
   layer.per_channel_operand = row["op"] == "mul_per_channel";
   layer.op_word = row["op"];
@@ -127,6 +159,7 @@ Row neighbour_of(Row row) {
 
 Workload parse_row(Row row) {
   row.emplace("dilation", "1");
+  row.emplace("keys", "1");
   Workload layer = parse_layer(row);
   layer.neighbour_changes = row["neighbour"];
   if (!layer.neighbour_changes.empty()) {
@@ -166,7 +199,8 @@ std::size_t Workload::output_bytes() const {
 }
 
 std::size_t Workload::depth() const {
-  if (!is_layer() && op != Op::matmul && op != Op::read) return 0;
+  if (op == Op::attention) return 2 * keys - (causal ? input.width - 1 : 0);
+  if (!is_layer() && !is_float_product() && op != Op::matmul && op != Op::read) return 0;
   return window.kernel.height * window.kernel.width * input_channels / groups;
 }
 

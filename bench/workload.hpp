@@ -26,11 +26,28 @@ enum class Op {
   average_pool,
   max_pool,
   floats,  // One of float_rows.hpp, which `op_word` names.
-  read,  // Of as many bytes as a dense layer has weights: the bound on streaming them.
+  float_matmul,
+  float_conv,
+  attention,  // [batch, heads, queries, head size], over `keys` in `groups` key-value heads.
+  read,       // Of as many bytes as a dense layer has weights: the bound on streaming them.
 };
 
 // What follows a layer's product. Those from `gelu` on are float steps, which also run alone.
-enum class Step { none, residual, table, slope, gelu, gelu_tanh, silu, sigmoid, tanh, exp, erf, swiglu, float_add };
+enum class Step {
+  none,
+  residual,
+  table,
+  slope,
+  gelu,
+  gelu_tanh,
+  silu,
+  sigmoid,
+  tanh,
+  exp,
+  erf,
+  swiglu,
+  float_add
+};
 
 struct Workload {
   std::string family;
@@ -41,6 +58,7 @@ struct Workload {
   std::size_t input_channels = 1;
   std::size_t output_channels = 1;
   std::size_t groups = 1;
+  std::size_t keys = 1;
   qk::Window window{};
   bool per_channel_operand = false;  // The second operand of add or mul is one value per channel.
 
@@ -54,12 +72,13 @@ struct Workload {
   bool nchw = false;          // The input is, and softmax's output too.
   bool per_row = false;       // dequantize has a scale for each row; or a norm writes such codes.
   bool skip = false;          // A norm adds a residual.
-  bool bytes = false;         // A norm's input is 8-bit.
+  bool bytes = false;         // The inputs of a norm or of attention are 8-bit.
   bool rotated = false;       // Codes by row are symmetric, after a Hadamard rotation of 64.
-  bool causal = false;        // masked_softmax's masks.
+  bool causal = false;        // The masks of masked_softmax and attention.
   bool masked = false;
-  bool interleaved = false;   // rotary's pairs are neighbours.
-  std::string op_word{};      // As the file has it.
+  bool interleaved = false;  // rotary's pairs are neighbours.
+  bool cached = false;       // Attention appends its queries' keys to a cache that has the others.
+  std::string op_word{};     // As the file has it.
 
   // A case nearby that qk handles well, and whose speed this one should approach.
   std::shared_ptr<const Workload> neighbour{};
@@ -70,13 +89,17 @@ struct Workload {
   [[nodiscard]] bool is_layer() const {
     return op == Op::dense || op == Op::conv || op == Op::conv_transpose;
   }
+  // Whether float_products.hpp runs it.
+  [[nodiscard]] bool is_float_product() const {
+    return op == Op::float_matmul || op == Op::float_conv || op == Op::attention;
+  }
   [[nodiscard]] bool has_float_step() const { return step >= Step::gelu; }
   [[nodiscard]] qk::Size2 output() const;
   [[nodiscard]] std::size_t input_pixels() const { return batch * input.height * input.width; }
   [[nodiscard]] std::size_t input_count() const { return input_pixels() * input_channels; }
   [[nodiscard]] std::size_t output_count() const;
   [[nodiscard]] std::size_t output_bytes() const;
-  // Weights for each output channel.
+  // Weights for each output channel. For attention, the products that an output costs on average.
   [[nodiscard]] std::size_t depth() const;
   // Of the plain algorithm, padding included.
   [[nodiscard]] std::size_t multiply_adds() const;

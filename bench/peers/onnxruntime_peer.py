@@ -1,88 +1,14 @@
-"""ONNX Runtime's channels-last operators, one or two to a model, with inputs and outputs bound."""
+"""ONNX Runtime's channels-last operators, one or two to a model."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-from onnx import helper, numpy_helper
-from problem import Contender, Problem, Quantization, flip_sign, in_turn
+from onnxruntime_floats import float_configurations
+from onnxruntime_model import CONTRIB, Model, window
+from problem import Contender, Problem, flip_sign
 
 VERSION = ort.__version__
-CONTRIB = "com.microsoft"
-
-
-def aligned(array: np.ndarray) -> np.ndarray:
-    storage = np.empty(array.nbytes + 64, np.uint8)
-    start = -storage.ctypes.data % 64
-    copy = storage[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
-class Model:
-    """A chain of nodes whose 8-bit activations are all int8 or all uint8."""
-
-    def __init__(self, signed: bool, opset: int = 17) -> None:
-        self.opset = opset
-        self.type = np.dtype(np.int8 if signed else np.uint8)
-        self.feeds: dict[str, np.ndarray] = {}
-        self.constants: list[Any] = []
-        self.nodes: list[Any] = []
-
-    def input(self, array: np.ndarray) -> str:
-        name = f"input_{len(self.feeds)}"
-        recode = array.dtype == np.uint8 and self.type == np.int8
-        self.feeds[name] = aligned(flip_sign(array) if recode else array)
-        return name
-
-    def constant(self, value: Any) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-    def parameters(self, q: Quantization) -> list[str]:
-        zero_point = self.type.type(q.zero_point + np.iinfo(self.type).min)
-        return [self.constant(np.float32(q.scale)), self.constant(zero_point)]
-
-    def node(self, op: str, inputs: list[str], **attributes: Any) -> str:
-        name = f"value_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
-        return name
-
-    def contender(self, p: Problem, y_shape: Sequence[int]) -> Contender:
-        def declare(name: str, array: np.ndarray) -> Any:
-            element = helper.np_dtype_to_tensor_dtype(array.dtype)
-            return helper.make_tensor_value_info(name, element, array.shape)
-
-        y_name = self.nodes[-1].output[0]
-        y = aligned(np.zeros(y_shape, np.float32 if p.float_output else self.type))
-        inputs = [declare(*feed) for feed in self.feeds.items()]
-        graph = helper.make_graph(self.nodes, "layer", inputs, [declare(y_name, y)], self.constants)
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(CONTRIB, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        stored = model.SerializeToString()
-        calls: list[Any] = []
-        for _ in range(p.copies):
-            session = ort.InferenceSession(stored, options, ["CPUExecutionProvider"])
-            binding = session.io_binding()
-            for name, array in self.feeds.items():
-                binding.bind_ortvalue_input(name, ort.OrtValue.ortvalue_from_numpy(array))
-            binding.bind_output(y_name, "cpu", 0, y.dtype.type, y.shape, y.ctypes.data)
-            calls.append(partial(session.run_with_iobinding, binding))
-        # The binding does not own the inputs. The lambda's reference to self keeps them alive.
-        return Contender(
-            in_turn(calls),
-            lambda: flip_sign(y) if self.type == np.int8 and not p.float_output else y,
-        )
-
-
-def window(p: Problem) -> dict[str, Any]:
-    return {"kernel_shape": p.kernel, "strides": p.stride, "pads": [*p.padding, *p.padding]}
 
 
 def weight_inputs(m: Model, p: Problem, weights: np.ndarray) -> list[str]:
@@ -183,50 +109,9 @@ def weightless(m: Model, p: Problem) -> Contender:
     return m.contender(p, p.y_shape)
 
 
-def float_step(m: Model, p: Problem, x: str) -> None:
-    if p.step in ("gelu", "gelu_tanh"):
-        m.node("Gelu", [x], approximate="none" if p.step == "gelu" else "tanh")
-    elif p.step in ("silu", "swiglu"):
-        x = m.node("QuickGelu", [x], domain=CONTRIB, alpha=1.0)
-    elif p.step != "float_add":
-        m.node(p.step.title(), [x])
-    if p.step in ("swiglu", "float_add"):
-        m.node("Mul" if p.step == "swiglu" else "Add", [x, m.input(p.operand)])
-
-
-def float_rows(p: Problem) -> Contender:
-    """The operands are those that float_rows.cpp takes."""
-    m = Model(signed=False, opset=23)
-    x, numbers = m.input(p.x), p.operand.ravel()
-    tokens, channels = p.y_shape[2:]
-    if p.op_word == "float_step":
-        float_step(m, p, x)
-    elif p.op_word == "masked_softmax":
-        m.node("Softmax", [m.node("Add", [x, m.input(numbers[:channels])]) if p.masked else x])
-    elif p.op_word == "rotary":
-        tables = numbers[: tokens * channels].reshape(2, tokens, -1)
-        positions = np.tile(np.arange(tokens), (len(p.x), 1))
-        constants = map(m.constant, (*tables, positions))
-        m.node("RotaryEmbedding", [x, *constants], interleaved=int(p.interleaved))
-    else:
-        x = m.node("Add", [x, m.input(p.operand)]) if p.skip else x
-        gain = m.constant(p.channel_scales)
-        if p.op_word == "rms_norm":
-            m.node("RMSNormalization", [x, gain])
-        elif p.op_word == "layer_norm":
-            m.node("LayerNormalization", [x, gain, m.constant(numbers[:channels])])
-        elif p.groups == channels:
-            m.node("InstanceNormalization", [x, gain, m.constant(numbers[:channels])])
-        else:
-            inputs = [x, gain, m.constant(numbers[:channels])]
-            m.node("GroupNormalization", inputs, num_groups=p.groups)
-    return m.contender(p, p.x.shape)
-
-
 def configurations(p: Problem) -> dict[str, Contender]:
     if p.op == "floats":
-        has_it = p.plain_floats and (p.nchw or p.op_word != "group_norm")
-        return {"float": float_rows(p)} if has_it else {}
+        return float_configurations(p)
     if p.op == "quantize_rows":
         return {}
     if p.op == "conv_transpose":

@@ -15,6 +15,7 @@ class Quantization(NamedTuple):
 
 
 UNIT = Quantization(1.0, 0)
+PRODUCTS = ("float_matmul", "float_conv", "attention")
 
 
 def nothing() -> np.ndarray:
@@ -50,7 +51,8 @@ class Problem:
     skip: bool = False
     masked: bool = False
     interleaved: bool = False
-    plain_floats: bool = False  # Floats in and out, and no causal mask.
+    causal: bool = False
+    plain_floats: bool = False  # Floats in and out, and no cache.
 
     @property
     def is_matrix_product(self) -> bool:
@@ -82,6 +84,8 @@ def parse_problem(description: str, tensors: list[bytes]) -> Problem:
     if p.op == "floats" and not p.plain_floats:
         return p
     p.x = x.reshape((batch, channels, height, width) if p.nchw else (batch, height, width, -1))
+    if p.op_word in PRODUCTS:
+        return p
     p.operand = operand.reshape(p.y_shape if operand.size > channels else (1, 1, 1, operand.size))
     if p.op == "matmul":
         p.weights = weights.reshape(batch, 1, *((-1, channels) if p.transposed else (channels, -1)))

@@ -84,7 +84,9 @@ class Server {
 
 std::string describe(const Problem& p) {
   std::ostringstream json;
-  json << std::setprecision(9) << R"({"op":")" << (p.op == Op::floats ? "floats" : op_name(p.op)) << R"(","groups":)" << p.groups;
+  json << std::setprecision(9) << R"({"op":")"
+       << (p.op == Op::floats || p.is_float_product() ? "floats" : op_name(p.op))
+       << R"(","groups":)" << p.groups;
   json << R"(,"step":")" << step_name(p.step) << '"' << std::boolalpha;
   const auto field = [&](const char* key, auto value) { json << ",\"" << key << "\":" << value; };
   field("slope", Problem::slope);
@@ -95,7 +97,8 @@ std::string describe(const Problem& p) {
   field("skip", p.skip);
   field("masked", p.masked);
   field("interleaved", p.interleaved);
-  field("plain_floats", p.float_output && !p.bytes && !p.causal);
+  field("causal", p.causal);
+  field("plain_floats", p.float_output && !p.bytes && !p.cached);
   field("weight_zero_point", p.weight_zero_point);
   field("copies", p.copies);
   const auto list = [&](const char* key, auto first, auto... rest) {

@@ -20,7 +20,7 @@ from tables import markdown
 from verdict import verdict
 
 SECTIONS = [*KEYS, "graphs", "networks"]
-QUICK_SECTIONS = ["layers", "odd_shapes", "cliffs"]
+QUICK_SECTIONS = ["layers", "odd_shapes", "cliffs", "transformers"]
 REAL_MODELS = ["resnet18", "resnet50"]
 
 

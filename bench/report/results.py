@@ -17,7 +17,16 @@ PEER_TITLES = {
 }
 # The JSON key of each section of qk-bench.
 KEYS = {"layers": "rows"} | {
-    name: name for name in ("odd_shapes", "cliffs", "threads", "workers", "scaling", "real_layers")
+    name: name
+    for name in (
+        "odd_shapes",
+        "cliffs",
+        "transformers",
+        "threads",
+        "workers",
+        "scaling",
+        "real_layers",
+    )
 }
 
 
@@ -54,6 +63,8 @@ def layer_row(benchmark: Row) -> Row:
         row["portable_us"] = field["portable"]["us"]
     if "neighbour" in field:
         row["neighbour"] = field["neighbour"]
+    if ceiling := field.get("ceiling"):
+        row["ceiling_gmacs"] = ceiling["multiply_adds"] / ceiling["us"] / 1e3
     return row
 
 
@@ -118,7 +129,7 @@ def collect(output: Row) -> Row:
             continue
         parse = PARSERS.get(section, layer_row)
         report[KEYS[section]].append({"family": family, "name": name, **parse(benchmark)})
-        if "ceiling.us" in benchmark:
+        if "ceiling.us" in benchmark and section != "transformers":
             ceilings.append(benchmark["ceiling.multiply_adds"] / benchmark["ceiling.us"] / 1e3)
             report["ceiling"] = contenders(benchmark)["ceiling"]["setup"]
     report["ceiling_gmacs"] = max(ceilings, default=None)

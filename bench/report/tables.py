@@ -99,9 +99,11 @@ def neighbour_title(changes: str) -> str:
         return changes
     columns = dict(change.split("=") for change in changes.split())
     if "op" in columns:
-        return {"read": "plain read"}.get(columns["op"], f"`q{columns['op']}`")
+        return {"read": "plain read"}.get(columns["op"], f"`{columns['op']}`")
     if "flags" in columns:
-        return "separate calls" if "apart" in columns["flags"] else "plain"
+        if "apart" in columns["flags"]:
+            return "separate calls"
+        return f"`{columns['flags']}`" if columns["flags"] else "plain"
     units = {"in_channels": "channels", "groups": "groups", "height": "pixels a side"}
     column = next((name for name in units if name in columns), "batch")
     return f"{columns[column]} {units.get(column, 'rows')}"
@@ -238,6 +240,12 @@ def markdown(report: Row) -> str:
             "column compares their work in equal time, so the row is slower below 1. oneDNN fuses "
             "a step without rounding or clamping first, which its brackets count too.",
             [cliff_cells(row, ceiling) for row in cliff_rows(report)],
+        ),
+        table(
+            "Transformer operators",
+            "Microseconds on one thread, with neighbours as above. The ceiling is that of float "
+            "multiply-adds where the operands are floats.",
+            [cliff_cells(row, row.get("ceiling_gmacs")) for row in report["transformers"]],
         ),
         table(
             "Odd shapes",

@@ -44,6 +44,9 @@ COLUMN_OF_ISA = {"avx_vnni": 0, "avx512_vnni": 0, "amx": 0, "avx2": 1, "avx512":
 LARGE_MATMUL_TARGETS = (1 / 1.25, 1 / 1.6)
 COLD_TARGET = 0.85
 PEERLESS_TARGET = 1 / 1.5
+# The share of the ceiling.
+ATTENTION_PRODUCTS = ("square_512", "scores", "values")
+FLOAT_PRODUCT_TARGET = 0.8
 # Threads.
 LARGE_LAYER_US = 200
 TWO_THREADS_TARGET = 1.75
@@ -100,6 +103,12 @@ def goals(report: Row, column: int) -> Iterator[Goal]:
             yield from network_goals(row)
     for row in cliff_rows(report):
         yield from cliff_goals(row, column)
+    for row in report["transformers"]:
+        if row["family"] == "float_fused":
+            yield from cliff_goals(row, column)
+        elif row["name"] in ATTENTION_PRODUCTS and "ceiling_gmacs" in row:
+            share = row["multiply_adds"] / row["qk_us"] / 1e3 / row["ceiling_gmacs"]
+            yield Goal(f"{row['name']}, share of the ceiling", share, FLOAT_PRODUCT_TARGET)
     for row in report["threads"]:
         if row["qk_us"] > LARGE_LAYER_US:
             gain = row["qk_us"] / row["two_threads_us"]
