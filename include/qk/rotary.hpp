@@ -46,6 +46,9 @@ inline Status rotary_embedding(const ConstTensor& x, const Tensor& y, const Rota
 inline Status rotary_tables(const Matrix& cosines, const Matrix& sines,
                             const RotaryFrequencies& frequencies = {}, const Context& context = {});
 
+// The frequencies of a base, for a scheme to stretch. The C library's would differ between systems.
+inline Status rotary_frequencies(float base, float* frequencies, std::size_t pairs);
+
 }  // namespace QK_BUILD
 
 namespace detail {
@@ -129,18 +132,22 @@ inline Fault check_frequencies(const RotaryFrequencies& frequencies, const Rotar
   return {};
 }
 
+inline double frequency_of(double base_logarithm, size_t pair, size_t pairs) {
+  const double step = exact_divide(base_logarithm, -static_cast<double>(pairs));
+  return power_of_two(exact_multiply(step, static_cast<double>(pair)));
+}
+
 inline void fill_rotary_rows(const RotaryViews& views, const RotaryFrequencies& given, Range rows) {
   constexpr size_t together = 64;
   const QuietFloats quiet;
   const size_t pairs = views.cosines.shape[channel_axis];
-  const double step = exact_divide(binary_logarithm(given.base), -static_cast<double>(pairs));
+  const double logarithm = binary_logarithm(given.base);
   double frequencies[together];
   for (size_t first = 0; first < pairs; first += together) {
     const size_t count = lesser(together, pairs - first);
     for (size_t i = 0; i < count; ++i) {
-      frequencies[i] = given.each != nullptr
-                           ? given.each[first + i]
-                           : power_of_two(exact_multiply(step, static_cast<double>(first + i)));
+      frequencies[i] =
+          given.each != nullptr ? given.each[first + i] : frequency_of(logarithm, first + i, pairs);
     }
     for (size_t row = rows.begin; row < rows.end; ++row) {
       for (size_t i = 0; i < count; ++i) {
@@ -196,6 +203,19 @@ inline Status rotary_tables(const Matrix& cosines, const Matrix& sines,
   if (views.cosines.elements == 0) return {};
   run_ranges(context, cosines.rows, capped_product(views.cosines.elements, 40),
              [&](Range own, size_t /*worker*/) { fill_rotary_rows(views, frequencies, own); });
+  return {};
+}
+
+inline Status rotary_frequencies(float base, float* frequencies, std::size_t pairs) {
+  using namespace detail;
+  Strided out{};
+  QK_TRY(check_frequencies({base}, {}));
+  QK_TRY(resolve("frequencies", ConstTensor{frequencies, {pairs}}, out));
+  const QuietFloats quiet;
+  for (size_t i = 0; i < pairs; ++i) {
+    const auto frequency = static_cast<float>(frequency_of(binary_logarithm(base), i, pairs));
+    std::memcpy(out.data + 4 * i, &frequency, 4);
+  }
   return {};
 }
 

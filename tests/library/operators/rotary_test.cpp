@@ -66,6 +66,13 @@ TEST(RotaryTables, AreFloat64Rounded) {
   check({100, 3}, {0.0F, given});
 }
 
+TEST(RotaryTables, FrequenciesArePowersOfTheBase) {
+  float found[4] = {};
+  EXPECT_TRUE(invalid(rotary_frequencies(0.5F, found, 4), "base"));
+  ASSERT_TRUE(succeeded(rotary_frequencies(10000.0F, found, 4)));
+  EXPECT_EQ(std::vector<float>(found, found + 4), (std::vector<float>{1.0F, 0.1F, 0.01F, 0.001F}));
+}
+
 TEST(RotaryErrors, WriteNothing) {
   const Array x = array_of(f32, {3, 4}, {1});
   const Array y = x.clone();
