@@ -2,6 +2,7 @@
 #pragma once
 
 #include "qk/attention.hpp"
+#include "qk/block_dense.hpp"
 #include "qk/copy.hpp"
 #include "qk/float_conv.hpp"
 #include "qk/float_matmul.hpp"

@@ -1,6 +1,5 @@
 # The kernels are slow to compile, so the tests reach them through support/lib.hpp.
-set(kernel_sources support/lib_layers.cpp support/lib_stateless.cpp support/lib_float_rows.cpp)
-list(APPEND kernel_sources support/lib_attention.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/lib_*.cpp)
 
 function(qk_test_objects name)
   add_library(${name} OBJECT ${ARGN})

@@ -40,7 +40,7 @@ inline bool tiles_suit(const X86Features& cpu) {
 }
 
 inline unsigned isas_of(const X86Features& cpu) {
-  constexpr std::uint32_t fma_xsave_avx = 1U << 12U | 1U << 27U | 1U << 28U;
+  constexpr std::uint32_t fma_xsave_avx_f16c = 1U << 12U | 1U << 27U | 1U << 28U | 1U << 29U;
   constexpr std::uint32_t avx2 = 1U << 5U;
   constexpr std::uint32_t avx_vnni = 1U << 4U;
   constexpr std::uint32_t avx512_f_dq_bw_vl = 1U << 16U | 1U << 17U | 1U << 30U | 1U << 31U;
@@ -51,7 +51,7 @@ inline unsigned isas_of(const X86Features& cpu) {
   constexpr std::uint32_t tiles = 0x60000;
 
   unsigned isas = bit_of(Isa::portable);
-  if (!has_all(cpu.leaf1_ecx, fma_xsave_avx) || !has_all(cpu.leaf7_ebx, avx2) ||
+  if (!has_all(cpu.leaf1_ecx, fma_xsave_avx_f16c) || !has_all(cpu.leaf7_ebx, avx2) ||
       !has_all(cpu.saved_registers, xmm_ymm)) {
     return isas;
   }

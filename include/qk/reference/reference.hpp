@@ -5,6 +5,7 @@
 
 #include "qk/reference/attention.hpp"
 #include "qk/reference/binary.hpp"
+#include "qk/reference/blocks.hpp"
 #include "qk/reference/conv.hpp"
 #include "qk/reference/convert.hpp"
 #include "qk/reference/dense.hpp"

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "qk/attention/cache_kernels.hpp"
+#include "qk/blocks/activation_kernels.hpp"
+#include "qk/blocks/block_kernels.hpp"
 #include "qk/conv/ribbons/ribbon_kernels.hpp"
 #include "qk/conv/winograd/transform_kernels.hpp"
 #include "qk/elementwise/add_kernels.hpp"

@@ -33,8 +33,8 @@ std::string names_without(std::uint32_t X86Features::*field, unsigned bit) {
 TEST(Detection, EachX86FeatureCounts) {
   EXPECT_EQ(names_for(everything), "portable avx2 avx_vnni avx512 avx512_vnni amx");
   EXPECT_EQ(names_for(X86Features{}), "portable");
-  for (const unsigned fma_osxsave_avx : {12, 27, 28})
-    EXPECT_EQ(names_without(&X86Features::leaf1_ecx, fma_osxsave_avx), "portable");
+  for (const unsigned fma_osxsave_avx_f16c : {12, 27, 28, 29})
+    EXPECT_EQ(names_without(&X86Features::leaf1_ecx, fma_osxsave_avx_f16c), "portable");
   EXPECT_EQ(names_without(&X86Features::leaf7_ebx, 5), "portable");
   EXPECT_EQ(names_without(&X86Features::leaf7_1_eax, 4), "portable avx2 avx512 avx512_vnni amx");
   for (const unsigned f_dq_bw_vl : {16, 17, 30, 31})

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "support/attention.hpp"
+#include "support/blocks.hpp"
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
 #include "support/stateless.hpp"
@@ -27,6 +28,11 @@ testing::AssertionResult is_quiet(const std::function<Status()>& call) {
 
 Rounding any_rounding(Trial& trial) {
   return trial.one_in(2) ? Rounding::ort : fixed_point_roundings[trial.size(0, 3)];
+}
+
+TEST_P(FloatExceptions, NoneWithBlockScaledWeights) {
+  Trial trial(1);
+  visit_block_calls(trial, [](const auto& call) { EXPECT_TRUE(is_quiet(call)); });
 }
 
 TEST_P(FloatExceptions, NoneInAttention) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/attention.hpp"
+#include "support/blocks.hpp"
 #include "support/each_isa.hpp"
 #include "support/float_rows.hpp"
 #include "support/random_layer.hpp"
@@ -95,6 +96,7 @@ std::size_t deepest_call() {
     note([&] { return lib::masked_softmax(floats, floats); });
     note([&] { return lib::qlookup(x, {}, turned); });
     visit_attention_calls(trial, note);
+    visit_block_calls(trial, note);
     for (const int axis : {1, 3}) note([&] { return lib::qsoftmax(x, turned, {{}, {}, axis}); });
   }
   EXPECT_TRUE(succeeded(set_max_isa(before)));

@@ -7,6 +7,7 @@
 
 #include "qk/thread_pool.hpp"
 #include "support/attention.hpp"
+#include "support/blocks.hpp"
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
 
@@ -135,6 +136,11 @@ TEST_P(Allocation, NoneInTheOtherOperators) {
       },
   };
   for (const auto& call : calls) EXPECT_EQ(allocations_in(call), 0U) << "call " << &call - calls;
+}
+
+TEST_P(Allocation, NoneInABlockScaledLayerThatHasItsWorkspace) {
+  Trial trial(1);
+  visit_block_calls(trial, [](const auto& call) { EXPECT_EQ(allocations_in(call), 0U); });
 }
 
 TEST_P(Allocation, NoneInAttentionThatHasItsWorkspace) {
