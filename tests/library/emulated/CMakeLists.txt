@@ -11,10 +11,14 @@ if(NOT (recent_simde AND avx2 IN_LIST qk_cpu_flags))
 endif()
 
 # The linker takes these kernels, and so leaves the real ones in their archive.
-add_executable(emulated_tests kernels.cpp tile_unit.cpp amx_test.cpp)
-target_link_libraries(emulated_tests PRIVATE library_kernels library_support library_cases)
-target_include_directories(emulated_tests SYSTEM PRIVATE ${QK_SIMDE_INCLUDE_DIR})
-target_compile_options(emulated_tests PRIVATE -Wno-psabi)
+add_library(emulated_kernels OBJECT kernels.cpp tile_unit.cpp)
+target_include_directories(emulated_kernels PUBLIC ..)
+target_include_directories(emulated_kernels SYSTEM PRIVATE ${QK_SIMDE_INCLUDE_DIR})
+target_link_libraries(emulated_kernels PUBLIC qk_program)
+target_compile_options(emulated_kernels PRIVATE -Wno-psabi)
+add_executable(emulated_tests amx_test.cpp)
+target_link_libraries(emulated_tests PRIVATE emulated_kernels library_kernels library_support
+                                             library_cases)
 set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS "-O1;-mavx2;-mfma;-ffp-contract=off")
 set_source_files_properties(tile_unit.cpp PROPERTIES COMPILE_OPTIONS "-O3;-mavx2")
 

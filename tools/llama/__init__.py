@@ -1,0 +1,1 @@
+"""Gets, converts and checks the language model that qk-llama demonstrates."""
