@@ -1,8 +1,8 @@
 qk_require_benchmark()
 
-add_executable(qk-bench arguments.cpp ceiling.cpp cores.cpp exact_output.cpp float_products.cpp
-                        float_rows.cpp main.cpp measure.cpp problem.cpp qk_contender.cpp race.cpp
-                        replay.cpp workload.cpp peers/python_peer.cpp)
+add_executable(qk-bench arguments.cpp block_layers.cpp ceiling.cpp cores.cpp exact_output.cpp
+                        float_products.cpp float_rows.cpp main.cpp measure.cpp problem.cpp
+                        qk_contender.cpp race.cpp replay.cpp workload.cpp peers/python_peer.cpp)
 if(CMAKE_EXPORT_COMPILE_COMMANDS)
   # Only for the linter: one large file would change what the compiler inlines.
   qk_compile_by_folder(qk-bench)

@@ -22,7 +22,8 @@ Arguments::Arguments(const Problem& p, Bytes& output) {
 void Arguments::view_tensors(const Problem& p, Bytes& output) {
   qk::ConstPointer x = p.x.data();
   if (p.op == Op::requantize) x.type = qk::Type::int32;
-  if (p.op == Op::quantize || p.op == Op::quantize_rows) x.type = qk::Type::float32;
+  if (p.op == Op::quantize || p.op == Op::quantize_rows || p.op == Op::block_dense)
+    x.type = qk::Type::float32;
   qk::Pointer y = output.data();
   if (p.float_output) y.type = qk::Type::float32;
   if (p.op == Op::quantize_rows) {

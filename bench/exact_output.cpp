@@ -1,4 +1,5 @@
 #include "arguments.hpp"
+#include "block_layers.hpp"
 #include "float_products.hpp"
 #include "float_rows.hpp"
 #include "problem.hpp"
@@ -57,6 +58,9 @@ Bytes exact_output(const Problem& p) {
       break;
     case Op::floats:
       run_float_rows(p, y, nullptr);
+      break;
+    case Op::block_dense:
+      exact_block_dense(p, y);
       break;
     case Op::float_matmul:
     case Op::float_conv:

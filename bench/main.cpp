@@ -22,7 +22,8 @@ namespace {
 constexpr const char* usage =
     "qk-bench [--rounds=N] [--peers=NAME,...] [--python=PROGRAM] [--portable] [--print-isa]\n"
     "         [--passes=N] [--real-layers=FOLDER,...]\n"
-    "  peers: onednn and xnnpack if built in; onnxruntime and litert through --python\n";
+    "  peers: onednn and xnnpack if built in; onnxruntime, litert, openvino and ggml\n"
+    "         through --python\n";
 
 struct Options {
   int rounds = 20;
@@ -68,7 +69,7 @@ struct Peers {
 Peers load_peers(const Options& options) {
   Peers peers;
   for (const std::string& name : options.peers) {
-    if (name == "onnxruntime" || name == "litert") {
+    if (name == "onnxruntime" || name == "litert" || name == "openvino" || name == "ggml") {
       peers.int8.push_back(python_peer(options.python, name));
 #ifdef QK_BENCH_ONEDNN
     } else if (name == "onednn") {
@@ -145,6 +146,7 @@ int run(const Options& options) {
                  beside(peers.float32, options.portable));
     registry.add("cliffs", listed_in("cliffs.csv"), rounds, beside(peers.int8, false));
     registry.add("transformers", listed_in("transformers.csv"), rounds, beside(peers.int8, false));
+    registry.add("blocks", listed_in("blocks.csv"), rounds, beside(peers.int8, false));
     if (pinnable_cores() > 1) registry.add("threads", layers, rounds, measure_threads);
     registry.add("workers", listed_in("workers.csv"), rounds, measure_workers);
     registry.add("scaling", first_image_layer_of_each_family(layers), rounds, measure_scaling);

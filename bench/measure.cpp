@@ -86,7 +86,8 @@ double share_wrong(const Contender& peer, const Solved& task) {
 
 // A fused float step has its neighbour, and the float operators have ONNX Runtime.
 bool races(const Peer& peer, const Problem& p) {
-  const bool in_float = p.op == Op::floats || p.is_float_product();
+  if (peer.name == "ggml" || peer.name == "openvino") return p.op == Op::block_dense;
+  const bool in_float = p.op == Op::block_dense || p.op == Op::floats || p.is_float_product();
   return in_float ? peer.name == "onnxruntime" : !p.has_float_step();
 }
 
@@ -118,7 +119,8 @@ void measure_layer(benchmark::State& state, const Workload& layer, const std::ve
   const Solved& task = solved(layer);
   Field field;
   if (with_portable) field["portable"] = qk_on_portable_path(task.problem);
-  const bool in_float = layer.is_float_product() && !layer.bytes && !layer.cached;
+  const bool in_float =
+      layer.keep_floats || (layer.is_float_product() && !layer.bytes && !layer.cached);
   if (const Contender ceiling = (in_float ? float_ceiling_of : ceiling_of)(qk_isa_name());
       ceiling.time) {
     field["ceiling"] = ceiling;

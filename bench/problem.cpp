@@ -8,6 +8,8 @@
 #include <random>
 #include <stdexcept>
 
+#include "block_layers.hpp"
+
 namespace bench {
 namespace {
 
@@ -167,6 +169,11 @@ Problem::Problem(const Workload& layer) : Workload(layer), x_q{0.02F, 0}, y_q(x_
       channel_scales = draw_scales(input_channels, random);
       for (float& gain : channel_scales) gain /= mean_channel_scale;
       y_q = {float_output ? 1e-4F : 0.03F, 128};
+      break;
+    case Op::block_dense:
+      x = normal_values<float>(input_count(), 1, random);
+      draw_block_weights(*this, random);
+      if (cold) copies = cold_copies(weights.size());
       break;
     case Op::float_matmul:
     case Op::float_conv:

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "arguments.hpp"
+#include "block_layers.hpp"
 #include "cores.hpp"
 #include "float_products.hpp"
 #include "float_rows.hpp"
@@ -34,6 +35,7 @@ struct Prepared {
   Bytes y{p.output_bytes()};
   Arguments a{p, y};
   std::vector<Layer> copies{};
+  std::vector<qk::BlockWeights> block_copies{};
   Turn turn{p.copies};
   Bytes workspace{};
   qk::Context context{};
@@ -46,6 +48,8 @@ struct Prepared {
       layer.stage = value_of(
           qk::output_stage(a.y_tensor.data.type, layer.weights, p.x_q, p.y_q, p.bias, {}, a.stage));
     }
+    while (p.op == Op::block_dense && block_copies.size() < p.copies)
+      block_copies.push_back(pack_block_weights(p));
     workspace = Bytes(value_of(workspace_size(parallel.concurrency)));
     context = {parallel, {workspace.data(), workspace.size()}};
     if (p.is_float_product()) float_product = float_product_call(p, y, context);
@@ -66,6 +70,8 @@ struct Prepared {
   [[nodiscard]] qk::Result<std::size_t> workspace_size(std::size_t threads) const {
     if (p.op == Op::dense) return qk::dense_workspace_size(copies[0].weights, p.batch, threads);
     if (p.is_layer()) return qk::conv_workspace_size(copies[0].weights, p.batch, p.input, threads);
+    if (p.op == Op::block_dense)
+      return qk::block_dense_workspace_size(block_copies[0], p.batch, threads);
     if (p.is_float_product()) return float_product_workspace(p, threads);
     if (p.op != Op::matmul) return std::size_t{0};
     return qk::matmul_workspace_size(a.x_tensor.shape, a.operand.shape, threads);
@@ -88,6 +94,9 @@ struct Prepared {
       case Op::conv:
       case Op::conv_transpose:
         return run_layer();
+      case Op::block_dense:
+        return qk::block_dense(a.x_matrix, block_copies[turn.next()], a.y_matrix,
+                               {nullptr, {}, {}, p.keep_floats}, context);
       case Op::matmul:
         return qk::qmatmul(a.x_tensor, a.operand, a.y_tensor, a.matmul, context);
       case Op::add:

@@ -37,6 +37,7 @@ constexpr std::pair<const char*, Op> op_names[] = {{"dense", Op::dense},
                                                    {"rotary", Op::floats},
                                                    {"row_codes", Op::floats},
                                                    {"quantize_weights", Op::floats},
+                                                   {"block_dense", Op::block_dense},
                                                    {"float_matmul", Op::float_matmul},
                                                    {"float_conv", Op::float_conv},
                                                    {"attention", Op::attention},
@@ -71,6 +72,7 @@ constexpr std::pair<const char*, bool Workload::*> flag_names[] = {
     {"causal", &Workload::causal},
     {"masked", &Workload::masked},
     {"cached", &Workload::cached},
+    {"keep_floats", &Workload::keep_floats},
     {"interleaved", &Workload::interleaved}};
 
 template <class Value, std::size_t count>
@@ -134,6 +136,7 @@ Workload parse_layer(Row row) {
   layer.window = parse_window(row, layer.op);
   layer.per_channel_operand = row["op"] == "mul_per_channel";
   layer.op_word = row["op"];
+  layer.format = row["format"];
   layer.float_output = layer.op == Op::dequantize;
   if (!row["step"].empty()) layer.step = value_named(row["step"], step_names);
   for (const std::string& flag : split(row["flags"], '+')) {
@@ -199,6 +202,7 @@ std::size_t Workload::output_bytes() const {
 }
 
 std::size_t Workload::depth() const {
+  if (op == Op::block_dense) return input_channels;
   if (op == Op::attention) return 2 * keys - (causal ? input.width - 1 : 0);
   if (!is_layer() && !is_float_product() && op != Op::matmul && op != Op::read) return 0;
   return window.kernel.height * window.kernel.width * input_channels / groups;

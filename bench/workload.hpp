@@ -26,6 +26,7 @@ enum class Op {
   average_pool,
   max_pool,
   floats,  // One of float_rows.hpp, which `op_word` names.
+  block_dense,
   float_matmul,
   float_conv,
   attention,  // [batch, heads, queries, head size], over `keys` in `groups` key-value heads.
@@ -78,6 +79,8 @@ struct Workload {
   bool masked = false;
   bool interleaved = false;  // rotary's pairs are neighbours.
   bool cached = false;       // Attention appends its queries' keys to a cache that has the others.
+  bool keep_floats = false;  // block_dense does not quantize its activations.
+  std::string format{};      // Of its weights: a GGUF type, or nbitsBITS_BLOCK.
   std::string op_word{};     // As the file has it.
 
   // A case nearby that qk handles well, and whose speed this one should approach.

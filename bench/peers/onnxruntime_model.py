@@ -50,21 +50,24 @@ class Model:
         self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
         return name
 
-    def contender(self, p: Problem, y_shape: Sequence[int]) -> Contender:
+    def serialized(self, y: np.ndarray) -> bytes:
         def declare(name: str, array: np.ndarray) -> Any:
             element = helper.np_dtype_to_tensor_dtype(array.dtype)
             return helper.make_tensor_value_info(name, element, array.shape)
 
+        inputs = [declare(*feed) for feed in self.feeds.items()]
+        outputs = [declare(self.nodes[-1].output[0], y)]
+        graph = helper.make_graph(self.nodes, "layer", inputs, outputs, self.constants)
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(CONTRIB, 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+
+    def contender(self, p: Problem, y_shape: Sequence[int]) -> Contender:
         y_name = self.nodes[-1].output[0]
         y = aligned(np.zeros(y_shape, np.float32 if p.float_output else self.type))
-        inputs = [declare(*feed) for feed in self.feeds.items()]
-        graph = helper.make_graph(self.nodes, "layer", inputs, [declare(y_name, y)], self.constants)
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(CONTRIB, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
         options = ort.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        stored = model.SerializeToString()
+        stored = self.serialized(y)
         calls: list[Any] = []
         for _ in range(p.copies):
             session = ort.InferenceSession(stored, options, ["CPUExecutionProvider"])

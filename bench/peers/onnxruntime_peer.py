@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import onnxruntime as ort
+from nbits import nbits_model
 from onnxruntime_floats import float_configurations
 from onnxruntime_model import CONTRIB, Model, window
 from problem import Contender, Problem, flip_sign
@@ -112,6 +113,9 @@ def weightless(m: Model, p: Problem) -> Contender:
 def configurations(p: Problem) -> dict[str, Contender]:
     if p.op == "floats":
         return float_configurations(p)
+    if p.op == "block_dense":
+        m = nbits_model(p)
+        return {"MatMulNBits": m.contender(p, [1, len(p.x), p.y_shape[-1]])} if m else {}
     if p.op == "quantize_rows":
         return {}
     if p.op == "conv_transpose":

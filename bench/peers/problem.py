@@ -15,7 +15,7 @@ class Quantization(NamedTuple):
 
 
 UNIT = Quantization(1.0, 0)
-PRODUCTS = ("float_matmul", "float_conv", "attention")
+FLAT_OPERANDS = ("float_matmul", "float_conv", "attention", "block_dense")
 
 
 def nothing() -> np.ndarray:
@@ -47,6 +47,8 @@ class Problem:
     nchw: bool = False
     weight_zero_point: int = 0
     copies: int = 1
+    format: str = ""  # Of block_dense's weights, which stay bytes.
+    keep_floats: bool = False
     op_word: str = ""  # From here on, for the op "floats".
     skip: bool = False
     masked: bool = False
@@ -76,7 +78,7 @@ def parse_problem(description: str, tensors: list[bytes]) -> Problem:
         fields[key] = Quantization(*fields[key])
     x_types = {"requantize": "int32", "quantize": "float32", "quantize_rows": "float32"}
     types = (x_types.get(fields["op"], "uint8"), "uint8", "int8", "int32", "float32")
-    if fields["op"] == "floats":
+    if fields["op"] in ("floats", "block_dense"):
         types = ("float32", "float32", *types[2:])
     x, operand, weights, bias, scales = map(np.frombuffer, tensors, types)
     batch, height, width, channels = fields.pop("x_shape")
@@ -84,7 +86,7 @@ def parse_problem(description: str, tensors: list[bytes]) -> Problem:
     if p.op == "floats" and not p.plain_floats:
         return p
     p.x = x.reshape((batch, channels, height, width) if p.nchw else (batch, height, width, -1))
-    if p.op_word in PRODUCTS:
+    if p.op_word in FLAT_OPERANDS:
         return p
     p.operand = operand.reshape(p.y_shape if operand.size > channels else (1, 1, 1, operand.size))
     if p.op == "matmul":

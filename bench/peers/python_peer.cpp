@@ -94,6 +94,8 @@ std::string describe(const Problem& p) {
   field("transposed", p.transposed);
   field("nchw", p.nchw);
   field("op_word", std::quoted(p.op_word));
+  field("format", std::quoted(p.format));
+  field("keep_floats", p.keep_floats);
   field("skip", p.skip);
   field("masked", p.masked);
   field("interleaved", p.interleaved);

@@ -13,6 +13,12 @@ import numpy as np
 
 # Runs the model, and gives its first output.
 Run = Callable[[], np.ndarray]
+# Without the precision, it would compute in bfloat16 what the model leaves in float32.
+OPENVINO_SETTINGS = {
+    "INFERENCE_NUM_THREADS": 1,
+    "PERFORMANCE_HINT": "LATENCY",
+    "INFERENCE_PRECISION_HINT": "f32",
+}
 
 
 def load_onnxruntime(ort: Any, path: str, inputs: list[np.ndarray]) -> Run:
@@ -29,13 +35,7 @@ def load_openvino(ov: Any, path: str, inputs: list[np.ndarray]) -> Run:
     core = ov.Core()
     model = core.read_model(path)
     model.reshape({index: list(array.shape) for index, array in enumerate(inputs)})
-    # Without the precision, it would compute in bfloat16 what the model leaves in float32.
-    settings = {
-        "INFERENCE_NUM_THREADS": 1,
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-    }
-    compiled = core.compile_model(model, "CPU", settings)
+    compiled = core.compile_model(model, "CPU", OPENVINO_SETTINGS)
     if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
         for step in compiled.get_runtime_model().get_ops():
             kernel = step.get_rt_info()["primitiveType"].astype(str)

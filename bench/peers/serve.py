@@ -1,4 +1,4 @@
-"""Runs a peer that comes as a Python package, on behalf of qk-bench: serve.py onnxruntime|litert
+"""Runs a peer that comes as a Python package, on behalf of qk-bench: serve.py NAME
 
 Messages on standard input and output are a size_t and that many bytes, with tabs between words.
 The server first sends its version, and then answers:
@@ -19,7 +19,6 @@ from collections.abc import Callable
 from problem import Contender, parse_problem, smallest_problem
 
 SIZE = struct.Struct("N")
-MODULES = {"onnxruntime": "onnxruntime_peer", "litert": "litert_peer"}
 
 
 def receive() -> bytes:
@@ -44,7 +43,7 @@ def main() -> None:
         replies.write(SIZE.pack(len(message)) + message)
         replies.flush()
 
-    peer = importlib.import_module(MODULES[sys.argv[1]])
+    peer = importlib.import_module(f"{sys.argv[1]}_peer")
     overhead = next(iter(peer.configurations(smallest_problem()).values()))
     contenders: dict[str, Contender] = {}
     gc.disable()

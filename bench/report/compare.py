@@ -14,12 +14,13 @@ from subprocess import PIPE, STDOUT
 
 import install
 from install import MODEL_PEERS, PEERS, PYTHON_PEERS, ROOT, UNCAPPABLE_PEERS, BenchError, say
+from language import LANGUAGE_ROWS, language_rows
 from networks import GRAPHS, NETWORKS, Track
 from results import KEYS, Row, collect
 from tables import markdown
 from verdict import verdict
 
-SECTIONS = [*KEYS, "graphs", "networks"]
+SECTIONS = [*KEYS, "graphs", "networks", "language"]
 QUICK_SECTIONS = ["layers", "odd_shapes", "cliffs", "transformers"]
 REAL_MODELS = ["resnet18", "resnet50"]
 
@@ -129,7 +130,7 @@ def measure_calls(arguments: argparse.Namespace, peers: list[str], real: list[st
     folders = install.build_real_layers(arguments.models, real)
     options = [f"--passes={arguments.passes}", f"--real-layers={','.join(map(str, folders))}"]
     options += ["--rounds=10"] if arguments.quick else ["--rounds=12", "--portable"]
-    options.append(f"--peers={','.join(name for name in peers if name != 'openvino')}")
+    options.append(f"--peers={','.join(peers)}")
     if set(peers) & set(PYTHON_PEERS):
         options.append(f"--python={install.bench_python()}")
     return run_benchmarks(program, paths, options)
@@ -141,7 +142,11 @@ def compare(arguments: argparse.Namespace) -> Row:
 
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     networks, graphs = selected("networks", list(NETWORKS)), selected("graphs", GRAPHS)
-    peers = install.install_peers(PEERS if arguments.peers is None else arguments.peers)
+    # ggml is slow to build, so only its own sections ask for it.
+    usual = [
+        name for name in PEERS if name != "ggml" or {"blocks", "language"} & {*arguments.sections}
+    ]
+    peers = install.install_peers(usual if arguments.peers is None else arguments.peers)
     if not arguments.no_build:
         install.build(arguments.build, with_runner=bool(networks or graphs))
     peers = install.built_in(arguments.build, peers)
@@ -158,7 +163,8 @@ def compare(arguments: argparse.Namespace) -> Row:
 
     start = time.monotonic()
     output = measure_calls(arguments, peers, selected("real_layers", REAL_MODELS))
-    if not output and not networks and not graphs:
+    language = selected("language", LANGUAGE_ROWS) if "ggml" in peers else []
+    if not (output or networks or graphs or language):
         raise BenchError(f"nothing matches '{arguments.filter.pattern}'")
     report: Row = {"cpu": cpu_name(), "peers_capped_to_avx2": capped, "peers_left_out": left_out}
     report |= collect(output or {"context": {"isa": isa}, "benchmarks": []})
@@ -169,6 +175,7 @@ def compare(arguments: argparse.Namespace) -> Row:
     track = Track(arguments.build / "bin/qk-run", python, rivals, turns=1 + arguments.passes)
     report["graphs"] = track.graphs(install.build_graphs(arguments.build / "graphs", graphs))
     report["networks"] = track.networks([arguments.models / name for name in networks])
+    report["language"] = list(language_rows(arguments.build / "bin/qk-llama", language))
     report["versions"] |= track.versions
     report["errors"] += track.errors
     say(f"single calls took {middle - start:.0f} s, and models {time.monotonic() - middle:.0f} s")

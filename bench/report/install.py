@@ -8,11 +8,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 DEPS = ROOT / ".deps"
-PYTHON_PEERS = ["onnxruntime", "litert"]
-PEERS = ["onednn", "xnnpack", *PYTHON_PEERS, "openvino"]
+PYTHON_PEERS = ["onnxruntime", "litert", "openvino", "ggml"]
+PEERS = ["onednn", "xnnpack", *PYTHON_PEERS]
 MODEL_PEERS = ["onnxruntime", "openvino"]
-UNCAPPABLE_PEERS = ["onnxruntime", "litert"]  # Nothing holds these to AVX2 on a CPU with more.
+# Nothing holds these to AVX2 on a CPU with more.
+UNCAPPABLE_PEERS = ["onnxruntime", "litert", "ggml"]
 OPENVINO = "2026.4.1"
+LLAMA_CPP = "llama-cpp-python==0.3.38"
 ONEDNN = "onednn=3.13.*=omp*"
 
 
@@ -63,11 +65,32 @@ def install_openvino() -> None:
         run(python, "-m", "pip", "install", "--quiet", "--no-deps", f"openvino=={OPENVINO}")
 
 
+def install_ggml() -> None:
+    """From source, so that it is built for this CPU."""
+    python = bench_python()
+    if subprocess.run([python, "-c", "import llama_cpp"], stderr=subprocess.DEVNULL).returncode:
+        say("building llama.cpp into .deps/venv, which takes some minutes")
+        options = "CMAKE_ARGS=-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF"
+        run(
+            "env",
+            options,
+            python,
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "--no-binary=llama-cpp-python",
+            LLAMA_CPP,
+        )
+
+
 def install_peer(name: str) -> None:
-    if name in PYTHON_PEERS:
-        bench_python()
-    elif name == "openvino":
+    if name == "openvino":
         install_openvino()
+    elif name == "ggml":
+        install_ggml()
+    elif name in PYTHON_PEERS:
+        bench_python()
     elif name == "onednn" and not (DEPS / "onednn/lib/libdnnl.so").exists():
         say("installing oneDNN from conda-forge into .deps/onednn")
         run("micromamba", "create", "-qy", "-p", DEPS / "onednn", "-c", "conda-forge", ONEDNN)
@@ -105,13 +128,13 @@ def build(folder: Path, with_runner: bool) -> None:
         options += ["-GNinja"] if shutil.which("ninja") else []
         options += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"] if shutil.which("ccache") else []
     run("cmake", "--log-level=WARNING", "-S", ROOT, "-B", folder, *options)
-    targets = ["qk-bench", "qk-run"] if with_runner else ["qk-bench"]
+    targets = ["qk-bench", "qk-llama", *(["qk-run"] if with_runner else [])]
     run("cmake", "--build", folder, "--parallel", str(os.cpu_count() or 1), "--target", *targets)
 
 
 def built_in(folder: Path, peers: list[str]) -> list[str]:
     """Those of the peers that this build can run."""
-    usable = (folder / "bench/peers.txt").read_text().split(";") + PYTHON_PEERS + MODEL_PEERS
+    usable = (folder / "bench/peers.txt").read_text().split(";") + PYTHON_PEERS
     for name in set(peers) - set(usable):
         say(f"going on without {name}: CMake found no version that qk-bench can use")
     return [name for name in peers if name in usable]

@@ -13,6 +13,7 @@ PEER_TITLES = {
     "xnnpack": "XNNPACK (Debian)",
     "litert": "XNNPACK (LiteRT)",
     "openvino": "OpenVINO",
+    "ggml": "ggml",
     "onednn_float32": "oneDNN float32",
 }
 # The JSON key of each section of qk-bench.
@@ -22,6 +23,7 @@ KEYS = {"layers": "rows"} | {
         "odd_shapes",
         "cliffs",
         "transformers",
+        "blocks",
         "threads",
         "workers",
         "scaling",
@@ -129,7 +131,7 @@ def collect(output: Row) -> Row:
             continue
         parse = PARSERS.get(section, layer_row)
         report[KEYS[section]].append({"family": family, "name": name, **parse(benchmark)})
-        if "ceiling.us" in benchmark and section != "transformers":
+        if "ceiling.us" in benchmark and section not in ("transformers", "blocks"):
             ceilings.append(benchmark["ceiling.multiply_adds"] / benchmark["ceiling.us"] / 1e3)
             report["ceiling"] = contenders(benchmark)["ceiling"]["setup"]
     report["ceiling_gmacs"] = max(ceilings, default=None)

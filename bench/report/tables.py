@@ -191,6 +191,20 @@ def network_cells(row: Row) -> Cells:
     }
 
 
+def language_cells(row: Row) -> Cells:
+    cells = {"weights": row["family"], "measure": row["name"]}
+    if divergence := row.get("divergence"):
+        figures = [f"{divergence['qk']:.5f}", f"{divergence['ggml']:.5f}", "", ""]
+    else:
+        gain = row["qk_us"] / row["two_threads_us"] if "two_threads_us" in row else None
+        figures = list(
+            map(amount, [1e6 / row["qk_us"], 1e6 / row["peers"]["ggml"]["us"], ratio(row), gain])
+        )
+    return cells | dict(
+        zip(["qk-llama", "llama.cpp", "ratio", "gain from two threads"], figures, strict=True)
+    )
+
+
 def heading(report: Row) -> str:
     peers = ", ".join(f"{PEER_TITLES[name]} {text}" for name, text in report["versions"].items())
     text = f"{report['cpu']}, qk on `{report['isa']}`. Peers: {peers or 'none'}."
@@ -222,6 +236,13 @@ def markdown(report: Row) -> str:
             list(map(network_cells, report["networks"])),
         ),
         table(
+            "Language models",
+            "SmolLM2-135M on one thread, in tokens a second: reading a prompt, and generating "
+            "after one. The divergence is the mean KL, over 512 tokens, from a run of the same "
+            "weights in float64.",
+            list(map(language_cells, report["language"])),
+        ),
+        table(
             "Layers",
             "Microseconds on one thread. In brackets: the share of a peer's outputs that are more "
             "than one step from the exact result. The ratio is the fastest peer's time over qk's.",
@@ -246,6 +267,12 @@ def markdown(report: Row) -> str:
             "Microseconds on one thread, with neighbours as above. The ceiling is that of float "
             "multiply-adds where the operands are floats.",
             [cliff_cells(row, row.get("ceiling_gmacs")) for row in report["transformers"]],
+        ),
+        table(
+            "Block-scaled weights",
+            "Microseconds on one thread, from floats to floats. A name ends in its rows, and "
+            "with up to 16 the weights are in no cache.",
+            [layer_cells(row, None) | {"family": ""} for row in report["blocks"]],
         ),
         table(
             "Odd shapes",

@@ -47,6 +47,9 @@ PEERLESS_TARGET = 1 / 1.5
 # The share of the ceiling.
 ATTENTION_PRODUCTS = ("square_512", "scores", "values")
 FLOAT_PRODUCT_TARGET = 0.8
+BLOCK_TARGETS = {"prompt": 1.2, "token": 1.3, "other": 1.0}
+LANGUAGE_TARGETS = {"prompt_128": (2.0, 1.5), "after_64": (1.3, 1.15), "after_2048": (1.3, 1.15)}
+DIVERGENCE_TARGET = 1 / 1.2  # llama.cpp's over qk's.
 # Threads.
 LARGE_LAYER_US = 200
 TWO_THREADS_TARGET = 1.75
@@ -94,6 +97,18 @@ def network_goals(row: Row) -> Iterator[Goal]:
         yield Goal(f"{name}, ONNX Runtime's peak memory over qk's", share, 1)
 
 
+def language_goals(row: Row, column: int) -> Iterator[Goal]:
+    title = f"{row['family']}, {row['name']}"
+    if divergence := row.get("divergence"):
+        yield Goal(title, divergence["ggml"] / divergence["qk"], DIVERGENCE_TARGET)
+    elif against_peers := ratio(row):
+        yield Goal(title, against_peers, LANGUAGE_TARGETS[row["name"]][column])
+    if "two_threads_us" in row:
+        yield Goal(
+            f"{title}, on two threads", row["qk_us"] / row["two_threads_us"], NETWORK_THREADS_TARGET
+        )
+
+
 def goals(report: Row, column: int) -> Iterator[Goal]:
     for line in summary(report):
         if line.key in SUMMARY_TARGETS:
@@ -109,6 +124,11 @@ def goals(report: Row, column: int) -> Iterator[Goal]:
         elif row["name"] in ATTENTION_PRODUCTS and "ceiling_gmacs" in row:
             share = row["multiply_adds"] / row["qk_us"] / 1e3 / row["ceiling_gmacs"]
             yield Goal(f"{row['name']}, share of the ceiling", share, FLOAT_PRODUCT_TARGET)
+    for row in report["blocks"]:
+        if row["family"] in BLOCK_TARGETS and (against_peers := ratio(row)):
+            yield Goal(row["name"], against_peers, BLOCK_TARGETS[row["family"]])
+    for row in report["language"]:
+        yield from language_goals(row, column)
     for row in report["threads"]:
         if row["qk_us"] > LARGE_LAYER_US:
             gain = row["qk_us"] / row["two_threads_us"]
