@@ -7,7 +7,8 @@ from problem import Problem
 
 def nbits_model(p: Problem) -> Model | None:
     channels, depth = p.y_shape[-1], p.x.shape[-1]
-    codes, scales = p.weights.view(np.uint8), p.channel_scales
+    codes: np.ndarray = p.weights.view(np.uint8)
+    scales = p.channel_scales
     if p.format.startswith("nbits"):
         bits, block = map(int, p.format.removeprefix("nbits").split("_"))
     elif p.format in ("q4_0", "q8_0"):

@@ -20,10 +20,8 @@ LANGUAGE_ROWS = [f"{name}/{phase}" for name in FORMATS for phase in [*PHASES, "d
 PEERS = ROOT / "bench/peers"
 
 
-def output_of(command: Command, pinned: bool = True) -> str:
-    result = subprocess.run(
-        command, capture_output=True, text=True, preexec_fn=pin if pinned else None
-    )
+def output_of(command: Command, cores: int = 1) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=lambda: pin(cores))
     if result.returncode:
         raise BenchError(f"{Path(command[0]).name} failed: {result.stderr.strip()}")
     return result.stdout + result.stderr
@@ -43,7 +41,7 @@ class LanguageModel:
         # The first token comes from the prompt's logits, at no cost.
         options = ["--generate", str(generated + 1), "--threads", str(threads)]
         command = [self.program, *self.arguments(tokens), *options]
-        outputs = (output_of(command, pinned=threads == 1) for _ in range(2 if tokens > 512 else 5))
+        outputs = (output_of(command, threads) for _ in range(2 if tokens > 512 else 5))
         return max(float(re.findall(r"(\S+) a second", output)[-1]) for output in outputs)
 
     def speed(self, tokens: int, generated: int) -> Row:
@@ -74,7 +72,7 @@ def language_rows(program: Path, names: list[str]) -> Iterator[Row]:
         return
     python = python_with(ROOT / "tools/llama/requirements.txt")
     formats = dict.fromkeys(name.split("/")[0] for name in names)
-    prepared = output_of([python, "-B", ROOT / "tools/prepare_llama.py", *formats], pinned=False)
+    prepared = output_of([python, "-B", ROOT / "tools/prepare_llama.py", *formats])
     for family, name in (name.split("/") for name in names):
         model = LanguageModel(program, python, Path(prepared.splitlines()[0], f"{family}.gguf"))
         if name in PHASES:

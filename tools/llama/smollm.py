@@ -8,13 +8,13 @@ from typing import Any
 import gguf
 import numpy as np
 import safetensors
+from gguf import GGMLQuantizationType
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CACHE = Path(__file__).resolve().parents[2] / ".deps/models/smollm2"
 TYPES = ["q4_0", "q5_0", "q8_0", "bf16"]
-Type = gguf.GGMLQuantizationType
 
 
 def read_json(name: str) -> Any:
@@ -49,7 +49,7 @@ def pair_neighbours(weights: np.ndarray, head_size: int) -> np.ndarray:
     return halves.swapaxes(1, 2).reshape(weights.shape)
 
 
-def convert(path: Path, layer_type: Type) -> None:
+def convert(path: Path, layer_type: GGMLQuantizationType) -> None:
     config = read_json("config.json")
     stored = Path(hf_hub_download(REPOSITORY, "model.safetensors")).read_bytes()
     print(f"converting {REPOSITORY} to {layer_type.name}", file=sys.stderr)
@@ -57,15 +57,17 @@ def convert(path: Path, layer_type: Type) -> None:
     writer = gguf.GGUFWriter(path, "llama")
     describe(writer, config)
     for source, tensor in sorted(safetensors.deserialize(stored), key=lambda pair: pair[0]):
-        name = names.get_name(source, try_suffixes=[".weight"])
+        name = names.get_name(source, try_suffixes=[".weight"]) or source
         raw = np.frombuffer(tensor["data"], np.uint8)
-        values = gguf.dequantize(raw, Type[tensor["dtype"]]).reshape(tensor["shape"])
+        values = gguf.dequantize(raw, GGMLQuantizationType[tensor["dtype"]]).reshape(
+            tensor["shape"]
+        )
         if name.endswith(("attn_q.weight", "attn_k.weight")):
             values = pair_neighbours(values, config["hidden_size"] // config["num_attention_heads"])
-        kind = Type.F32 if values.ndim == 1 else layer_type
+        kind = GGMLQuantizationType.F32 if values.ndim == 1 else layer_type
         # It is also the output layer, where fewer bits cost the most.
-        if name == "token_embd.weight" and kind != Type.BF16:
-            kind = Type.Q8_0
+        if name == "token_embd.weight" and kind != GGMLQuantizationType.BF16:
+            kind = GGMLQuantizationType.Q8_0
         writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -79,6 +81,6 @@ def model_file(type_name: str) -> Path:
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".partial")
-        convert(draft, Type[type_name.upper()])
+        convert(draft, GGMLQuantizationType[type_name.upper()])
         draft.rename(path)
     return path
