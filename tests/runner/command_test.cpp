@@ -244,8 +244,8 @@ TEST_F(Command, RefusesMalformedGraphs) {
     expect_refusal({}, words);
     model_ = sound;
   };
-  model_.constants[1].onnx_type = 22;
-  refuse({"tensor 'constant1'", "int4"});
+  model_.constants[1].onnx_type = 26;
+  refuse({"tensor 'constant1'", "int2"});
   model_.constants[1].onnx_type = 4;
   refuse({"tensor 'constant1'", "uint16"});
   model_.constants[0].declared = {Index{1} << 40, Index{1} << 40};

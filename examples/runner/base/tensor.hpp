@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "base/types.hpp"
 
@@ -14,6 +15,8 @@ struct Buffer {
   Index size = 0;
   std::string storage;  // A string, so that protobuf's bytes move here without a copy.
   std::function<std::string()> source;  // Makes the bytes of a deferred tensor.
+  // The file's bytes, if it had 4-bit elements. They become a byte each only if they are `loaded`.
+  std::optional<std::string> nibbles;
 
   void own(std::string bytes) {
     storage = std::move(bytes);
@@ -31,6 +34,7 @@ struct Tensor {
 
   explicit operator bool() const { return buffer != nullptr; }
   [[nodiscard]] bool has_data() const { return buffer && buffer->data != nullptr; }
+  [[nodiscard]] bool is_4bit() const { return buffer && buffer->nibbles; }
   [[nodiscard]] Index rank() const { return count(shape); }
   [[nodiscard]] Index size() const { return product(shape); }
   template <class T = char>

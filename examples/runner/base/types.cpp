@@ -10,7 +10,8 @@ namespace runner {
 DType dtype_from_onnx(Index code) {
   const auto type = static_cast<DType>(code);
   require(size_of(type) != 0, "the element type ", type,
-          " is not supported: quantized tensors must be 8-bit, and real ones float32");
+          " is not supported: quantized tensors must be 8-bit, or 4-bit constants, and real ones "
+          "float32");
   return type;
 }
 

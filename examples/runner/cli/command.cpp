@@ -100,6 +100,7 @@ class Command {
     lap();
     graph.rounding = options_.rounding;
     graph.dynamic_rows = options_.dynamic_rows;
+    graph.int8_activations = options_.int8_activations;
     within(options_.model, [&] { rewrite(graph); });
     Index kept = 0, whole = 0;
     for (const Node* node : graph.order) {

@@ -14,7 +14,8 @@ struct Options {
   std::vector<std::string> expected;
   std::map<std::string, Shape> shapes;
   std::string out, dump, report, labels, isa;
-  bool explain = false, profile = false, compact = false, dynamic_rows = false, help = false;
+  bool explain = false, profile = false, compact = false, help = false;
+  bool dynamic_rows = false, int8_activations = false;
   Index repeat = 1, threads = 1;
   qk::Rounding rounding = qk::Rounding::ort;
 };

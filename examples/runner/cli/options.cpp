@@ -29,6 +29,7 @@ With no input files, it runs on seeded random data.
   --compact           never use an algorithm that enlarges the packed weights
   --dynamic-rows      give dynamic quantization a scale for each row, so that a result
                       does not depend on its batch
+  --int8-activations  treat block-scaled products as accuracy_level 4
 )";
 
 namespace {
@@ -67,9 +68,13 @@ void set_rounding(Options& options, const std::string& value) {
 using Word = const std::string&;
 
 const std::map<std::string, bool Options::*> switches{
-    {"--explain", &Options::explain}, {"--profile", &Options::profile},
-    {"--compact", &Options::compact}, {"--dynamic-rows", &Options::dynamic_rows},
-    {"--help", &Options::help},       {"-h", &Options::help},
+    {"--explain", &Options::explain},
+    {"--profile", &Options::profile},
+    {"--compact", &Options::compact},
+    {"--dynamic-rows", &Options::dynamic_rows},
+    {"--int8-activations", &Options::int8_activations},
+    {"--help", &Options::help},
+    {"-h", &Options::help},
 };
 
 const std::map<std::string, void (*)(Options&, Word)> settings{

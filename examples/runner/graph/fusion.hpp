@@ -30,6 +30,7 @@ struct Kernel {
   static const Kernel channelwise;  // An output stage alone, up to its clamp.
   static const Kernel average_pool, mean, softmax, interpolate;
   static const Kernel float_step, layer_norm, rms_norm, attention, qattention;
+  static const Kernel block_dense, block_dense_in_float, block_rows;
 };
 
 // The inputs of layers and of matmul. Scales and zero points are among them only if not constant.

@@ -12,6 +12,9 @@ namespace runner {
 
 struct Node;
 
+inline constexpr const char* matmul_nbits = "com.microsoft.MatMulNBits";
+inline constexpr const char* gather_blocks = "com.microsoft.GatherBlockQuantized";
+
 enum class Layout { any, packed, channels_last };
 
 struct Value {
@@ -67,6 +70,7 @@ struct Node {
   [[nodiscard]] bool is_layer() const { return has_weights() || runs(Kernel::channelwise); }
   [[nodiscard]] bool is_norm() const { return runs(Kernel::layer_norm, Kernel::rms_norm); }
   [[nodiscard]] bool sums_integers() const { return op == "MatMulInteger" || op == "ConvInteger"; }
+  [[nodiscard]] bool reads_blocks() const { return op == matmul_nbits || op == gather_blocks; }
   [[nodiscard]] bool is_from_qlinear() const { return file_op.rfind("QLinear", 0) == 0; }
   [[nodiscard]] Value* input(Index i) const { return i < count(inputs) ? inputs[i] : nullptr; }
   [[nodiscard]] Value* output() const { return outputs[0]; }
@@ -128,7 +132,7 @@ class Graph {
   std::vector<Output> outputs;
   std::vector<Node*> order;  // Live nodes, each after its producers, as of the last `tidy`.
   qk::Rounding rounding = qk::Rounding::ort;
-  bool dynamic_rows = false;
+  bool dynamic_rows = false, int8_activations = false;
   Index folded_bytes = 0;  // Of the constants that were computed, not read from the file.
   static constexpr Index memory_limit = Index{16} << 30;
 

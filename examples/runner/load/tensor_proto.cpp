@@ -55,11 +55,20 @@ Tensor from_field(const Field& field, const Shape& shape) {
   return from_vector<T>({field.begin(), field.end()}, shape);
 }
 
-}  // namespace
+Tensor from_nibbles(const Tensor& pairs, const Shape& shape, bool is_signed) {
+  Tensor tensor = placeholder(is_signed ? DType::s8 : DType::u8, shape);
+  const std::string& bytes = tensor.buffer->nibbles.emplace(std::move(pairs.buffer->storage));
+  tensor.buffer->source = [&bytes, size = tensor.size(), flip = is_signed ? 8 : 0] {
+    std::string codes(size, '\0');
+    for (Index i = 0; i < size; ++i)
+      codes[i] = static_cast<char>(((bytes[i / 2] >> i % 2 * 4 & 15) ^ flip) - flip);
+    return codes;
+  };
+  return tensor;
+}
 
-Tensor take_tensor(onnx::TensorProto& proto, const std::string& path, LoadLog& log) {
-  const DType type = dtype_from_onnx(proto.data_type());
-  const Shape shape(proto.dims().begin(), proto.dims().end());
+Tensor take_elements(onnx::TensorProto& proto, DType type, const Shape& shape,
+                     const std::string& path, LoadLog& log) {
   const Index size = checked_size(shape) * size_of(type);
   const bool external = proto.data_location() == onnx::TensorProto::EXTERNAL;
   if (external || proto.has_raw_data()) {
@@ -72,6 +81,18 @@ Tensor take_tensor(onnx::TensorProto& proto, const std::string& path, LoadLog& l
   if (type == DType::f64) return from_field<double>(proto.double_data(), shape);
   if (type == DType::s64) return from_field<Index>(proto.int64_data(), shape);
   return converted(from_field<std::int32_t>(proto.int32_data(), shape), type);
+}
+
+}  // namespace
+
+Tensor take_tensor(onnx::TensorProto& proto, const std::string& path, LoadLog& log) {
+  constexpr int uint4 = 21, int4 = 22;
+  const int code = proto.data_type();
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  if (code != uint4 && code != int4)
+    return take_elements(proto, dtype_from_onnx(code), shape, path, log);
+  const Shape pairs{(checked_size(shape) + 1) / 2};
+  return from_nibbles(take_elements(proto, DType::u8, pairs, path, log), shape, code == int4);
 }
 
 Tensor open_tensor(const std::string& path, LoadLog& log) {

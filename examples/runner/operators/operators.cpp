@@ -40,10 +40,10 @@ const Operator* find_operator(const std::string& name) {
   static const auto table = [] {
     std::unordered_map<std::string, Operator> all;
     for (const Operators& list :
-         {activation_operators(), arithmetic_operators(), constant_operators(), conv_operators(),
-          copy_operators(), index_operators(), matmul_operators(), normalize_operators(),
-          pool_operators(), quantize_operators(), reduce_operators(), resize_operators(),
-          view_operators()}) {
+         {activation_operators(), arithmetic_operators(), block_operators(), constant_operators(),
+          conv_operators(), copy_operators(), index_operators(), matmul_operators(),
+          normalize_operators(), pool_operators(), quantize_operators(), reduce_operators(),
+          resize_operators(), view_operators()}) {
       for (const Operator& each : list) all.emplace(each.name, each);
     }
     return all;

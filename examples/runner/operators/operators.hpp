@@ -29,9 +29,9 @@ void check_attributes(const Node& node, const std::string& known);  // As an Ope
 
 // One list for each file of this folder.
 using OperatorList = Operators();
-OperatorList activation_operators, arithmetic_operators, constant_operators, conv_operators,
-    copy_operators, index_operators, matmul_operators, normalize_operators, pool_operators,
-    quantize_operators, reduce_operators, resize_operators, view_operators;
+OperatorList activation_operators, arithmetic_operators, block_operators, constant_operators,
+    conv_operators, copy_operators, index_operators, matmul_operators, normalize_operators,
+    pool_operators, quantize_operators, reduce_operators, resize_operators, view_operators;
 
 // Readings of attributes that the rewrites and the integer kernels share.
 Shape transpose_order(const Node& node);

@@ -35,7 +35,8 @@ double multiplies_of(const Node& node) {
     depth = 2 * node.input(1)->shape.back();
   } else if (transposed || node.op == "Conv" || node.op == "ConvInteger") {
     depth = product(node.input(1)->shape, 1);
-  } else if (node.op == "Gemm" || node.op == "MatMul" || node.op == "MatMulInteger") {
+  } else if (node.op == matmul_nbits || node.op == "Gemm" || node.op == "MatMul" ||
+             node.op == "MatMulInteger") {
     depth =
         node.input(0)->shape.rbegin()[node.input(0)->rank() > 1 && node.is_set("transA") ? 1 : 0];
   }

@@ -10,7 +10,8 @@ bool is_qoperator(const std::string& op);
 void expand_qoperator(Graph& graph, Node& node);  // Checks the attributes of any node first.
 
 using Pass = void(Graph& graph, Node& node);
-Pass read_parameters, simplify_arithmetic, remove_no_op, flip_negative_scales;
+Pass lower_blocks, widen_nibbles, read_parameters, simplify_arithmetic, remove_no_op,
+    flip_negative_scales;
 Pass sink_dequantize, sink_dequantize_past_qmul, hoist_quantize, tabulate_pair;
 Pass lower_arithmetic, lower_layer, lower_exact_sums, lower_operator, lower_channelwise;
 Pass recognize_function, recognize_norm, recognize_attention;

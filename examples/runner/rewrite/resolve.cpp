@@ -101,6 +101,9 @@ class Folding {
   };
 
   std::vector<Tensor> plan(const Node& node, const std::vector<Tensor>& operands) {
+    for (const Tensor& x : operands) {
+      if (x.is_4bit() && !node.reads_blocks()) loaded(x);
+    }
     Site site(node, operands, {}, Site::Constants::defer);
     for (const auto& buffer : site.buffers) last_job_[buffer.get()] = count(jobs_);
     for (const Tensor& x : operands) {
@@ -121,6 +124,8 @@ void infer(Graph& graph, Node& node, const Values& needed, Folding& later) {
   for (const Value* input : node.inputs) {
     Tensor& operand = operands.emplace_back();
     if (input) operand = input->constant ? input->constant : placeholder(input->type, input->shape);
+    if (operand.is_4bit() && !node.is("DequantizeLinear", gather_blocks))
+      fail("tensor '", input->name, "' is int4 or uint4, which may only be dequantized");
   }
   bool known = all_of(node.inputs, [](const Value* input) { return !input || input->constant; });
   if (node.op == "CastLike") known = node.input(0) != nullptr && node.input(0)->constant;
@@ -131,7 +136,7 @@ void infer(Graph& graph, Node& node, const Values& needed, Folding& later) {
     return now.finish(graph);
   }
   // Quantized weights stay quantized, and integer sums wait for their exact kernels.
-  if (known && node.op != "DequantizeLinear" && !node.sums_integers())
+  if (known && node.op != "DequantizeLinear" && !node.sums_integers() && !node.reads_blocks())
     return later.fold(node, operands);
   const std::vector<Tensor> results = Site(node, operands, {}, Site::Constants::defer).outputs;
   for (Index i = 0; i < count(results); ++i) {
@@ -159,8 +164,10 @@ std::vector<std::string> resolve(Graph& graph) {
   Folding folding;
   graph.sweep([&](Node& node) { infer(graph, node, needed, folding); });
   Index output_bytes = 0;
-  for (const Output& output : graph.outputs)
+  for (const Output& output : graph.outputs) {
+    require(!output.value->constant.is_4bit(), "output '", output.name, "' is int4 or uint4");
     output_bytes += output.value->size() * size_of(output.value->type);
+  }
   folding.finish(graph, output_bytes);
   return notes;
 }

@@ -33,6 +33,7 @@ void rewrite(Graph& graph) {
   const auto run = [&](std::initializer_list<Pass*> passes) {
     for (const auto pass : passes) graph.sweep([&](Node& node) { pass(graph, node); });
   };
+  run({lower_blocks, widen_nibbles});
   // Bring each Q and DQ next to the arithmetic that it belongs to.
   run({read_parameters, simplify_arithmetic, remove_no_op});
   merge_quantizers(graph);
