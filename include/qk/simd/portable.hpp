@@ -303,8 +303,9 @@ QK_INLINE Floats hidden(Floats v) {
 QK_INLINE Floats as_floats(Ints v) { return as<Floats>(v); }
 QK_INLINE Ints as_ints(Floats v) { return as<Ints>(v); }
 QK_INLINE Floats to_floats(Ints v) { return xsimd::to_float(v); }
-QK_INLINE Floats add(Floats a, Floats b) { return hidden(a + b); }
-QK_INLINE Floats sub(Floats a, Floats b) { return hidden(a - b); }
+// With -ffast-math, a zero that the compiler could see would be dropped, whatever the other's sign.
+QK_INLINE Floats add(Floats a, Floats b) { return hidden(hidden(a) + hidden(b)); }
+QK_INLINE Floats sub(Floats a, Floats b) { return hidden(hidden(a) - hidden(b)); }
 QK_INLINE Floats mul(Floats a, Floats b) { return hidden(a * b); }
 QK_INLINE Floats div(Floats a, Floats b) {
 #if defined(__GNUC__) && QK_X86_64 && defined(__AVX__)
