@@ -77,6 +77,13 @@ struct FloatCall {
     require_ok(qk::quantize_rows(matrix(x.data), y_matrix(), rows, *context));
   }
 
+  void rotate() const {
+    constexpr std::size_t rotation = 64;
+    if (context == nullptr)
+      return qk::detail::reference::rotate_rows(matrix(x.data), y_matrix(), rotation);
+    require_ok(qk::rotate_rows(matrix(x.data), y_matrix(), rotation, *context));
+  }
+
   void weights() const {
     const qk::WeightQuantizeParams params{0, rows.rotation};
     if (context == nullptr)
@@ -118,6 +125,7 @@ void run_float_rows(const Problem& p, Bytes& output, const qk::Context* context)
   if (p.op_word == "float_step") return run_float_step(p, call.x, call.y, context);
   if (p.op_word == "masked_softmax") return call.softmax();
   if (p.op_word == "rotary") return call.rotary();
+  if (p.op_word == "rotate_rows") return call.rotate();
   if (p.op_word == "row_codes") return call.row_codes();
   if (p.op_word == "quantize_weights") return call.weights();
   call.norm();

@@ -80,7 +80,7 @@ def attention(p: Problem, fused: bool) -> Contender:
 
 
 def float_configurations(p: Problem) -> dict[str, Contender]:
-    if not p.plain_floats:
+    if not p.plain_floats or p.op_word == "rotate_rows":
         return {}
     if p.op_word == "attention":
         return {"Attention": attention(p, fused=True), "separate": attention(p, fused=False)}

@@ -7,6 +7,7 @@
 #include "qk/float_matmul.hpp"
 #include "qk/float_step.hpp"
 #include "qk/norm.hpp"
+#include "qk/quantize_rows.hpp"
 #include "qk/rotary.hpp"
 
 namespace llama {
@@ -163,6 +164,12 @@ void Decoder::turn(const qk::Tensor& heads, std::size_t first_position) {
                           qk::RotaryPairing::neighbours};
   params.first_position = first_position;
   check(qk::rotary_embedding(heads, heads, params, context_), "rotary embeddings");
+  // Spreading each head's outliers keeps the products of queries and keys, and suits an 8-bit
+  // cache.
+  std::size_t rotation = 1024;
+  while (model_.key_size % rotation != 0) rotation /= 2;
+  const qk::Matrix rows{heads.data, heads.shape[1], heads.shape[0] * model_.key_size};
+  if (rotation >= 16) check(qk::rotate_rows(rows, rows, rotation, context_), "attention");
 }
 
 }  // namespace llama

@@ -27,6 +27,11 @@ inline Status quantize_weights(const ConstMatrix& weights, const Matrix& y, floa
                                const WeightQuantizeParams& params = {},
                                const Context& context = {});
 
+// The rotation alone, from float32 to float32, with the same limit. It is its own inverse. y may be
+// x itself.
+inline Status rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation,
+                          const Context& context = {});
+
 }  // namespace QK_BUILD
 
 namespace detail {
@@ -114,6 +119,33 @@ inline Status quantize_weights(const ConstMatrix& weights, const Matrix& y, floa
   QK_TRY(detail::resolve_axis(params.axis, 2, axis));
   return detail::quantize_matrix("weights", weights, axis == 1, y,
                                  {scales, nullptr, true, params.rotation}, context);
+}
+
+inline Status rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation,
+                          const Context& context) {
+  using namespace detail;
+  QK_TRY(check_float32("x", x.data.type));
+  QK_TRY(check_float32("y", y.data.type));
+  if (y.rows != x.rows || y.columns != x.columns)
+    return invalid("y", "is % by %, and must be % by %", y.rows, y.columns, x.rows, x.columns);
+  if (rotation == 0) return invalid("rotation", "is 0, and must be a power of two from 16 to 1024");
+  QK_TRY(check_rotation(rotation, x.columns));
+  Strided in{};
+  Strided out{};
+  QK_TRY(resolve("x", as_image(x), in));
+  QK_TRY(resolve("y", as_image(y), out));
+  QK_TRY(check_apart_or_same(out, in));
+  if (out.elements == 0) return {};
+  const Isa isa = active_isa();
+  QK_TRY(check_magnitudes("x", in, isa, context));
+  run_ranges(context, x.rows, in.elements, [&](Range rows, size_t /*worker*/) {
+    const QuietFloats quiet;
+    row_code_kernels_for(isa)->rotate(
+        part_of(in, rows, {0, x.columns}), rotation,
+        static_cast<float>(inverse_root(static_cast<double>(rotation))),
+        part_of(out, rows, {0, x.columns}));
+  });
+  return {};
 }
 
 }  // namespace QK_BUILD

@@ -25,7 +25,7 @@ ISAS = [
     "neon_i8mm",
 ]
 # Of the logits. against_gguf.py holds the same models to a run in float64.
-DIGESTS = {False: "05133a36af07fe59", True: "c84a39574c850917"}
+DIGESTS = {False: "0be1d0bf9af04ff2", True: "37a885e7f838dfa4"}
 
 
 class Case(unittest.TestCase):

@@ -63,6 +63,17 @@ inline void quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuanti
   }
 }
 
+inline void rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation) {
+  std::vector<float> values(x.columns);
+  for (std::size_t row = 0; row < x.rows; ++row) {
+    for (std::size_t i = 0; i < x.columns; ++i)
+      values[i] = read_as<float>(x.data.address, offset_in(x, row, i));
+    rotate_row(values, rotation);
+    for (std::size_t i = 0; i < x.columns; ++i)
+      write_as(y.data.address, offset_in(y, row, i), values[i]);
+  }
+}
+
 inline void quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
                              const WeightQuantizeParams& params = {}) {
   const bool transposed = axis_from_front(params.axis, 2) == 1;

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "qk/reference/quantize_rows.hpp"
 #include "support/each_isa.hpp"
 #include "support/float_rows.hpp"
 #include "support/lib.hpp"
@@ -54,6 +55,11 @@ TEST_P(QuantizeRows, EveryRotationOfActivationsAndWeights) {
     ASSERT_TRUE(check_quantize_rows(x, y, rows.request()));
     ASSERT_TRUE(check_quantize_weights(x, y, rows.request().scales, {0, block}));
     ASSERT_TRUE(check_quantize_weights(turned, y, rows.request().scales, {1, block}));
+    ASSERT_TRUE(agree(
+        x, [&](const Array& out) { return lib::rotate_rows(out.matrix(), out.matrix(), block); },
+        [&](const Array& out) {
+          detail::reference::rotate_rows(out.matrix(), out.matrix(), block);
+        }));
   });
 }
 
@@ -94,6 +100,19 @@ double error_with_an_outlier(std::size_t rotation) {
 
 TEST_P(QuantizeRows, TheRotationKeepsAProductAndTamesAnOutlier) {
   EXPECT_LT(error_with_an_outlier(64), error_with_an_outlier(0) / 3);
+}
+
+TEST_P(QuantizeRows, TheRotationIsItsOwnInverse) {
+  const Array x = array_of(f32, {2, 32}, {3, -1, 8});
+  const Array y(f32, x.shape());
+  ASSERT_TRUE(succeeded(lib::rotate_rows(x.matrix(), y.matrix(), 16)));
+  EXPECT_EQ(y.values()[0], (5 * 10 + 3) / 4.0);
+  ASSERT_TRUE(succeeded(lib::rotate_rows(y.matrix(), y.matrix(), 16)));
+  EXPECT_EQ(y.values(), x.values());
+  for (const std::size_t bad : {0, 24, 64})
+    EXPECT_TRUE(invalid(lib::rotate_rows(x.matrix(), y.matrix(), bad), "rotation"));
+  EXPECT_TRUE(invalid(lib::rotate_rows(array_of(f32, x.shape(), {NAN}).matrix(), y.matrix(), 16),
+                      "x", "NaN"));
 }
 
 TEST(QuantizeRowsErrors, WriteNothing) {

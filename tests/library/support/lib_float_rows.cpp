@@ -34,6 +34,10 @@ Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuantizatio
   return qk::quantize_rows(x, y, rows, context);
 }
 
+Status rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation) {
+  return qk::rotate_rows(x, y, rotation);
+}
+
 Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
                         const WeightQuantizeParams& params, const Context& context) {
   return qk::quantize_weights(weights, y, scales, params, context);

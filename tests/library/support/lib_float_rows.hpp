@@ -22,6 +22,7 @@ Status group_norm(const ConstTensor& x, const Tensor& y, ChannelGroups groups,
                   const NormParams& params, const Context& context = {});
 Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuantization& rows,
                      const Context& context = {});
+Status rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation);
 Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
                         const WeightQuantizeParams& params = {}, const Context& context = {});
 Status masked_softmax(const ConstTensor& x, const Tensor& y, const MaskedSoftmaxParams& params = {},
