@@ -1,6 +1,6 @@
 add_library(qk_llama STATIC decoder.cpp gguf.cpp model.cpp)
 target_include_directories(qk_llama PUBLIC .)
-target_link_libraries(qk_llama PUBLIC qk_program)
+target_link_libraries(qk_llama PUBLIC qk_example_common)
 qk_compile_by_folder(qk_llama)
 
 # The tests also link this with emulated kernels.

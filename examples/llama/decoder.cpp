@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "error.hpp"
 #include "qk/float_matmul.hpp"
 #include "qk/float_step.hpp"
 #include "qk/norm.hpp"
@@ -30,18 +29,16 @@ Decoder::Decoder(const Model& model, std::size_t capacity, std::size_t batch,
     : model_(model), context_{parallel} {
   const qk::KvCacheDesc cache{model.kv_heads, model.key_size, model.value_size, capacity};
   const std::size_t threads = parallel.concurrency;
-  std::size_t scratch =
-      std::max(value_of(qk::cached_attention_workspace_size(cache, threads), "attention"),
-               value_of(qk::float_matmul_workspace_size(threads), "threads"));
+  std::size_t scratch = std::max(checked(qk::cached_attention_workspace_size(cache, threads)),
+                                 checked(qk::float_matmul_workspace_size(threads)));
   const auto make_room = [&](const Linear& linear) {
     if (linear.floats.empty())
-      scratch = std::max(
-          scratch,
-          value_of(qk::block_dense_workspace_size(linear.blocks, batch, threads), "threads"));
+      scratch =
+          std::max(scratch, checked(qk::block_dense_workspace_size(linear.blocks, batch, threads)));
   };
   make_room(model.head());
   for (const Layer& layer : model.layers) {
-    caches_.push_back(value_of(qk::kv_cache(cache), "the KV cache"));
+    caches_.push_back(checked(qk::kv_cache(cache)));
     for (const Linear* linear :
          {&layer.q, &layer.k, &layer.v, &layer.mix, &layer.gate, &layer.up, &layer.down})
       make_room(*linear);
@@ -53,8 +50,7 @@ Decoder::Decoder(const Model& model, std::size_t capacity, std::size_t batch,
   cosines_.resize(capacity * pairs);
   sines_.resize(capacity * pairs);
   check(qk::rotary_tables({cosines_.data(), capacity, pairs}, {sines_.data(), capacity, pairs},
-                          {1.0F, model.frequencies.data()}, context_),
-        "rotary embeddings");
+                          {1.0F, model.frequencies.data()}, context_));
 
   stream_.resize(batch * model.width);
   normalized_.resize(batch * model.width);
@@ -96,21 +92,18 @@ void Decoder::embed(std::size_t id, float* row) const {
   const Linear& table = model_.embedding;
   check(table.floats.empty() ? qk::read_block_rows(table.blocks, id, {row, 1, table.inputs})
                              : qk::float_step({&table.floats[id], {table.inputs}, {table.outputs}},
-                                              {row, {table.inputs}}, {}),
-        "the embedding");
+                                              {row, {table.inputs}}, {}));
 }
 
 Decoder::Input Decoder::share(const float* x, std::size_t rows, std::size_t columns) {
   const qk::Matrix codes{codes_.data(), rows, columns};
-  check(qk::quantize_blocks({x, rows, columns}, codes, scales_.data(), activation_block, context_),
-        "quantizing");
+  check(qk::quantize_blocks({x, rows, columns}, codes, scales_.data(), activation_block, context_));
   return {{x, rows, columns}, {codes, scales_.data(), activation_block}};
 }
 
 Decoder::Input Decoder::normalize(const qk::Matrix& x, const std::vector<float>& gain) {
   check(qk::rms_norm(x, {normalized_.data(), x.rows, x.columns}, {gain, 0.0F, model_.epsilon},
-                     context_),
-        "a norm");
+                     context_));
   return share(normalized_.data(), x.rows, x.columns);
 }
 
@@ -121,17 +114,15 @@ void Decoder::multiply(const Input& x, const Linear& linear, float* y, const qk:
   if (linear.floats.empty()) {
     const qk::Matrix result{y, rows, linear.outputs};
     return check(qk::block_dense(x.codes, linear.blocks, result,
-                                 {bias, step, combines ? result : qk::Matrix{}}, context_),
-                 "a layer");
+                                 {bias, step, combines ? result : qk::Matrix{}}, context_));
   }
   if (combines) products_.resize(rows * linear.outputs);
   const qk::Tensor result{y, {rows, linear.outputs}};
   const qk::Tensor product{combines ? products_.data() : y, result.shape};
   check(qk::float_matmul({x.floats.data, {rows, linear.inputs}},
                          {linear.floats.data(), {linear.inputs, linear.outputs}}, product,
-                         {1.0F, bias}, context_),
-        "a layer");
-  if (combines) check(qk::float_step(product, result, result, step, context_), "a layer");
+                         {1.0F, bias}, context_));
+  if (combines) check(qk::float_step(product, result, result, step, context_));
 }
 
 void Decoder::remember(const Layer& layer, qk::KvCache& cache, const Input& x) {
@@ -140,8 +131,7 @@ void Decoder::remember(const Layer& layer, qk::KvCache& cache, const Input& x) {
   multiply(x, layer.v, v_.data());
   turn(keys, cache.length());
   check(qk::kv_append(cache, keys, heads_in(v_, model_.kv_heads, x.floats.rows, model_.value_size),
-                      context_),
-        "the KV cache");
+                      context_));
 }
 
 void Decoder::attend(const Layer& layer, const qk::KvCache& cache, const qk::Matrix& x) {
@@ -150,8 +140,7 @@ void Decoder::attend(const Layer& layer, const qk::KvCache& cache, const qk::Mat
   turn(queries, cache.length() - x.rows);
   check(qk::cached_attention(queries, cache,
                              heads_in(mixed_, model_.heads, x.rows, model_.value_size),
-                             {scale, /*causal=*/true}, context_),
-        "attention");
+                             {scale, /*causal=*/true}, context_));
   multiply(share(mixed_.data(), x.rows, layer.mix.inputs), layer.mix,
            static_cast<float*>(x.data.address), residual);
 }
@@ -163,13 +152,13 @@ void Decoder::turn(const qk::Tensor& heads, std::size_t first_position) {
                           {sines_.data(), positions, pairs},
                           qk::RotaryPairing::neighbours};
   params.first_position = first_position;
-  check(qk::rotary_embedding(heads, heads, params, context_), "rotary embeddings");
+  check(qk::rotary_embedding(heads, heads, params, context_));
   // Spreading each head's outliers keeps the products of queries and keys, and suits an 8-bit
   // cache.
   std::size_t rotation = 1024;
   while (model_.key_size % rotation != 0) rotation /= 2;
   const qk::Matrix rows{heads.data, heads.shape[1], heads.shape[0] * model_.key_size};
-  if (rotation >= 16) check(qk::rotate_rows(rows, rows, rotation, context_), "attention");
+  if (rotation >= 16) check(qk::rotate_rows(rows, rows, rotation, context_));
 }
 
 }  // namespace llama

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "error.hpp"
-
 namespace llama {
 namespace {
 
@@ -151,7 +149,7 @@ void Gguf::read_entry() {
     const qk::Result<std::size_t> size = qk::gguf_size(desc);
     require(size.status().code() != qk::StatusCode::unsupported, "tensor ", name, " has type ",
             name_of_unknown(desc.type), ", which is not supported");
-    desc.size = value_of(size, "tensor " + name);
+    desc.size = within("tensor " + name, [&] { return checked(size); });
   }
   require(entries_.emplace(name, Entry{desc, read<std::uint64_t>()}).second, "tensor ", name,
           " comes twice");

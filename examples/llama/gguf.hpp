@@ -9,9 +9,12 @@
 #include <variant>
 #include <vector>
 
-#include "qk/block_desc.hpp"
+#include "common/error.hpp"
+#include "qk/block_weights.hpp"
 
 namespace llama {
+
+using common::check, common::checked, common::fail, common::require, common::within;
 
 // A matrix, or a vector as its only row.
 struct Tensor {

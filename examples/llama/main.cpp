@@ -8,10 +8,11 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <sstream>
 
+#include "common/npy.hpp"
+#include "common/output_files.hpp"
 #include "decoder.hpp"
-#include "error.hpp"
-#include "logits_file.hpp"
 #include "qk/thread_pool.hpp"
 
 namespace llama {
@@ -56,7 +57,7 @@ void set_option(Options& options, const std::string& flag, const std::string& va
   } else if (flag == "--threads") {
     options.threads = parse_number(flag, value, 1, 1024);
   } else if (flag == "--isa") {
-    options.isa = value_of(qk::parse_isa(value.c_str()), "--isa " + value);
+    options.isa = within("--isa " + value, [&] { return checked(qk::parse_isa(value.c_str())); });
   } else {
     require(flag == "--logits", "unknown option ", flag);
     require(!value.empty(), "--logits needs a file");
@@ -81,14 +82,12 @@ Options parse_options(const std::vector<std::string>& words) {
   return options;
 }
 
-Model load(const std::string& path) try {
+Model load(const std::string& path) {
   require(!std::filesystem::is_directory(path), "it is a folder");
   std::ifstream stream(path, std::ios::binary);
   require(stream.is_open(), std::strerror(errno));
   Gguf file(stream);
   return Model(file);
-} catch (const std::runtime_error& error) {
-  fail(path, ": ", error.what());
 }
 
 class Stopwatch {
@@ -121,10 +120,13 @@ void generate(const Options& options, Decoder& decoder, std::vector<float> logit
 }
 
 void run(const Options& options) {
-  if (options.isa) check(qk::set_max_isa(*options.isa), "--isa");
+  if (options.isa) check(qk::set_max_isa(*options.isa));
+  const Model model = within(options.model, [&] { return load(options.model); });
+  const std::map<std::string, std::int64_t> inputs{
+      {options.model, std::filesystem::file_size(options.model)}};
+  common::OutputFiles files(inputs);
   const bool keeps_all = !options.logits.empty();
-  if (keeps_all) check_logits_file(options.logits, options.model);
-  const Model model = load(options.model);
+  if (keeps_all) files.reserve(options.logits);
   const std::size_t vocabulary = model.embedding.outputs;
   const std::size_t tokens = options.ids.size();
   for (const std::size_t id : options.ids)
@@ -147,7 +149,12 @@ void run(const Options& options) {
   if (options.generate != 0)
     generate(options, decoder,
              {logits.end() - static_cast<std::ptrdiff_t>(vocabulary), logits.end()});
-  if (keeps_all) write_logits_file(options.logits, logits, vocabulary);
+  if (!keeps_all) return;
+  std::string bytes = common::npy_header(
+      "<f4", {static_cast<std::int64_t>(tokens), static_cast<std::int64_t>(vocabulary)});
+  files.stage(options.logits,
+              bytes.append(reinterpret_cast<const char*>(logits.data()), 4 * logits.size()));
+  files.commit();
 }
 
 }  // namespace

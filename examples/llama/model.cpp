@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "error.hpp"
 #include "qk/rotary.hpp"
 
 namespace llama {
@@ -19,7 +18,8 @@ Linear take_linear(Gguf& file, const std::string& name, std::size_t inputs, std:
   if (weights.is_float()) {
     linear.floats = weights.transposed_floats();
   } else {
-    linear.blocks = value_of(qk::pack_gguf(weights.desc), "tensor " + weights.name);
+    linear.blocks =
+        within("tensor " + weights.name, [&] { return checked(qk::pack_gguf(weights.desc)); });
   }
   if (file.has(name + ".bias")) linear.bias = take_vector(file, name + ".bias", outputs);
   return linear;
@@ -37,9 +37,9 @@ std::vector<float> take_frequencies(Gguf& file, std::size_t key_size) {
   const double stretch = scaling == "none" || factor == 0 ? 1 : factor;
 
   std::vector<float> frequencies(turned / 2);
-  check(qk::rotary_frequencies(static_cast<float>(file.number("llama.rope.freq_base", 10000)),
-                               frequencies.data(), frequencies.size()),
-        "llama.rope.freq_base");
+  const auto base = static_cast<float>(file.number("llama.rope.freq_base", 10000));
+  within("llama.rope.freq_base",
+         [&] { check(qk::rotary_frequencies(base, frequencies.data(), turned / 2)); });
   // Llama 3 stretches each pair by a factor of its own.
   const std::vector<float> each = file.has("rope_freqs.weight")
                                       ? take_vector(file, "rope_freqs.weight", turned / 2)

@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(qk_runner STATIC ${sources})
 qk_compile_by_folder(qk_runner)
 target_include_directories(qk_runner PUBLIC .)
-target_link_libraries(qk_runner PUBLIC qk_program PRIVATE qk_onnx_schema)
+target_link_libraries(qk_runner PUBLIC qk_example_common PRIVATE qk_onnx_schema)
 if(NOT MSVC)
   # Float steps mean what they say, whatever flags the build was given.
   target_compile_options(qk_runner PUBLIC -fno-fast-math -ffp-contract=off)

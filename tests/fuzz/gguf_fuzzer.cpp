@@ -1,7 +1,6 @@
 // Any bytes as a GGUF file: they are refused with a message, or give a model that runs.
 #include <cstdint>
 #include <sstream>
-#include <stdexcept>
 
 #include "decoder.hpp"
 
@@ -15,6 +14,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   decoder.run(ids, 3, 1, logits.data());
   decoder.run(ids, 1, 1, logits.data());
   return 0;
-} catch (const std::runtime_error&) {
+} catch (const common::Error&) {
   return 0;
 }

@@ -90,7 +90,7 @@ class Command(Case):
         self.assertEqual(len(generated), 5)
         rows = list(struct.iter_unpack("<50f", self.logits_of(ids=IDS + generated)))[-6:-1]
         self.assertEqual([row.index(max(row)) for row in rows], generated)
-        self.assertIn(b"'shape': (26, 50)", self.logits.read_bytes()[:128])
+        self.assertIn(b"'shape': (26, 50, )", self.logits.read_bytes()[:128])
         stopped = self.run_llama("--generate", 5, "--stop", generated[0])
         self.assertEqual(stopped.stdout, f"{generated[0]}\n")
 
@@ -113,9 +113,9 @@ class Command(Case):
     def test_bad_inputs(self):
         self.refused("token 50 is outside the vocabulary of 50", ids=[50])
         self.refused("context of 64", "--generate", 45)
-        self.refused("is the model", "--logits", self.model)
+        self.refused("is the input", "--logits", self.model)
         self.refused("is a folder", "--logits", self.folder)
-        self.refused("does not exist", "--logits", self.folder / "absent/logits.npy")
+        self.refused("not a folder", "--logits", self.model / "logits.npy")
         self.refused("No space left", "--logits", "/dev/full")
         with open("/dev/full", "w") as full:
             self.refused("standard output", "--generate", 1, stdout=full)

@@ -58,8 +58,6 @@ std::string printable(const std::string& raw) { return escaped(raw, false); }
 
 std::string json_string(const std::string& raw) { return '"' + escaped(raw, true) + '"'; }
 
-std::string text(double number) { return format("%g", number); }
-
 std::string fixed(double number, int decimals) { return format("%.*f", decimals, number); }
 
 std::string padded(std::string words, std::size_t width) {

@@ -73,10 +73,4 @@ std::string text(DType type) {
   return code >= 0 && code < count(names) ? names[code] : join("number ", code);
 }
 
-std::string text(const Shape& shape) {
-  std::string list;
-  for (const Index length : shape) append(list, std::to_string(length));
-  return "[" + list + "]";
-}
-
 }  // namespace runner

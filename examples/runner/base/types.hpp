@@ -76,6 +76,5 @@ Shape with_axis_last(Index rank, Index axis);     // {0, 2, 3, 1} for axis 1 of 
 Shape channel_shape(Index rank, Index channels);  // {channels, 1, 1}, which broadcasts to rank 4.
 
 std::string text(DType type);
-std::string text(const Shape& shape);
 
 }  // namespace runner

@@ -10,8 +10,8 @@
 
 #include "base/text.hpp"
 #include "cli/inputs.hpp"
-#include "cli/output_files.hpp"
 #include "cli/report.hpp"
+#include "common/output_files.hpp"
 #include "qk/isa.hpp"
 #include "qk/thread_pool.hpp"
 #include "rewrite/rewrite.hpp"
@@ -38,7 +38,8 @@ class Command {
     } catch (const std::exception& error) {
       fail("--threads ", options_.threads, ": the system cannot start so many: ", error.what());
     }
-    if (!options_.dump.empty()) check_folder(options_.dump);  // Its names come only with the plan.
+    if (!options_.dump.empty())
+      common::check_folder(options_.dump);  // Its names come only with the plan.
     prepare();
     time_runs();
     if (options_.profile) profile_steps();
@@ -195,7 +196,7 @@ class Command {
   std::ostream& out_;
   std::optional<qk::ThreadPool> pool_;
   LoadLog log_;
-  OutputFiles files_{log_};
+  common::OutputFiles files_{log_.files};
   std::vector<Tensor> expected_;
   Tensor labels_;
   Plan plan_;

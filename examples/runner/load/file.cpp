@@ -17,11 +17,6 @@ File::File(const std::string& path, LoadLog& log) {
           "this is a Git LFS pointer, not the data: fetch it with `git lfs pull`");
 }
 
-bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-         folder.end();
-}
-
 void to_native_order(std::string& bytes, Index width, bool big_endian) {
   const std::uint16_t one = 1;
   if (big_endian == (*reinterpret_cast<const char*>(&one) == 0)) return;

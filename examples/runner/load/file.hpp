@@ -35,9 +35,6 @@ class File {
   }
 };
 
-// Whether `path` is `folder` or lies below it, by their names alone.
-bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder);
-
 // Puts elements of `width` bytes in this machine's byte order.
 void to_native_order(std::string& bytes, Index width, bool big_endian);
 

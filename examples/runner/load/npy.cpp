@@ -1,6 +1,7 @@
 // NumPy's .npy format, versions 1 to 3.
 #include <charconv>
 
+#include "common/npy.hpp"
 #include "load/file.hpp"
 
 namespace runner {
@@ -77,20 +78,13 @@ Tensor open_npy(File& file, const std::string& path) {
 }
 
 std::string encode_npy(const Tensor& tensor) {
-  std::string header = size_of(tensor.type) == 1 ? "{'descr': '|" : "{'descr': '<";
+  std::string type_code = size_of(tensor.type) == 1 ? "|" : "<";
   for (const auto& [code, type] : type_codes) {
-    if (type == tensor.type) header += code;
+    if (type == tensor.type) type_code += code;
   }
-  header += "', 'fortran_order': False, 'shape': (";
-  for (const Index length : tensor.shape) header += join(length, ", ");
-  header += "), }";
-  header.resize((header.size() + 10) / 64 * 64 + 53, ' ');  // The data starts at a multiple of 64.
-  header += '\n';
   std::string bytes = to_bytes(tensor);
   to_native_order(bytes, size_of(tensor.type), false);
-  const std::string length{static_cast<char>(header.size()),
-                           static_cast<char>(header.size() >> 8U)};
-  return std::string("\x93NUMPY\1\0", 8) + length + header + bytes;
+  return common::npy_header(type_code, tensor.shape) + bytes;
 }
 
 }  // namespace runner

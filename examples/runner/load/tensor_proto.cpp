@@ -3,6 +3,7 @@
 
 #include <charconv>
 
+#include "common/output_files.hpp"
 #include "load/file.hpp"
 
 namespace runner {
@@ -28,7 +29,8 @@ fs::path file_beside(const std::string& path, const std::string& location) {
   // Links are resolved first, so that they cannot lead outside either.
   fs::path file = fs::weakly_canonical(folder / location, error);
   require(!error, "cannot read it: ", error.message());
-  require(is_under(file, given) || is_under(file, resolved), "it lies outside the model's folder");
+  require(common::is_under(file, given) || common::is_under(file, resolved),
+          "it lies outside the model's folder");
   return file;
 }
 

@@ -7,14 +7,6 @@
 
 namespace runner {
 
-inline void check(const qk::Status& status) { require(status.ok(), status.message()); }
-
-template <class T>
-T checked(qk::Result<T> result) {
-  check(result.status());
-  return *std::move(result);
-}
-
 inline std::size_t unsigned_size(Index size) { return static_cast<std::size_t>(size); }
 inline qk::Quantization whole(const Quant& q) { return {q.scale[0], q.zero_point[0]}; }
 inline qk::ChannelQuantization channels(const Quant& q) { return {q.scale, q.zero_point}; }

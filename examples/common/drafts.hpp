@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// All that the runner needs beyond standard C++: access, rmdir, unlink, write, and these signals.
+// All that the examples need beyond standard C++: access, rmdir, unlink, write, and these signals.
 #ifdef _WIN32
 #include <direct.h>
 #include <io.h>
@@ -16,7 +16,7 @@ inline constexpr int ending_signals[] = {SIGINT, SIGTERM};
 inline constexpr int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXFSZ};
 #endif
 
-namespace runner {
+namespace common {
 
 // Only one may exist at a time. Its signal handlers stay, and then end the program as usual.
 class Drafts {
@@ -42,4 +42,4 @@ class Drafts {
 // Throws the system's reason if that fails.
 void append_to_file(const std::filesystem::path& path, const std::string& bytes);
 
-}  // namespace runner
+}  // namespace common

@@ -1,14 +1,19 @@
 // Decides before the run whether each result may go where the user asks, and puts it there after.
 #pragma once
 
-#include "cli/drafts.hpp"
-#include "load/load.hpp"
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
 
-namespace runner {
+#include "common/drafts.hpp"
+
+namespace common {
 
 class OutputFiles {
  public:
-  explicit OutputFiles(const LoadLog& log) : log_(log) {}
+  // The files that the program has read, with their sizes. It may add to them.
+  explicit OutputFiles(const std::map<std::string, std::int64_t>& inputs) : inputs_(inputs) {}
 
   // Refuses a path that cannot be written, or where a file would be lost. Leaves nothing on disk.
   void reserve(const std::string& path);
@@ -19,13 +24,19 @@ class OutputFiles {
   void commit();
 
  private:
-  const LoadLog& log_;
+  const std::map<std::string, std::int64_t>& inputs_;
   std::map<std::filesystem::path, std::string> reserved_;     // Without links, and as it was given.
   std::vector<std::pair<std::string, std::string>> streams_;  // Path and bytes.
   std::optional<Drafts> drafts_;
 };
 
+// Whether `path` is `folder` or lies below it, by their names alone.
+inline bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+         folder.end();
+}
+
 // Refuses a folder that can be neither written to nor made.
 void check_folder(const std::filesystem::path& folder);
 
-}  // namespace runner
+}  // namespace common

@@ -1,13 +1,12 @@
-#include "cli/output_files.hpp"
+#include "common/output_files.hpp"
 
 #include <cerrno>
 #include <cstring>
-#include <regex>
 #include <set>
 
-#include "load/file.hpp"
+#include "common/error.hpp"
 
-namespace runner {
+namespace common {
 namespace {
 
 namespace fs = std::filesystem;
@@ -40,6 +39,19 @@ int descriptor_of(const fs::path& target) {
 
 bool is_stream(const fs::path& target) {
   return names_descriptor(target) || fs::is_other(target) || descriptor_of(target) >= 0;
+}
+
+// output_7.npy, or 0007_step.npy.
+bool is_named_like_a_result(const fs::path& path) {
+  const std::string stem = path.stem().string();
+  const auto digits_end = [&](std::size_t first) {
+    return stem.find_first_not_of("0123456789", first);
+  };
+  const bool is_output =
+      stem.rfind("output_", 0) == 0 && stem.size() > 7 && digits_end(7) == std::string::npos;
+  const bool is_step =
+      digits_end(0) >= 4 && digits_end(0) < stem.size() - 1 && stem[digits_end(0)] == '_';
+  return path.extension() == ".npy" && (is_output || is_step);
 }
 
 // With no bytes, this only checks that the descriptor is open for writing.
@@ -79,8 +91,9 @@ void OutputFiles::reserve(const std::string& path) {
     const fs::file_status status = fs::status(target);
     require(!fs::is_directory(status) && target.lexically_normal().has_filename(),
             "it is a folder");
-    const Index size = fs::is_regular_file(status) ? static_cast<Index>(fs::file_size(target)) : -1;
-    for (const auto& [input, input_size] : log_.files) {
+    const std::int64_t size =
+        fs::is_regular_file(status) ? static_cast<std::int64_t>(fs::file_size(target)) : -1;
+    for (const auto& [input, input_size] : inputs_) {
       require(input_size != size || !fs::equivalent(target, input), "it is the input ", input);
     }
     require(fs::exists(status) || !names_descriptor(target), "that descriptor is not open");
@@ -111,9 +124,8 @@ std::string OutputFiles::stale_results(const std::string& folder) const {
   std::set<std::string> names;
   std::error_code ignored;  // The folder may be new.
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    static const std::regex result(R"((output_\d+|\d{4,}_[\w.]+)\.npy)");
     const std::string name = entry.path().filename().string();
-    if (std::regex_match(name, result) && entry.is_regular_file(ignored) &&
+    if (is_named_like_a_result(entry.path()) && entry.is_regular_file(ignored) &&
         reserved_.count(target_of(entry)) == 0)
       names.insert(name);
   }
@@ -144,4 +156,4 @@ void OutputFiles::commit() {
   if (drafts_) drafts_->commit();
 }
 
-}  // namespace runner
+}  // namespace common

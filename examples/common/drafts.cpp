@@ -1,4 +1,4 @@
-#include "cli/drafts.hpp"
+#include "common/drafts.hpp"
 
 #include <atomic>
 #include <cerrno>
@@ -8,9 +8,9 @@
 #include <random>
 #include <thread>
 
-#include "base/error.hpp"
+#include "common/error.hpp"
 
-namespace runner {
+namespace common {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,7 +38,7 @@ struct HoldSignals {
 
 void append_to_file(const fs::path& path, const std::string& bytes) {
   std::ofstream stream(path, std::ios::binary | std::ios::app);
-  stream.write(bytes.data(), count(bytes));
+  stream.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
   stream.close();
   if (!stream) fail(std::strerror(errno));
 }
@@ -101,4 +101,4 @@ void Drafts::commit() {
   new_folders_.clear();
 }
 
-}  // namespace runner
+}  // namespace common
