@@ -60,8 +60,11 @@ struct BlockDenseKernels {
   void (*multiply_row)(const BlockLayout&, const BlockRow&);
   void (*unpack)(const BlockLayout&, const BlockUnpacking&);
   void (*multiply_tile)(const BlockLayout&, const BlockTile&);
-  // Writes the weights as [depth][strip], up to the padded end of the last block.
-  void (*dequantize)(const BlockLayout&, const UnpackedBlocks&, float* to);
+  // Writes the weights as [depth][strip].
+  void (*dequantize)(const BlockLayout&, const UnpackedBlocks&, size_t depth, float* to);
+  // Adds the products of one row of floats with those to its sums.
+  void (*multiply_float_row)(const BlockLayout&, const UnpackedBlocks&, size_t depth, const Byte* x,
+                             float* sums);
 };
 
 }  // namespace qk::detail

@@ -185,35 +185,16 @@ inline void unpack(const BlockLayout& layout, const BlockUnpacking& job) {
   decoder_for(layout).unpack(layout, job);
 }
 
+#include "qk/blocks/floats.inl"
 #include "qk/blocks/tiles.inl"
-
-inline void dequantize(const BlockLayout& given, const UnpackedBlocks& weights, float* to) {
-  const BlockLayout layout = given;
-  const size_t steps = layout.slices * layout.steps;
-  const bool has_offsets = layout.kind.shift == Shift::offset;
-  for (size_t index = 0; index < weights.blocks; ++index) {
-    for (size_t v = 0; v < strip_vectors; ++v) {
-      const float* const factors = weights.factors + 2 * index * strip_width + v * lanes;
-      const Byte* const codes = weights.codes + index * steps * strip_bytes + v * vector_bytes;
-      const Floats scale = load_floats(factors);
-      const Floats shift = layout.kind.shift == Shift::none ? splat(layout.kind.centre)
-                                                            : load_floats(factors + strip_width);
-      float* line = to + index * layout.block * strip_width + v * lanes;
-      for (size_t step = 0; step < steps; ++step) {
-        Ints four = load(codes + step * strip_bytes);
-        QK_UNROLL
-        for (size_t i = 0; i < 4; ++i, line += strip_width, four = shift_right32(four, 8)) {
-          const Floats code = to_floats(bit_and(four, splat32(0xFF)));
-          store(line, has_offsets ? add(mul(code, scale), shift) : mul(sub(code, shift), scale));
-        }
-      }
-    }
-  }
-}
 
 }  // namespace block_product
 
-inline constexpr BlockDenseKernels block_dense_kernels{
-    block_product::strip_width,  adds_in_words,         signed_codes,
-    block_product::multiply_row, block_product::unpack, block_product::multiply_tile,
-    block_product::dequantize};
+inline constexpr BlockDenseKernels block_dense_kernels{block_product::strip_width,
+                                                       adds_in_words,
+                                                       signed_codes,
+                                                       block_product::multiply_row,
+                                                       block_product::unpack,
+                                                       block_product::multiply_tile,
+                                                       block_product::dequantize,
+                                                       block_product::multiply_float_row};

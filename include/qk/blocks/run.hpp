@@ -67,9 +67,9 @@ inline BlockScratch block_scratch(const BlockLayout& layout, size_t call_rows) {
   const size_t rows = lesser(call_rows, most_block_rows(layout));
   Carver carver{};
   BlockScratch scratch{};
-  scratch.codes = carver.take<Byte>(unpacked_bytes);
+  scratch.codes = carver.take<Byte>(unpacked_bytes + cache_line);
   scratch.factors = carver.take<float>(2 * unpacked_bytes / smallest_block);
-  scratch.floats = carver.take<float>(unpacked_bytes + smallest_block * widest_block_strip);
+  scratch.floats = carver.take<float>(unpacked_bytes);
   scratch.sums = carver.take<float>((rows + 1) * block_sums_stride);
   scratch.row_codes = carver.take<Byte>(layout.depth);
   scratch.row_scales = carver.take<float>(layout.blocks);
@@ -209,17 +209,19 @@ class BlockWorker {
   }
 
   void multiply_floats(const BlockUnpacking& part, size_t at) const {
-    const FloatKernels& kernels = *float_kernels_for(call_.isa);
-    Byte* const floats = scratch_ + at_.floats;
-    kernels_.dequantize(layout_, part.to, reinterpret_cast<float*>(floats));
     const size_t first = part.first_block * layout_.block;
     FloatTiles tiles{};
     tiles.a = plane_from(call_.x, rows_.begin, first);
+    tiles.depth = lesser(part.to.blocks * layout_.block, layout_.depth - first);
+    if (rows_.size() == 1)
+      return kernels_.multiply_float_row(layout_, part.to, tiles.depth, tiles.a.data, sums(0) + at);
+    const FloatKernels& kernels = *float_kernels_for(call_.isa);
+    Byte* const floats = scratch_ + at_.floats;
+    kernels_.dequantize(layout_, part.to, tiles.depth, reinterpret_cast<float*>(floats));
     tiles.b = {floats, 4 * kernels_.strip_width, 4 * kernels.strip_width};
     tiles.sums = reinterpret_cast<Byte*>(sums(0) + at);
     tiles.sums_stride = 4 * block_sums_stride;
     tiles.rows = rows_.size();
-    tiles.depth = lesser(part.to.blocks * layout_.block, layout_.depth - first);
     tiles.width = kernels_.strip_width;
     tiles.continues = true;
     kernels.multiply(tiles);

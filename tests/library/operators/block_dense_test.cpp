@@ -58,7 +58,8 @@ TEST_P(BlockDense, EachGgufType) {
       const BlockLayer layer = random_gguf(trial, type, trial.size(1, 24), 300);
       ASSERT_TRUE(check_block_rows(layer));
       for (const std::size_t rows : {1, 2, 7}) check_block_call(trial, layer, rows);
-      check_block_call(trial, layer, 1, /*keep_floats=*/true);
+      for (const std::size_t rows : {1, 2})
+        check_block_call(trial, layer, rows, /*keep_floats=*/true);
     });
   }
 }
@@ -71,7 +72,7 @@ TEST_P(BlockDense, ArraysOfAnyTypeAndBlock) {
         random_arrays(trial, trial.size(1, 20), trial.size(1, 2 * block + 40), block);
     ASSERT_TRUE(check_block_rows(layer));
     for (const std::size_t rows : {1, 5}) check_block_call(trial, layer, rows);
-    check_block_call(trial, layer, 2, /*keep_floats=*/true);
+    check_block_call(trial, layer, trial.size(1, 2), /*keep_floats=*/true);
   });
 }
 
