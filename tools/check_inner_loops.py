@@ -38,23 +38,28 @@ class Kernel:
 BYTES = "bytes::finish_tiles<"
 WORD_DOTS = "words::multiply_tiles<"
 WORDS = "multiply_word_tiles<short"
+BLOCKS = "block_product::multiply_rows<8ul, 6ul>"
 KERNELS = [
     Kernel("avx_vnni", BYTES, "bytes", "vpdpbusd", ("sapphirerapids",)),
     Kernel("avx_vnni", WORD_DOTS, "words", "vpdpwssd", ("sapphirerapids",)),
+    Kernel("avx_vnni", BLOCKS, "blocks", "vpdpbusd", ("sapphirerapids",)),
     Kernel("avx512", "run_chains", "chains", "vpmaddubsw", AVX512_CPUS),
     Kernel("avx512", "multiply_word_tiles<signed char", "bytes", "vpmaddwd", AVX512_CPUS),
     Kernel("avx512", WORDS, "words", "vpmaddwd", AVX512_CPUS),
     Kernel("avx512_vnni", BYTES, "bytes", "vpdpbusd", VNNI_CPUS),
     Kernel("avx512_vnni", WORD_DOTS, "words", "vpdpwssd", VNNI_CPUS),
+    Kernel("avx512_vnni", BLOCKS, "blocks", "vpdpbusd", VNNI_CPUS),
     Kernel("amx", "multiply_in_tiles", "bytes", "tdpbusd", ()),  # LLVM has no timings for tiles.
     Kernel("neon", BYTES, "bytes", "smull", ("neoverse-n1", "neoverse-v2")),
     Kernel("neon", WORDS, "words", "smlal", ("neoverse-n1", "neoverse-v2")),
     Kernel("neon_dot", BYTES, "bytes", "sdot", ("neoverse-n1", "neoverse-v2")),
+    Kernel("neon_dot", BLOCKS, "blocks", "sdot", ("neoverse-n1", "neoverse-v2")),
     Kernel("neon_i8mm", BYTES, "bytes", "smmla", ("neoverse-v2",)),
 ]
 
 SOURCE = """
 #define QK_DEFINES_KERNELS
+#include <qk/blocks/block_kernels.hpp>
 #include <qk/product/chains/chain_kernels.hpp>
 #include <qk/product/dots/dot_kernels.hpp>
 #include <qk/product/dots/word_dot_kernels.hpp>

@@ -118,14 +118,22 @@ class Folding {
   std::unordered_map<const Buffer*, Index> last_job_;
 };
 
+// 4-bit constants have no data until a rewrite decides whether to widen them.
+void refuse_nibbles(const Node& node) {
+  if (node.is("DequantizeLinear", "com.microsoft.DequantizeLinear", gather_blocks)) return;
+  for (const Value* input : node.inputs) {
+    if (input != nullptr && input->constant.is_4bit())
+      fail("tensor '", input->name, "' is int4 or uint4, which may only be dequantized");
+  }
+}
+
 void infer(Graph& graph, Node& node, const Values& needed, Folding& later) {
+  refuse_nibbles(node);  // A Constant node's result is known only now.
   require(!node.outputs.empty(), "it has no output");
   std::vector<Tensor> operands;
   for (const Value* input : node.inputs) {
     Tensor& operand = operands.emplace_back();
     if (input) operand = input->constant ? input->constant : placeholder(input->type, input->shape);
-    if (operand.is_4bit() && !node.is("DequantizeLinear", gather_blocks))
-      fail("tensor '", input->name, "' is int4 or uint4, which may only be dequantized");
   }
   bool known = all_of(node.inputs, [](const Value* input) { return !input || input->constant; });
   if (node.op == "CastLike") known = node.input(0) != nullptr && node.input(0)->constant;
@@ -148,6 +156,7 @@ void infer(Graph& graph, Node& node, const Values& needed, Folding& later) {
 }  // namespace
 
 std::vector<std::string> resolve(Graph& graph) {
+  graph.sweep(refuse_nibbles);
   graph.sweep([&](Node& node) { expand_qoperator(graph, node); });
   merge_quantizers(graph);  // Or weights would be folded once for each Q that reads them.
   const Values needed = shape_values(graph);
