@@ -34,6 +34,7 @@ struct Tile {
     }
   }
 
+  // Only for the sets that add in words, whose tiles are small.
   QK_INLINE void widen(Ints plane_value) {
     QK_UNROLL
     for (size_t i = 0; i < rows * strip_vectors; ++i) at(i) = widened(at(i), plane_value);
@@ -51,20 +52,28 @@ struct Tile {
   // From here on the sums hold floats. Each step works in place, so a format can skip it.
   QK_INLINE void convert() {
     QK_UNROLL
-    for (size_t i = 0; i < rows * strip_vectors; ++i) at(i) = as_ints(to_floats(at(i)));
+    for (size_t row = 0; row < rows; ++row) {
+      QK_UNROLL
+      for (size_t v = 0; v < strip_vectors; ++v) sums[row][v] = as_ints(to_floats(sums[row][v]));
+    }
   }
   QK_INLINE void scale(const float* scales) {
     QK_UNROLL
-    for (size_t i = 0; i < rows * strip_vectors; ++i)
-      at(i) = as_ints(mul(as_floats(at(i)), load_floats(scales + i % strip_vectors * lanes)));
+    for (size_t row = 0; row < rows; ++row) {
+      QK_UNROLL
+      for (size_t v = 0; v < strip_vectors; ++v)
+        sums[row][v] = as_ints(mul(as_floats(sums[row][v]), load_floats(scales + v * lanes)));
+    }
   }
   QK_INLINE void shift(const float* shifts, const Byte* fields) {
     hold_order();
     QK_UNROLL
-    for (size_t i = 0; i < rows * strip_vectors; ++i) {
-      at(i) =
-          as_ints(add_product(as_floats(at(i)), load_floats(shifts + i % strip_vectors * lanes),
-                              splat_field(fields + i / strip_vectors * record_bytes, record_sum)));
+    for (size_t row = 0; row < rows; ++row) {
+      QK_UNROLL
+      for (size_t v = 0; v < strip_vectors; ++v) {
+        sums[row][v] = as_ints(add_product(as_floats(sums[row][v]), load_floats(shifts + v * lanes),
+                                           splat_field(fields + row * record_bytes, record_sum)));
+      }
     }
     hold_order();
   }
@@ -103,7 +112,8 @@ QK_NOINLINE void multiply_rows(const BlockLayout& layout, const BlockTile& job, 
   const Byte* records = job.records + first_row * Sums::record_bytes;
   float* const results = job.sums + first_row * block_sums_stride;
   alignas(cache_line) Byte room[rows * strip_bytes];
-  Byte* const waiting = untraced(room);  // Or GCC would try to keep it in registers too.
+  [[maybe_unused]] Byte* const waiting =
+      untraced(room);  // Or GCC would try to keep it in registers too.
   for (size_t left = job.weights.blocks; left != 0; --left, factors += 2 * strip_width) {
     Sums tile;
     if (!adds_in_words) tile.start(records + 4 * steps + record_starts);
@@ -112,13 +122,13 @@ QK_NOINLINE void multiply_rows(const BlockLayout& layout, const BlockTile& job, 
       if (adds_in_words) tile.start(records + 4 * steps + record_starts + 4 * plane);
       tile.add_plane(codes, records);
       codes += steps * strip_bytes;
-      if (adds_in_words) {
+      if constexpr (adds_in_words) {
         static constexpr std::int32_t plane_values[] = {0x00010001, 0x00100010};
         tile.widen(splat_from(plane_values + plane));
         if (pass != 0) tile.add_from(waiting);
       }
       if (++pass == passes) break;
-      if (adds_in_words) tile.store_to(waiting);
+      if constexpr (adds_in_words) tile.store_to(waiting);
       if (plane == last_plane) records += record_stride;
     }
     const Byte* const fields = records + 4 * steps;

@@ -57,6 +57,24 @@ struct TileWalk {
     for (size_t i = 0; i < panels; ++i) panel_offsets[i] = lesser(i, last_panel) * p.panel_bytes;
   }
 
+  // A step, where 16 registers cannot hold the sums and the inputs. The weights stay instead.
+  template <size_t vectors>
+  QK_INLINE void multiply_by_rows(Ints (&sums)[vectors][held_rows], const Byte* a,
+                                  const Byte* w) const {
+    decltype(load_weights(w)) held[vectors];
+    QK_UNROLL
+    for (size_t v = 0; v < vectors; ++v)
+      held[v] =
+          load_weights(w + panel_offsets[v / panel_vectors] + v % panel_vectors * vector_bytes);
+    QK_UNROLL
+    for (size_t row = 0; row < held_rows; ++row) {
+      const DotInputs inputs = load_inputs(a + row_offsets[row]);
+      QK_UNROLL
+      for (size_t v = 0; v < vectors; ++v)
+        sums[v][row] = Instruction::template add<0>(sums[v][row], inputs, held[v]);
+    }
+  }
+
   // The inner loop.
   template <size_t prefetches, size_t vectors>
   QK_INLINE void multiply(Ints (&sums)[vectors][held_rows], const Byte* a) {
@@ -67,11 +85,16 @@ struct TileWalk {
          a += step_bytes, w += weight_step, ahead += ahead_step) {
       QK_UNROLL
       for (size_t i = 0; i < prefetches; ++i) prefetch(ahead + i * cache_line);
-      DotInputs inputs[held_rows];
-      QK_UNROLL
-      for (size_t row = 0; row < held_rows; ++row) inputs[row] = load_inputs(a + row_offsets[row]);
-      swap_halves_of_rows(inputs);
-      multiply_parts<0>(sums, inputs, w, panel_offsets);
+      if constexpr (lanes == 8 && (vectors + 1) * held_rows >= 16) {
+        multiply_by_rows(sums, a, w);
+      } else {
+        DotInputs inputs[held_rows];
+        QK_UNROLL
+        for (size_t row = 0; row < held_rows; ++row)
+          inputs[row] = load_inputs(a + row_offsets[row]);
+        swap_halves_of_rows(inputs);
+        multiply_parts<0>(sums, inputs, w, panel_offsets);
+      }
     }
     QK_UNROLL
     for (size_t v = 0; v < vectors; ++v) swap_halves_of_rows(sums[v]);
