@@ -61,6 +61,10 @@ function(qk_add_selection name filter)
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "PASSED  . 0 tests")
 endfunction()
 
+# Suites whose kernels no set replaces by adding dot products.
+set(without_dot_products AddAndMultiply.*:Convert.*:Pooling.*:Softmax.*:QuantizeDynamic.*:FloatSteps.*)
+string(APPEND without_dot_products :Norms.*:MaskedSoftmax.*:QuantizeRows.*:FloatProduct.*)
+
 include(qemu.cmake)
 if(qk_native_x86_linux AND NOT qk_sanitized)
   add_subdirectory(emulated)

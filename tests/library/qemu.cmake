@@ -10,7 +10,7 @@ function(qk_test_on_cpu cpu isa repeats)
 endfunction()
 
 if(under_qemu_aarch64)
-  set(as_on_neon AddAndMultiply.*:Convert.*:Pooling.*:Algorithms.Winograd*:Algorithms.All*)
+  set(as_on_neon ${without_dot_products}:Algorithms.Winograd*:Algorithms.All*)
   qk_test_on_cpu(cortex-a53 neon "" ${CMAKE_CROSSCOMPILING_EMULATOR})
   qk_test_on_cpu(cortex-a76 neon_dot ${as_on_neon} ${CMAKE_CROSSCOMPILING_EMULATOR})
   qk_test_on_cpu(max neon_i8mm ${as_on_neon} ${CMAKE_CROSSCOMPILING_EMULATOR})

@@ -40,5 +40,8 @@ foreach(sets "AVX2;NEON" "AVX512;NEON_DOT" "AVX_VNNI;AVX512_VNNI;NEON_I8MM" AMX)
   target_compile_options(released_without_${name} PRIVATE -O0)
   qk_add_released_test(Without/${name} released_without_${name})
 endforeach()
+# The linter needs the file only once.
+set_target_properties(released_without_AVX512 released_without_AVX_VNNI released_without_AMX
+                      PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 qk_add_released_test(CapFromTheEnvironment released_without_AMX portable)
 set_tests_properties(Released.CapFromTheEnvironment PROPERTIES ENVIRONMENT QK_MAX_ISA=portable)

@@ -47,7 +47,8 @@ inline BlockWeight k_weight(GgufType type, const std::uint8_t* b, std::size_t i)
   if (type == GgufType::q6_k) {
     const int low = bits_at(b, 64 * (j / 4) + 32 * (j % 2) + l, j % 4 < 2 ? 0 : 4, 4);
     const int high = bits_at(b, 128 + 32 * (j / 4) + l, 2 * (j % 4), 2);
-    return {low + 16 * high, 32, half_value(b + 208) * read_as<std::int8_t>(b, 192 + i / 16)};
+    return {low + 16 * high, 32,
+            half_value(b + 208) * static_cast<float>(read_as<std::int8_t>(b, 192 + i / 16))};
   }
   const int scale = j < 4 ? b[4 + j] % 64 : b[8 + j] % 16 + 16 * (b[j] / 64);
   const int minimum = j < 4 ? b[8 + j] % 64 : b[8 + j] / 16 + 16 * (b[4 + j] / 64);

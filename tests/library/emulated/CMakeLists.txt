@@ -25,7 +25,11 @@ set_source_files_properties(tile_unit.cpp PROPERTIES COMPILE_OPTIONS "-O3;-mavx2
 foreach(isa avx_vnni avx512 avx512_vnni amx)
   # A path that runs natively needs only its digest here. The system may yet refuse AMX.
   if(isa IN_LIST qk_isas_not_here OR isa STREQUAL "amx")
-    qk_add_selection(Emulated/${isa} */${isa} emulated_tests)
+    set(filter */${isa})
+    if(NOT isa STREQUAL "avx512")
+      string(APPEND filter -${without_dot_products})
+    endif()
+    qk_add_selection(Emulated/${isa} ${filter} emulated_tests)
     set_tests_properties(Emulated/${isa} PROPERTIES COST 50)
   else()
     qk_add_selection(Emulated/${isa} Digest*/${isa} emulated_tests)

@@ -40,7 +40,7 @@ struct RandomMasks {
     mask = trial.array(type, shape, trial.pick({Strides::packed, Strides::any}));
     if (type == f32)
       mask.fill([&](std::size_t) {
-        return trial.pick<double>({0, 0, trial.normal(), -FLT_MAX, -INFINITY});
+        return trial.pick<double>({0, 0, trial.normal(), -FLT_MAX, -HUGE_VAL});
       });
     params.mask = mask.tensor();
   }

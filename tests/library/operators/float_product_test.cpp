@@ -50,7 +50,7 @@ TEST_P(FloatProduct, AnyBitsMatchTheReference) {
   run_trials(20, [](Trial& trial) {
     const Array a = trial.array(f32, {9, 2});
     const Array b =
-        array_of(f32, {2, 21}, {INFINITY, 0, 1e-30, -INFINITY, NAN, 3e38, -0.0, 1e-44, 1, 0.3});
+        array_of(f32, {2, 21}, {INFINITY, 0, 1e-30, -HUGE_VAL, NAN, 3e38, -0.0, 1e-44, 1, 0.3});
     ASSERT_TRUE(check_float_matmul(a, b, Array(f32, {9, 21})));
   });
 }

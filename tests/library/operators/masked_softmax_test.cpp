@@ -19,7 +19,7 @@ TEST_P(MaskedSoftmax, WorkedValues) {
   EXPECT_EQ(results({1.0F, true}), (Values{1, 0, 0.5, 0.5, 1, 0, 0.5, 0.5}));
   const Array lengths = array_of(s32, {2, 1}, {0, 1});
   EXPECT_EQ(results({1.0F, false, lengths.tensor()}), (Values{0, 0, 0, 0, 1, 0, 1, 0}));
-  const Array mask = array_of(f32, {2, 2}, {-INFINITY, -INFINITY, -65, 0});
+  const Array mask = array_of(f32, {2, 2}, {-HUGE_VAL, -HUGE_VAL, -65, 0});
   EXPECT_EQ(results({1.0F, false, {}, mask.tensor()}), (Values{0, 0, 0, 1, 0, 0, 0, 1}));
 }
 
