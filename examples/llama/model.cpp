@@ -32,6 +32,8 @@ std::vector<float> take_frequencies(Gguf& file, std::size_t key_size) {
   const std::string scaling = file.text("llama.rope.scaling.type", "linear");
   require(scaling == "linear" || scaling == "none", "rotary scaling '", scaling,
           "' is not supported");
+  require(file.number("llama.rope.scaling.attn_factor", 1) == 1,
+          "llama.rope.scaling.attn_factor is not supported");
   const double factor =
       file.number("llama.rope.scaling.factor", file.number("llama.rope.scale_linear", 1));
   const double stretch = scaling == "none" || factor == 0 ? 1 : factor;
@@ -66,6 +68,7 @@ Model::Model(Gguf& file)
   require(heads % kv_heads == 0, "its ", heads, " heads are no multiple of its ", kv_heads,
           " key-value heads");
   embedding = take_linear(file, "token_embd", width, file.rows("token_embd.weight"));
+  require(embedding.bias.empty(), "tensor token_embd.bias is no part of a Llama decoder");
   for (std::size_t index = 0; index < file.count("llama.block_count"); ++index) {
     const std::string prefix = "blk." + std::to_string(index) + ".";
     Layer& layer = layers.emplace_back();

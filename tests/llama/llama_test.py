@@ -130,6 +130,8 @@ class Command(Case):
         self.refused_file("architecture is 'qwen2'", {"general.architecture": "qwen2"})
         self.refused_file("experts", {"llama.expert_count": 8})
         self.refused_file("'yarn'", {"llama.rope.scaling.type": "yarn"})
+        self.refused_file("attn_factor", {"llama.rope.scaling.attn_factor": 2.0})
+        self.refused_file("token_embd.bias", tensors={"token_embd.bias": (0, 1, 50, bytes(200))})
         self.refused_file("split", {"split.count": 2})
         self.refused_file("type Q2_K", tensors={"output.weight": (10, rows, columns, data)})
         self.refused_file("extra.weight", tensors={"extra.weight": (kind, rows, columns, data)})

@@ -72,13 +72,17 @@ TEST(Blocks, DequantizeLinearFeedsProductsAndGathers) {
     check_reader(by_rows, "block_dense_in_float",
                  [&](Model& m, const Name& w) { return product(m, m.op("Transpose", {w})); });
     check_reader(by_rows, "block_dense_in_float", [](Model& m, const Name& w) {
-      return m.op("Gemm", {small_floats(m, {3, 37}), w, small_floats(m, {5})}, {{"transB", 1}});
+      return m.op("Gemm", {small_floats(m, {3, 37}), w, small_floats(m, {1, 5})}, {{"transB", 1}});
     });
     check_reader(by_rows, "read_block_rows", [](Model& m, const Name& w) {
       return m.op("Gather", {w, m.input(tensor({4, -5, 2}, {1, 3}, DType::s64))});
     });
-    // Blocks across the channels have no kernel.
-    check_reader(BlockedWeights({37, 20}, 1, type), "MatMul", product);
+    const BlockedWeights across({37, 20}, 1, type);
+    check_reader(across, "MatMul", product);
+    Model m;
+    EXPECT_NE(
+        run(m, {product(m, across.dequantized(m, 4))}).explanation.find("across the channels"),
+        std::string::npos);
   }
 }
 
@@ -140,6 +144,13 @@ TEST(Blocks, GatherBlockQuantized) {
             (Numbers{4, -10, 4, -10, 4, -10, 4, -10, 4, -10, 4, -10, 4, -10, 4, -10, -2, 5}));
   m.inputs[0].data = tensor({3, 4}, {2}, s32);
   EXPECT_TRUE(refuses(m, gathered, "index 4 is outside"));
+  const auto gather = [&](const Name& places, const Tensor& scales) {
+    return m.op("com.microsoft.GatherBlockQuantized",
+                {four_bits(m, weights.codes), places, m.constant(scales)}, {{"block_size", 16}});
+  };
+  EXPECT_TRUE(refuses(m, gather(four_bits(m, tensor({1}, {1}, s8)), weights.scales),
+                      "indices have the type"));
+  EXPECT_TRUE(refuses(m, gather(indices, permuted(weights.scales, {1, 0})), "do not fit"));
 }
 
 TEST(Blocks, Refusals) {
@@ -156,6 +167,7 @@ TEST(Blocks, Refusals) {
   refuses_with("K is 17", [](NBits& c) { c.attributes["K"] = 17; });
   refuses_with("block_size: is 512", [](NBits& c) { c.attributes["block_size"] = 512; });
   refuses_with("codes: has 32 bytes", [](NBits& c) { c.attributes["N"] = 3; });
+  refuses_with("B is empty", [](NBits& c) { c.inputs[1] = c.m.constant(tensor({}, {0}, u8)); });
   refuses_with("NaN", [](NBits& c) { c.inputs[2] = c.m.constant(tensor({1, 1, NAN, 1}, {4})); });
   refuses_with("must be constants", [](NBits& c) {
     c.inputs[2] = c.m.input(tensor({1, 1, 1, 1}, {4}));

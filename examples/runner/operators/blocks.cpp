@@ -20,7 +20,8 @@ void prepare_matmul_nbits(Site& site) {
   require(!shape.empty() && shape.back() == depth, "K is ", depth, ", but A has the shape ", shape);
   require(!site.has(bias_slot) || site.input(bias_slot, DType::f32).size() == width,
           "the bias does not have N values");
-  site.input(codes_slot, DType::u8);
+  const Tensor& codes = site.input(codes_slot, DType::u8);
+  require(codes.size() > 0 || codes.rank() == 3, "B is empty");
   shape.back() = width;
   declare(site, shape);
 }
@@ -29,6 +30,12 @@ void prepare_gather_blocks(Site& site) {
   const Tensor& data = site.input(0);
   require(data.rank() == 2 && (data.is_4bit() || data.type == DType::u8),
           "the data must be a matrix of int4, uint4 or uint8");
+  const DType index_type = site.input(1).type;
+  require(index_type == DType::s32 || index_type == DType::s64, "the indices have the type ",
+          index_type);
+  const Shape& scales = site.input(scales_slot).shape;
+  require(scales.size() == 2 && scales[0] == data.shape[0], "the scales ", scales,
+          " do not fit the data ", data.shape);
   Shape shape = site.input(1).shape;
   shape.push_back(data.shape[1] * (data.is_4bit() ? 1 : 8 / site.node.get_int("bits", 4)));
   site.has(zero_points_slot);
@@ -90,7 +97,6 @@ const Kernel Kernel::block_dense_in_float("block_dense_in_float", StepKind::floa
                                           prepare_block_dense);
 
 const Kernel Kernel::block_rows("read_block_rows", StepKind::convert, [](Site& site) {
-  require(!is_float(site.input(0).type), "the indices must be integers");
   const Tensor indices = site.packed(site.cast(site.input(0), DType::s64)),
                y = declared_output(site);
   const Index rows = site.input(codes_slot).shape[0], width = y.shape.back();

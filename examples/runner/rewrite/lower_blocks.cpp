@@ -8,6 +8,24 @@
 namespace runner {
 namespace {
 
+// Why the kernels cannot take a blocked DQ's weights for this node, or null.
+const char* obstacle_to_blocks(const Node& node, const Node& source, bool by_rows) {
+  const Index block = source.get_int("block_size");
+  const Value* bias = node.input(2);
+  if (block < 16 || block > 256) return "its weights' blocks are not of 16 to 256";
+  if (!is_8bit(source.input(0)->type) || source.input(1)->size() <= 1 ||
+      !all_of(source.inputs, [](Value* x) { return !x || (x->constant && x->rank() == 2); }))
+    return "its blocked weights are not a constant matrix";
+  if (quantization_axis(source) != (by_rows ? 1 : 0) || normal_axis(node.get_int("axis"), 2) != 0)
+    return "its weights' blocks lie across the channels";
+  const Index width = node.output()->shape.back();
+  const bool bias_fits = !bias || (bias->rank() > 0 && bias->shape.back() == width &&
+                                   bias->size() == width && node.get_float("beta", 1) == 1);
+  if (node.is_set("transA") || node.get_float("alpha", 1) != 1 || !bias_fits)
+    return "blocked weights take no transA, no factor, and only a bias for each channel";
+  return nullptr;
+}
+
 // Gives the node the inputs of MatMulNBits, if it reads a DQ with blocks along each channel.
 bool take_blocked_weights(Node& node) {
   const bool gathers = node.is("Gather");
@@ -18,26 +36,19 @@ bool take_blocked_weights(Node& node) {
     source = source->input(0)->producer;
     by_rows = !by_rows;
   }
-  if (source == nullptr || !source->is("DequantizeLinear") || source->output()->rank() != 2)
+  if (source == nullptr || !source->is("DequantizeLinear") || source->get_int("block_size") == 0)
     return false;
-  const Index block = source->get_int("block_size");
-  Value* const bias = node.input(2);
-  if (block < 16 || block > 256 || quantization_axis(*source) != (by_rows ? 1 : 0) ||
-      source->input(1)->size() <= 1 || !is_8bit(source->input(0)->type) ||
-      !all_of(source->inputs, [](Value* x) { return !x || x->constant; }) ||
-      !all_of(source->inputs, [&](Value* x) { return !x || x->rank() == 2; }) ||
-      normal_axis(node.get_int("axis"), 2) != 0 || node.is_set("transA") ||
-      node.get_float("alpha", 1) != 1 ||
-      (bias != nullptr &&
-       (node.get_float("beta", 1) != 1 || bias->shape != Shape{node.output()->shape[1]})))
+  if (const char* obstacle = obstacle_to_blocks(node, *source, by_rows)) {
+    node.why_float = obstacle;
     return false;
+  }
   node.inputs = {node.input(gathers ? 1 : 0),
                  source->input(0),
                  source->input(1),
                  source->input(2),
                  nullptr,
-                 bias};
-  node.attributes["block_size"].ints = {block};
+                 node.input(2)};
+  node.attributes["block_size"].ints = {source->get_int("block_size")};
   node.attributes["transB"].ints = {by_rows ? 1 : 0};
   return true;
 }

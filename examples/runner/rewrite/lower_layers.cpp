@@ -161,7 +161,7 @@ void lower_layer(Graph& graph, Node& node) {
                          : conv     ? choose_conv(node, x, w)
                                     : choose_product(node, x, w);
   if (obstacle != nullptr) {
-    node.why_float = obstacle;
+    if (node.why_float.empty()) node.why_float = obstacle;
     return;
   }
   Value* bias = node.input(2);

@@ -3,6 +3,7 @@
 
 #include "qk/thread_pool.hpp"
 #include "support/attention.hpp"
+#include "support/digest.hpp"
 #include "support/each_isa.hpp"
 
 namespace qk::test {
@@ -13,25 +14,17 @@ QK_SUITE_ON_EACH_ISA(DigestOfAttention);
 constexpr std::uint64_t digest_of_attention = 0x5504A6740BD49A1B;
 
 // Each call is large enough to be split between threads.
-class AttentionOutputs {
+class AttentionOutputs : OutputHash {
  public:
   explicit AttentionOutputs(const ParallelFor& parallel) : parallel_(parallel) {}
 
   std::uint64_t digest() {
     add_products();
     add_attention();
-    return hash_;
+    return hash();
   }
 
  private:
-  // FNV-1a.
-  void add(const char* name, const testing::AssertionResult& matches, const Array& y) {
-    EXPECT_TRUE(matches) << name;
-    const std::uint8_t* bytes = y.buffer().data();
-    for (const std::uint8_t* end = bytes + y.buffer().size(); bytes != end; ++bytes)
-      hash_ = (hash_ ^ *bytes) * 0x100000001B3;
-  }
-
   void add_products() {
     const Array a = random_reals(trial_, {2, 15, 400});
     const Array b = random_reals(trial_, {2, 400, 70}, Strides::any);
@@ -70,7 +63,6 @@ class AttentionOutputs {
 
   ParallelFor parallel_;
   Trial trial_{1};
-  std::uint64_t hash_ = 0xCBF29CE484222325;
 };
 
 TEST_P(DigestOfAttention, IsThatOfTheReference) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "qk/thread_pool.hpp"
+#include "support/digest.hpp"
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
 #include "support/stateless.hpp"
@@ -17,7 +18,7 @@ QK_SUITE_ON_EACH_ISA(Digest);
 
 constexpr std::uint64_t digest_of_the_reference = 0xB070EAC4B6F70BEC;
 
-class FixedOutputs {
+class FixedOutputs : OutputHash {
  public:
   explicit FixedOutputs(const ParallelFor& parallel) : context_{parallel} {}
 
@@ -26,17 +27,11 @@ class FixedOutputs {
     add_float_operators();
     add_rounded_operators(Rounding::ort);
     for (const Rounding rounding : fixed_point_roundings) add_rounded_operators(rounding);
-    return hash_;
+    return hash();
   }
 
  private:
-  // FNV-1a.
-  void add(const char* name, const testing::AssertionResult& matches, const Array& y) {
-    EXPECT_TRUE(matches) << name;
-    const std::uint8_t* bytes = y.buffer().data();
-    for (const std::uint8_t* end = bytes + y.buffer().size(); bytes != end; ++bytes)
-      hash_ = (hash_ ^ *bytes) * 0x100000001B3;
-  }
+  using OutputHash::add;
 
   void add(const Layer& layer) {
     const Array y(layer.y_type, layer.geometry.y_shape());
@@ -129,7 +124,6 @@ class FixedOutputs {
 
   Context context_;
   Trial trial_{1};
-  std::uint64_t hash_ = 0xCBF29CE484222325;
 };
 
 TEST_P(Digest, IsTheSameOnAnyThreads) {

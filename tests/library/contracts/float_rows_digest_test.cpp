@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "qk/thread_pool.hpp"
+#include "support/digest.hpp"
 #include "support/each_isa.hpp"
 #include "support/float_rows.hpp"
 
@@ -12,7 +13,7 @@ QK_SUITE_ON_EACH_ISA(DigestOfFloatRows);
 
 constexpr std::uint64_t digest_of_float_rows = 0xE0899EBC0CC10A7E;
 
-class FloatRowOutputs {
+class FloatRowOutputs : OutputHash {
  public:
   explicit FloatRowOutputs(const ParallelFor& parallel) : context_{parallel} {}
 
@@ -20,18 +21,10 @@ class FloatRowOutputs {
     add_steps();
     add_norms();
     add_attention_steps();
-    return hash_;
+    return hash();
   }
 
  private:
-  // FNV-1a.
-  void add(const char* name, const testing::AssertionResult& matches, const Array& y) {
-    EXPECT_TRUE(matches) << name;
-    const std::uint8_t* bytes = y.buffer().data();
-    for (const std::uint8_t* end = bytes + y.buffer().size(); bytes != end; ++bytes)
-      hash_ = (hash_ ^ *bytes) * 0x100000001B3;
-  }
-
   void add_steps() {
     const Array x = bell_array(trial_, f32, {1001}, Strides::packed, 10.0F);
     const Array y(f32, x.shape());
@@ -74,7 +67,6 @@ class FloatRowOutputs {
   Trial trial_{1};
   Array wide_ = bell_array(trial_, f32, {123, 1088});
   Array floats_{f32, wide_.shape()};
-  std::uint64_t hash_ = 0xCBF29CE484222325;
 };
 
 TEST_P(DigestOfFloatRows, IsTheSameOnAnyThreads) {

@@ -2,6 +2,7 @@
 
 #include "qk/copy.hpp"
 #include "qk/thread_pool.hpp"
+#include "support/digest.hpp"
 #include "support/each_isa.hpp"
 #include "support/refusal.hpp"
 #include "support/trial.hpp"
@@ -62,6 +63,23 @@ TEST_P(Move, TransposesAroundEveryKernelsLimits) {
       }
     }
   }
+}
+
+QK_SUITE_ON_EACH_ISA(DigestOfMoves);
+
+TEST_P(DigestOfMoves, IsThatOfTheReference) {
+  Trial trial(1);
+  OutputHash outputs;
+  for (const Type type : {u8, s32}) {
+    const Array x = trial.array(type, {37, 70});
+    const Array turned(type, x.shape(), {1, 37});
+    outputs.add("copy", check_copy(x, turned), turned);
+    const Array picked(type, {41, 70});
+    const std::int32_t fill = 0x07070707;
+    outputs.add("remap", check_remap(x, picked, {random_sources(trial, 41, 37), {}}, &fill),
+                picked);
+  }
+  EXPECT_EQ(outputs.hash(), 0x1U);
 }
 
 TEST(MoveByLists, WorkedPaddingAndFlip) {
