@@ -13,7 +13,8 @@
 inline constexpr int ending_signals[] = {SIGINT, SIGTERM};
 #else
 #include <unistd.h>
-inline constexpr int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXFSZ};
+inline constexpr int ending_signals[] = {SIGINT,  SIGTERM, SIGHUP,  SIGPIPE,
+                                         SIGQUIT, SIGALRM, SIGXCPU, SIGXFSZ};
 #endif
 
 namespace common {

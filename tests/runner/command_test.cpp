@@ -238,6 +238,12 @@ TEST_F(Command, ListsAllUnsupportedOperatorsAtOnce) {
   expect_refusal({}, {"LSTM", "my.domain.Blur", "If (control flow"});
 }
 
+TEST_F(Command, ChecksItsFilesBeforeItMakesConstants) {
+  model_.outputs = {model_.op("Gather", {model_.constant(data_), model_.ints({7})})};
+  expect_refusal({}, {"index 7"});
+  expect_refusal({"--expect", save(tensor({1}, {1}))}, {"the output has"});
+}
+
 TEST_F(Command, RefusesMalformedGraphs) {
   const Model sound = model_;
   const auto refuse = [&](const Names& words) {

@@ -27,6 +27,8 @@ TEST(Integers, Reductions) {
   const auto of_rows = [&](const char* op) { return exactly(m, m.op(op, {x, m.ints({1})})); };
   EXPECT_EQ(of_rows("ReduceSum"), (Shape{2 * big - 2, -4}));
   EXPECT_EQ(of_rows("ReduceMean"), (Shape{(2 * big - 2) / 3, -1}));
+  EXPECT_EQ(of_rows("ReduceL1"), (Shape{2 * big + 4, 10}));
+  EXPECT_EQ(of_rows("ReduceSumSquare")[1], 54);
   EXPECT_EQ(of_rows("ReduceMax"), (Shape{big + 1, 2}));
   EXPECT_EQ(of_rows("ReduceMin"), (Shape{-3, -7}));
   EXPECT_EQ(exactly(m, m.op("ReduceProd", {x, m.ints({0})})), (Shape{-7 * big, 2 * big + 2, -3}));

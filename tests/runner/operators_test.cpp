@@ -27,6 +27,17 @@ TEST(Operators, FusedGelusAddTheirBiasFirst) {
   expect_same(m, m.op("com.microsoft.FastGelu", {x}), m.op("Gelu", {x}, by_tanh));
 }
 
+TEST(Operators, TriluOfAViewWithAnyDiagonal) {
+  Model m;
+  const Name x = m.op("Transpose", {m.input(tensor({1, 4, 2, 5, 3, 6}, {3, 2}))});
+  const Name far = m.constant(from_vector(Shape{INT64_MAX}, {}));
+  const Outcome outcome = run(m, {m.op("Trilu", {x, m.number(1, DType::s64)}),
+                                  m.op("Trilu", {x}, {{"upper", 0}}), m.op("Trilu", {x, far})});
+  EXPECT_EQ(outcome.values(0), (Numbers{0, 2, 3, 0, 0, 6}));
+  EXPECT_EQ(outcome.values(1), (Numbers{1, 0, 0, 4, 5, 0}));
+  EXPECT_EQ(outcome.values(2), Numbers(6));
+}
+
 TEST(Operators, SkipLayerNormalizationAlsoGivesItsSum) {
   Model m;
   const Name x = small_floats(m, {2, 3, 5}), skip = small_floats(m, {3, 5});

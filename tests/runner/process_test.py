@@ -15,7 +15,7 @@ from pathlib import Path
 
 RUNNER, DIGITS = (Path(argument).resolve() for argument in sys.argv[1:3])
 SANITIZED = "--sanitized" in sys.argv
-ENDINGS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE]
+ENDINGS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGALRM]
 
 
 def contents():

@@ -59,20 +59,21 @@ class Command {
     return std::chrono::duration<double, std::milli>(last_lap_ - start).count();
   }
 
-  void infer_shapes(Graph& graph) {
-    Binding binding = bind_inputs(graph, options_, log_);
+  Shapes infer_shapes(Graph& graph) {
+    const Binding binding = bind_inputs(graph, options_, log_);
     for (const std::string& note : binding.notes) say("note: ", note);
     for (const Input& input : graph.inputs)
       say("input: ", input.value->name, " ", input.data.type, input.data.shape);
     try {
-      binding.notes = resolve(graph);
+      Shapes shapes = resolve_shapes(graph);
+      for (const std::string& note : shapes.notes) say("note: ", note);
+      return shapes;
     } catch (const Error& error) {
       const auto has = [&](const char* word) {
         return error.message.find(word) != std::string::npos;
       };
       fail(options_.model, ": ", error.message, has("[") || has("dimension") ? binding.advice : "");
     }
-    for (const std::string& note : binding.notes) say("note: ", note);
   }
 
   void read_references(const std::vector<Output>& outputs) {
@@ -91,7 +92,7 @@ class Command {
   void prepare() {
     lap();
     Graph graph = load_model(options_.model, log_);
-    infer_shapes(graph);
+    const Shapes shapes = infer_shapes(graph);
     double load_time = lap();
     read_references(graph.outputs);
     for (Index i = 0; !options_.out.empty() && i < count(graph.outputs); ++i)
@@ -102,6 +103,7 @@ class Command {
     graph.rounding = options_.rounding;
     graph.dynamic_rows = options_.dynamic_rows;
     graph.int8_activations = options_.int8_activations;
+    within(options_.model, shapes.make_constants);
     within(options_.model, [&] { rewrite(graph); });
     Index kept = 0, whole = 0;
     for (const Node* node : graph.order) {
@@ -122,9 +124,11 @@ class Command {
 
     for (Index i = 0; !options_.dump.empty() && i < count(plan_.steps); ++i)
       files_.reserve(dump_path(i));
-    for (const std::string& folder : std::set{options_.out, options_.dump}) {
+    std::set<std::string> told;  // The two may be one folder.
+    for (const std::string& folder : {options_.out, options_.dump}) {
       const std::string stale = files_.stale_results(folder);
-      if (!stale.empty()) say("note: ", folder, " keeps results of an earlier run: ", stale);
+      if (!stale.empty() && told.insert(std::filesystem::canonical(folder).string()).second)
+        say("note: ", folder, " keeps results of an earlier run: ", stale);
     }
     describe_plan(load_time);
   }

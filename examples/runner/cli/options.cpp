@@ -15,7 +15,7 @@ With no input files, it runs on seeded random data.
 
   --out DIR           write DIR/output_0.npy ... in the graph's output order
   --explain           print the rewritten graph, and why each float step is float
-  --profile           print the time of each step
+  --profile           print the time of each step, and of each operator in all
   --expect FILE       compare an output with FILE, in quantization steps; once per output
   --labels FILE       print the top-1 accuracy of output 0 against these class numbers
   --dump DIR          write every step's result

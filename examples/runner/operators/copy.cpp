@@ -78,6 +78,24 @@ void prepare_tile(Site& site) {
   remap(site, maps);
 }
 
+void prepare_triangle(Site& site) {
+  const Tensor& x = site.input(0);
+  const Tensor k = site.has(1) ? site.input(1, DType::s64) : scalar(0, DType::s64);
+  require(x.rank() >= 2 && k.size() == 1, "it needs matrices, and one number for k");
+  const Tensor y = site.output(x.type, x.shape);
+  site.run_copy(y, x);
+  site.run([=, upper = site.node.get_int("upper", 1) != 0](const Context&) {
+    const Index width = y.shape.back(), height = y.shape[y.rank() - 2], size = size_of(y.type);
+    const Index diagonal = std::clamp(*k.data<Index>(), -height, width);
+    for (Index row = 0; row * width < y.size(); ++row) {
+      char* const line = y.data() + row * width * size;
+      char* const edge =
+          line + size * std::clamp<Index>(row % height + diagonal + (upper ? 0 : 1), 0, width);
+      std::fill(upper ? line : edge, upper ? edge : line + width * size, 0);
+    }
+  });
+}
+
 }  // namespace
 
 void fast_copy(const Tensor& to, const Tensor& from, const Context& context) {
@@ -128,7 +146,8 @@ Operators copy_operators() {
            "mode:constant|reflect|edge|wrap pads:ints@1 value:float@2",
            Role::move,
            {1, 3}},
-          {"Tile", prepare_tile, "", Role::move, {1}}};
+          {"Tile", prepare_tile, "", Role::move, {1}},
+          {"Trilu", prepare_triangle, "upper:0|1"}};
 }
 
 }  // namespace runner

@@ -68,6 +68,18 @@ constexpr auto product_of = [](const auto* row, Index length) {
   return static_cast<T>(std::accumulate(row, row + length, wrapping(T{1}), std::multiplies<>{}));
 };
 
+// Of the magnitudes, or of the squares.
+template <bool squares>
+constexpr auto size_of_row = [](const auto* row, Index length) {
+  using T = std::decay_t<decltype(*row)>;
+  std::conditional_t<std::is_integral_v<T>, std::uint64_t, double> total = 0;
+  for (Index i = 0; i < length; ++i) {
+    const decltype(total) value = wrapping(row[i]);
+    total += squares ? value * value : static_cast<double>(row[i]) < 0 ? 0 - value : value;
+  }
+  return static_cast<T>(total);
+};
+
 constexpr auto mean_of = [](const auto* row, Index length) {
   using T = std::decay_t<decltype(*row)>;
   if constexpr (std::is_floating_point_v<T>) {
@@ -165,12 +177,14 @@ Operators reduce_operators() {
           {"ArgMin", prepare_arg_extreme, one_axis},
           {"CumSum", prepare_cumulative_sum, "exclusive:0|1 reverse:0|1", Role::compute, {1}},
           {"GlobalAveragePool", prepare_reduce<mean_of>},
+          {"ReduceL1", prepare_reduce<size_of_row<false>>, axes, Role::compute, {1}},
           {"ReduceL2", prepare_norm, axes, Role::compute, {1}},
           {"ReduceMax", prepare_reduce<extreme<true>>, axes, Role::compute, {1}},
           {"ReduceMean", prepare_reduce<mean_of>, axes, Role::compute, {1}},
           {"ReduceMin", prepare_reduce<extreme<false>>, axes, Role::compute, {1}},
           {"ReduceProd", prepare_reduce<product_of>, axes, Role::compute, {1}},
-          {"ReduceSum", prepare_reduce<sum_of>, axes, Role::compute, {1}}};
+          {"ReduceSum", prepare_reduce<sum_of>, axes, Role::compute, {1}},
+          {"ReduceSumSquare", prepare_reduce<size_of_row<true>>, axes, Role::compute, {1}}};
 }
 
 }  // namespace runner

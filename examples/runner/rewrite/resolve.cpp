@@ -155,7 +155,7 @@ void infer(Graph& graph, Node& node, const Values& needed, Folding& later) {
 
 }  // namespace
 
-std::vector<std::string> resolve(Graph& graph) {
+Shapes resolve_shapes(Graph& graph) {
   graph.sweep(refuse_nibbles);
   graph.sweep([&](Node& node) { expand_qoperator(graph, node); });
   merge_quantizers(graph);  // Or weights would be folded once for each Q that reads them.
@@ -177,8 +177,9 @@ std::vector<std::string> resolve(Graph& graph) {
     require(!output.value->constant.is_4bit(), "output '", output.name, "' is int4 or uint4");
     output_bytes += output.value->size() * size_of(output.value->type);
   }
-  folding.finish(graph, output_bytes);
-  return notes;
+  return {notes, [&graph, folding = std::move(folding), output_bytes]() mutable {
+            folding.finish(graph, output_bytes);
+          }};
 }
 
 // constant -> Transpose -> DQ   becomes   constant -> DQ

@@ -7,9 +7,16 @@ namespace runner {
 
 bool is_supported(const std::string& op);
 
-// Checks every node, finds all types and shapes from the inputs' data, and folds constants.
-// The graph then has its plain float meaning, and can be planned. Returns notes for the user.
-std::vector<std::string> resolve(Graph& graph);
+struct Shapes {
+  std::vector<std::string> notes;  // For the user.
+  // Folds the constants that decide no shape. The graph then has its plain float meaning, and can
+  // be planned.
+  std::function<void()> make_constants;
+};
+
+// Checks every node, and finds all types and shapes from the inputs' data.
+Shapes resolve_shapes(Graph& graph);
+inline void resolve(Graph& graph) { resolve_shapes(graph).make_constants(); }
 
 // Moves a resolved graph to the integer kernels. No result moves by more than a tie's rounding.
 void rewrite(Graph& graph);

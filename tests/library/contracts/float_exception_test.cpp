@@ -8,6 +8,7 @@
 #include "support/attention.hpp"
 #include "support/blocks.hpp"
 #include "support/each_isa.hpp"
+#include "support/float_rows.hpp"
 #include "support/random_layer.hpp"
 #include "support/stateless.hpp"
 
@@ -33,6 +34,10 @@ Rounding any_rounding(Trial& trial) {
 TEST_P(FloatExceptions, NoneWithBlockScaledWeights) {
   Trial trial(1);
   visit_block_calls(trial, [](const auto& call) { EXPECT_TRUE(is_quiet(call)); });
+}
+
+TEST_P(FloatExceptions, NoneInRowsOfFloats) {
+  visit_float_row_calls([](const auto& call) { EXPECT_TRUE(is_quiet(call)); });
 }
 
 TEST_P(FloatExceptions, NoneInAttention) {

@@ -83,18 +83,8 @@ std::size_t deepest_call() {
       return lib::quantize_dynamic_rows({reals.pointer(), 70, 9}, {y.data, 70, 9}, scales.data(),
                                         zeros.data());
     });
-    const Tensor floats = reals.tensor();
-    const RowQuantization by_row{scales.data(), zeros.data(), false, 16};
-    note([&] {
-      return lib::float_step(floats, {scales.data(), {70}}, floats,
-                             {FloatFunction::gelu, Combine::add});
-    });
-    note([&] {
-      return lib::layer_norm({x.data, 70, 64}, {y.data, 70, 64}, {}, {}, {{}, {}, {}, &by_row});
-    });
-    note([&] { return lib::group_norm(x, y, {7, -1}, {}); });
-    note([&] { return lib::masked_softmax(floats, floats); });
     note([&] { return lib::qlookup(x, {}, turned); });
+    visit_float_row_calls(note);
     visit_attention_calls(trial, note);
     visit_block_calls(trial, note);
     for (const int axis : {1, 3}) note([&] { return lib::qsoftmax(x, turned, {{}, {}, axis}); });

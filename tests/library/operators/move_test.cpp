@@ -1,9 +1,9 @@
 #include "qk/reference/move.hpp"
 
-#include "qk/copy.hpp"
 #include "qk/thread_pool.hpp"
 #include "support/digest.hpp"
 #include "support/each_isa.hpp"
+#include "support/lib_float_rows.hpp"
 #include "support/refusal.hpp"
 #include "support/trial.hpp"
 
@@ -16,7 +16,7 @@ using SourceLists = std::vector<std::vector<std::int32_t>>;
 
 testing::AssertionResult check_copy(const Array& x, const Array& y, const Context& context = {}) {
   return agree(
-      y, [&](const Array& to) { return qk::copy(x.tensor(), to.tensor(), context); },
+      y, [&](const Array& to) { return lib::copy(x.tensor(), to.tensor(), context); },
       [&](const Array& to) { detail::reference::copy(x.tensor(), to.tensor()); });
 }
 
@@ -26,7 +26,7 @@ testing::AssertionResult check_remap(const Array& x, const Array& y, const Sourc
   for (std::size_t axis = 0; axis < lists.size(); ++axis)
     params.sources[axis] = lists[axis].empty() ? nullptr : lists[axis].data();
   return agree(
-      y, [&](const Array& to) { return qk::remap(x.tensor(), to.tensor(), params, context); },
+      y, [&](const Array& to) { return lib::remap(x.tensor(), to.tensor(), params, context); },
       [&](const Array& to) { detail::reference::remap(x.tensor(), to.tensor(), params); });
 }
 
@@ -122,14 +122,14 @@ TEST(MoveContracts, ThreadsChangeNothing) {
 
 TEST(MoveContracts, BadCallsWriteNothing) {
   const Array x = array_of(u8, {3}, {1}), y(u8, {2}), before = y.clone();
-  EXPECT_TRUE(invalid(qk::copy(x.tensor(), y.tensor()), "x", "length 3"));
-  EXPECT_TRUE(invalid(qk::copy(Array(s8, {2}).tensor(), y.tensor()), "y", "type"));
-  EXPECT_TRUE(invalid(qk::copy(y.tensor(), y.tensor()), "y", "overlaps"));
-  EXPECT_TRUE(invalid(qk::remap(x.tensor(), y.tensor(), {}), "sources", "length 2 in y and 3"));
-  EXPECT_TRUE(invalid(qk::remap(Array(u8, {1, 2}).tensor(), y.tensor(), {}), "y", "rank"));
+  EXPECT_TRUE(invalid(lib::copy(x.tensor(), y.tensor()), "x", "length 3"));
+  EXPECT_TRUE(invalid(lib::copy(Array(s8, {2}).tensor(), y.tensor()), "y", "type"));
+  EXPECT_TRUE(invalid(lib::copy(y.tensor(), y.tensor()), "y", "overlaps"));
+  EXPECT_TRUE(invalid(lib::remap(x.tensor(), y.tensor(), {}), "sources", "length 2 in y and 3"));
+  EXPECT_TRUE(invalid(lib::remap(Array(u8, {1, 2}).tensor(), y.tensor(), {}), "y", "rank"));
   for (const std::int32_t bad : {-2, 3}) {
     const std::int32_t sources[] = {0, bad};
-    EXPECT_TRUE(invalid(qk::remap(x.tensor(), y.tensor(), {{sources}}), "sources", "the index"));
+    EXPECT_TRUE(invalid(lib::remap(x.tensor(), y.tensor(), {{sources}}), "sources", "the index"));
   }
   EXPECT_TRUE(same_bytes(y, before));
 }

@@ -43,6 +43,32 @@ TEST_P(Rotary, EveryTailWithAnyPositions) {
   });
 }
 
+TEST_P(Rotary, IsCloseToFloat64) {
+  Trial trial(1);
+  const Array x = bell_array(trial, f32, {50, 16});
+  const Array y(f32, x.shape());
+  const Array cosines(f32, {50, 8});
+  const Array sines(f32, {50, 8});
+  ASSERT_TRUE(succeeded(lib::rotary_tables(cosines.matrix(), sines.matrix())));
+  for (const RotaryPairing pairing : {RotaryPairing::halves, RotaryPairing::neighbours}) {
+    ASSERT_TRUE(succeeded(lib::rotary_embedding(x.tensor(), y.tensor(),
+                                                {cosines.matrix(), sines.matrix(), pairing})));
+    const Values in = x.values();
+    const Values out = y.values();
+    for (std::size_t position = 0; position < 50; ++position) {
+      for (std::size_t pair = 0; pair < 8; ++pair) {
+        const std::size_t a = 16 * position + (pairing == RotaryPairing::halves ? pair : 2 * pair);
+        const std::size_t b = a + (pairing == RotaryPairing::halves ? 8 : 1);
+        const double angle =
+            static_cast<double>(position) * std::pow(1e4, static_cast<double>(pair) / -8);
+        const double bound = 2e-7 * (std::abs(in[a]) + std::abs(in[b]));
+        ASSERT_NEAR(out[a], in[a] * std::cos(angle) - in[b] * std::sin(angle), bound);
+        ASSERT_NEAR(out[b], in[b] * std::cos(angle) + in[a] * std::sin(angle), bound);
+      }
+    }
+  }
+}
+
 TEST(RotaryTables, AreFloat64Rounded) {
   const float given[] = {0.0F, 0.3F, 1024.0F};
   const auto check = [](const Shape& shape, const RotaryFrequencies& frequencies) {

@@ -9,6 +9,7 @@
 #include "support/attention.hpp"
 #include "support/blocks.hpp"
 #include "support/each_isa.hpp"
+#include "support/float_rows.hpp"
 #include "support/random_layer.hpp"
 
 namespace {
@@ -141,6 +142,10 @@ TEST_P(Allocation, NoneInTheOtherOperators) {
 TEST_P(Allocation, NoneInABlockScaledLayerThatHasItsWorkspace) {
   Trial trial(1);
   visit_block_calls(trial, [](const auto& call) { EXPECT_EQ(allocations_in(call), 0U); });
+}
+
+TEST_P(Allocation, NoneInRowsOfFloats) {
+  visit_float_row_calls([](const auto& call) { EXPECT_EQ(allocations_in(call), 0U); });
 }
 
 TEST_P(Allocation, NoneInAttentionThatHasItsWorkspace) {

@@ -163,4 +163,31 @@ RowOutputs::RowOutputs(std::size_t rows, bool symmetric, std::size_t rotation)
       request_{static_cast<float*>(scales_.pointer().address),
                static_cast<std::int32_t*>(zero_points_.pointer().address), symmetric, rotation} {}
 
+void visit_float_row_calls(const std::function<void(const std::function<Status()>&)>& visit) {
+  const Array vast = array_of(f32, {3, 48}, {3e38, 0, -3e38, 1e-40, 3e38});
+  const Array x = array_of(f32, {3, 48}, {1e30, 0, -1, 1e-40, 0});
+  const Array y(f32, {3, 48});
+  const Array codes(s8, {3, 48});
+  const RowOutputs rows(3, false, 16);
+  const Matrix table{x.pointer(), 3, 24};
+  const std::int32_t sources[] = {2, -1, 0};
+  for (const FloatFunction function : float_functions)
+    visit([&] {
+      return lib::float_step(vast.tensor(), vast.tensor(), y.tensor(), {function, Combine::add});
+    });
+  visit([&] {
+    return lib::layer_norm(vast.matrix(), codes.matrix(), {}, {}, {{}, {}, {}, &rows.request()});
+  });
+  visit([&] { return lib::rms_norm(vast.matrix(), y.matrix(), {}); });
+  visit([&] { return lib::group_norm(vast.tensor(), y.tensor(), {6}, {}); });
+  visit([&] { return lib::masked_softmax(vast.tensor(), y.tensor(), {3e38F, true}); });
+  visit([&] { return lib::rotary_embedding(vast.tensor(), y.tensor(), {table, table}); });
+  visit([&] { return lib::rotary_tables({y.pointer(), 1, 48}, {x.pointer(), 1, 48}); });
+  visit([&] { return lib::quantize_rows(x.matrix(), codes.matrix(), rows.request()); });
+  visit([&] { return lib::quantize_weights(x.matrix(), codes.matrix(), rows.request().scales); });
+  visit([&] { return lib::rotate_rows(x.matrix(), y.matrix(), 16); });
+  visit([&] { return lib::copy(x.tensor(), {y.pointer(), {3, 48}, {1, 3}}); });
+  visit([&] { return lib::remap(x.tensor(), y.tensor(), {{sources}}); });
+}
+
 }  // namespace qk::test

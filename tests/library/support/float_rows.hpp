@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include "support/array.hpp"
 #include "support/lib_float_rows.hpp"
@@ -50,6 +51,9 @@ testing::AssertionResult check_masked_softmax(const Array& x, const Array& y,
                                               const Context& context = {});
 testing::AssertionResult check_rotary(const Array& x, const Array& y, const RotaryParams& params,
                                       const Context& context = {});
+
+// Each of these operators, and those that move data, on values that overflow where they may.
+void visit_float_row_calls(const std::function<void(const std::function<Status()>&)>& visit);
 
 // A RowQuantization with its arrays.
 class RowOutputs {

@@ -58,4 +58,13 @@ Status rotary_tables(const Matrix& cosines, const Matrix& sines,
   return qk::rotary_tables(cosines, sines, frequencies, context);
 }
 
+Status copy(const ConstTensor& x, const Tensor& y, const Context& context) {
+  return qk::copy(x, y, context);
+}
+
+Status remap(const ConstTensor& x, const Tensor& y, const RemapParams& params,
+             const Context& context) {
+  return qk::remap(x, y, params, context);
+}
+
 }  // namespace qk::test::lib

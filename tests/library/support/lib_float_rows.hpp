@@ -1,10 +1,12 @@
-// As lib.hpp, for the operators on rows of floats.
+// As lib.hpp, for the operators on rows of floats, and those that move data.
 #pragma once
 
+#include "qk/copy.hpp"
 #include "qk/float_step.hpp"
 #include "qk/masked_softmax.hpp"
 #include "qk/norm.hpp"
 #include "qk/quantize_rows.hpp"
+#include "qk/remap.hpp"
 #include "qk/rotary.hpp"
 
 namespace qk::test::lib {
@@ -31,5 +33,8 @@ Status rotary_embedding(const ConstTensor& x, const Tensor& y, const RotaryParam
                         const Context& context = {});
 Status rotary_tables(const Matrix& cosines, const Matrix& sines,
                      const RotaryFrequencies& frequencies = {}, const Context& context = {});
+Status copy(const ConstTensor& x, const Tensor& y, const Context& context = {});
+Status remap(const ConstTensor& x, const Tensor& y, const RemapParams& params,
+             const Context& context = {});
 
 }  // namespace qk::test::lib
