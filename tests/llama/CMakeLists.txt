@@ -14,7 +14,7 @@ endif()
 # `cases` selects among those of llama_test.py. The arguments after it start the program.
 function(qk_add_llama_test name cases)
   add_test(NAME Llama.${name} COMMAND_EXPAND_LISTS
-           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/llama_test.py ${cases} ${ARGN})
+           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/llama_test.py ${cases} ${ARGN})
   set_tests_properties(Llama.${name} PROPERTIES LABELS llama)
 endfunction()
 
