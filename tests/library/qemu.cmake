@@ -11,9 +11,11 @@ endfunction()
 
 if(under_qemu_aarch64)
   set(as_on_neon ${without_dot_products}:Algorithms.Winograd*:Algorithms.All*)
-  qk_test_on_cpu(cortex-a53 neon "" ${CMAKE_CROSSCOMPILING_EMULATOR})
-  qk_test_on_cpu(cortex-a76 neon_dot ${as_on_neon} ${CMAKE_CROSSCOMPILING_EMULATOR})
-  qk_test_on_cpu(max neon_i8mm ${as_on_neon} ${CMAKE_CROSSCOMPILING_EMULATOR})
+  # Blocking is the same code on every path, so one CPU takes the largest shapes.
+  qk_test_on_cpu(cortex-a53 neon *ManyBlocks* ${CMAKE_CROSSCOMPILING_EMULATOR})
+  qk_test_on_cpu(cortex-a76 neon_dot ${as_on_neon}:*ManyBlocks* ${CMAKE_CROSSCOMPILING_EMULATOR})
+  qk_test_on_cpu(max neon_i8mm ${as_on_neon}:Ribbons.*:BlockDense.*:Stage.FixedPoint*
+                 ${CMAKE_CROSSCOMPILING_EMULATOR})
   # Here the portable path has no SSE2 to borrow from, as on every other architecture.
   qk_add_selection(Qemu/portable Digest*/portable:Convert.*/portable:Pooling.*/portable library_tests)
 elseif(qk_native_x86_linux AND NOT qk_sanitized)
@@ -21,8 +23,10 @@ elseif(qk_native_x86_linux AND NOT qk_sanitized)
   find_program(QK_QEMU_X86_64 qemu-x86_64)
   if(QK_QEMU_X86_64)
     set(qemu_x86_64 ${QK_QEMU_X86_64})
-    # The largest cases run natively, on the very same instructions.
-    qk_test_on_cpu(Nehalem portable *ManyBlocks*:*EveryTie*:Algorithms.All* ${qemu_x86_64})
+    # The very same instructions run natively. Here it is enough to reach each kernel, to show that
+    # none is too new for the CPU.
+    set(large *ManyBlocks*:*EveryTie*:Algorithms.All*:Stage.*:ExactSums.*:Conv.Random*:Dense.Random*)
+    qk_test_on_cpu(Nehalem portable ${large}:ConvTranspose.Random*:${without_dot_products} ${qemu_x86_64})
   else()
     qk_leave_out("the tests on an old x86 CPU, which need qemu-x86_64")
   endif()
