@@ -79,7 +79,7 @@ TEST_P(DigestOfMoves, IsThatOfTheReference) {
     outputs.add("remap", check_remap(x, picked, {random_sources(trial, 41, 37), {}}, &fill),
                 picked);
   }
-  EXPECT_EQ(outputs.hash(), 0x1U);
+  EXPECT_EQ(outputs.hash(), 0x300653EF0104B996U);
 }
 
 TEST(MoveByLists, WorkedPaddingAndFlip) {
