@@ -54,7 +54,7 @@ void Arguments::describe_float_step(const Problem& p) {
   const qk::FloatStep step = float_step_of(p.step);
   if (p.apart) return;
   stage.float_step = qk::stage_step(step);
-  if (step.combine == qk::Combine::none) return;
+  if (step.combine == qk::FloatCombine::none) return;
   dense_extras.residual = y_matrix;
   conv_extras.residual = y_image;
   dense_extras.residual.data = conv_extras.residual.data = p.operand.data<float>();

@@ -85,7 +85,7 @@ struct FloatCall {
   }
 
   void weights() const {
-    const qk::WeightQuantizeParams params{0, rows.rotation};
+    const qk::QuantizeWeightsParams params{0, rows.rotation};
     if (context == nullptr)
       return qk::detail::reference::quantize_weights(matrix(x.data), y_matrix(), rows.scales,
                                                      params);
@@ -97,15 +97,16 @@ struct FloatCall {
 
 qk::FloatStep float_step_of(Step step) {
   using qk::FloatFunction;
-  static constexpr qk::FloatStep from_gelu_on[] = {{FloatFunction::gelu},
-                                                   {FloatFunction::gelu_tanh},
-                                                   {FloatFunction::silu},
-                                                   {FloatFunction::sigmoid},
-                                                   {FloatFunction::tanh},
-                                                   {FloatFunction::exp},
-                                                   {FloatFunction::erf},
-                                                   {FloatFunction::silu, qk::Combine::multiply},
-                                                   {FloatFunction::identity, qk::Combine::add}};
+  static constexpr qk::FloatStep from_gelu_on[] = {
+      {FloatFunction::gelu},
+      {FloatFunction::gelu_tanh},
+      {FloatFunction::silu},
+      {FloatFunction::sigmoid},
+      {FloatFunction::tanh},
+      {FloatFunction::exp},
+      {FloatFunction::erf},
+      {FloatFunction::silu, qk::FloatCombine::multiply},
+      {FloatFunction::identity, qk::FloatCombine::add}};
   if (step < Step::gelu) throw std::runtime_error("the row needs a float step");
   return from_gelu_on[static_cast<int>(step) - static_cast<int>(Step::gelu)];
 }
@@ -115,8 +116,9 @@ void run_float_step(const Problem& p, const qk::ConstTensor& x, const qk::Tensor
   const qk::FloatStep step = float_step_of(p.step);
   const qk::ConstTensor operand{p.operand.data<float>(), y.shape};
   if (context == nullptr) return qk::detail::reference::float_step(x, operand, y, step);
-  require_ok(step.combine == qk::Combine::none ? qk::float_step(x, y, step, *context)
-                                               : qk::float_step(x, operand, y, step, *context));
+  require_ok(step.combine == qk::FloatCombine::none
+                 ? qk::float_step(x, y, step, *context)
+                 : qk::float_step(x, operand, y, step, *context));
 }
 
 void run_float_rows(const Problem& p, Bytes& output, const qk::Context* context) {

@@ -69,7 +69,7 @@ struct Codes {
 class Linear {
  public:
   Linear(std::size_t inputs, std::size_t outputs, qk::FloatStep step, std::minstd_rand& random)
-      : adds_(step.combine == qk::Combine::add) {
+      : adds_(step.combine == qk::FloatCombine::add) {
     const std::vector<float> w = random_values(outputs * inputs, random);
     const std::vector<float> bias = random_values(outputs, random);
     std::vector<std::int8_t> codes(w.size());
@@ -148,7 +148,7 @@ class EncoderBlock {
   }
 
  private:
-  static constexpr qk::FloatStep residual{qk::FloatFunction::identity, qk::Combine::add};
+  static constexpr qk::FloatStep residual{qk::FloatFunction::identity, qk::FloatCombine::add};
 
   Linear qkv_;
   Linear output_;

@@ -13,8 +13,8 @@ namespace llama {
 namespace {
 
 constexpr std::size_t activation_block = 32;  // Of every GGUF type.
-constexpr qk::FloatStep residual{qk::FloatFunction::identity, qk::Combine::add};
-constexpr qk::FloatStep swiglu{qk::FloatFunction::silu, qk::Combine::multiply};
+constexpr qk::FloatStep residual{qk::FloatFunction::identity, qk::FloatCombine::add};
+constexpr qk::FloatStep swiglu{qk::FloatFunction::silu, qk::FloatCombine::multiply};
 
 // A view into the rows of a projection.
 qk::Tensor heads_in(std::vector<float>& rows, std::size_t heads, std::size_t tokens,
@@ -109,7 +109,7 @@ Decoder::Input Decoder::normalize(const qk::Matrix& x, const std::vector<float>&
 
 void Decoder::multiply(const Input& x, const Linear& linear, float* y, const qk::FloatStep& step) {
   const std::size_t rows = x.floats.rows;
-  const bool combines = step.combine != qk::Combine::none;
+  const bool combines = step.combine != qk::FloatCombine::none;
   const float* const bias = linear.bias.empty() ? nullptr : linear.bias.data();
   if (linear.floats.empty()) {
     const qk::Matrix result{y, rows, linear.outputs};

@@ -23,13 +23,13 @@ struct BlockDenseParams {
 
 // What quantize_blocks wrote.
 struct BlockCodes {
-  ConstMatrix codes;    // int8, from -127 to 127.
-  const float* scales;  // [row][block], without gaps.
-  std::size_t block;    // The weights' activation_block().
+  ConstMatrix codes;       // int8, from -127 to 127.
+  const float* scales;     // [row][block], without gaps.
+  std::size_t block_size;  // The weights' activation_block().
 
   // As an aggregate, it would also take the braces of a matrix.
-  QK_INLINE BlockCodes(const ConstMatrix& matrix, const float* block_scales, std::size_t block_size)
-      : codes(matrix), scales(block_scales), block(block_size) {}
+  QK_INLINE BlockCodes(const ConstMatrix& matrix, const float* block_scales, std::size_t size)
+      : codes(matrix), scales(block_scales), block_size(size) {}
 };
 
 inline namespace QK_BUILD {
@@ -47,10 +47,11 @@ inline Status block_dense(const ConstMatrix& x, const BlockWeights& weights, con
 inline Status block_dense(const BlockCodes& x, const BlockWeights& weights, const Matrix& y,
                           const BlockDenseParams& params = {}, const Context& context = {});
 
-// Gives each `block` floats of a row, from 16 to 256, symmetric int8 codes and a scale. A block
-// that is not finite gets a NaN scale, and so makes its row's results NaN. Needs no workspace.
+// Gives each `block_size` floats of a row, from 16 to 256, symmetric int8 codes and a scale. A
+// block that is not finite gets a NaN scale, and so makes its row's results NaN. Needs no
+// workspace.
 inline Status quantize_blocks(const ConstMatrix& x, const Matrix& codes, float* scales,
-                              std::size_t block, const Context& context = {});
+                              std::size_t block_size, const Context& context = {});
 
 }  // namespace QK_BUILD
 
@@ -67,14 +68,14 @@ inline Fault check_rows(const char* name, size_t rows, size_t needed) {
 
 inline Fault resolve_block_codes(const BlockCodes& given, size_t depth, Strided& codes,
                                  Strided& scales) {
-  if (given.block < smallest_block || given.block > largest_block)
-    return unsupported("block", "is %, and must be from 16 to 256", given.block);
+  if (given.block_size < smallest_block || given.block_size > largest_block)
+    return unsupported("block_size", "is %, and must be from 16 to 256", given.block_size);
   if (given.codes.data.type != Type::int8) return invalid("codes", "type must be int8");
   if (given.codes.columns != depth)
     return invalid("codes", "has % columns, and needs %", given.codes.columns, depth);
   QK_TRY(resolve("codes", as_image(given.codes), codes));
   return resolve("scales",
-                 ConstTensor{given.scales, {given.codes.rows, divide_up(depth, given.block)}},
+                 ConstTensor{given.scales, {given.codes.rows, divide_up(depth, given.block_size)}},
                  scales);
 }
 
@@ -90,7 +91,7 @@ inline Fault finish_block_dense(const Strided& x, const Strided& scales, const S
   QK_TRY(check_rows("y", y.rows, x.shape[width_axis]));
   QK_TRY(resolve_bias(params.bias, outputs, bias));
   QK_TRY(check_float_step("step", params.step));
-  if (params.step.combine != Combine::none) {
+  if (params.step.combine != FloatCombine::none) {
     QK_TRY(resolve_floats("operand", params.operand, outputs, operand));
     QK_TRY(check_rows("operand", params.operand.rows, y.rows));
     QK_TRY(check_apart_or_same(out, operand));
@@ -145,8 +146,9 @@ inline Status block_dense(const BlockCodes& x, const BlockWeights& weights, cons
   Strided scales{};
   QK_TRY(resolve_weights(weights, packed));
   if (params.keep_floats) return invalid("keep_floats", "is set, and x is already quantized");
-  if (x.block != weights.activation_block())
-    return invalid("block", "is %, and the weights need %", x.block, weights.activation_block());
+  if (x.block_size != weights.activation_block())
+    return invalid("block_size", "is %, and the weights need %", x.block_size,
+                   weights.activation_block());
   QK_TRY(resolve_block_codes(x, weights.input_channels(), codes, scales));
   for (size_t row = 0; codes.elements != 0 && row < x.codes.rows; ++row) {
     if (std::memchr(matrix_row(codes, row), 0x80, x.codes.columns) != nullptr)
@@ -156,14 +158,14 @@ inline Status block_dense(const BlockCodes& x, const BlockWeights& weights, cons
 }
 
 inline Status quantize_blocks(const ConstMatrix& x, const Matrix& codes, float* scales,
-                              std::size_t block, const Context& context) {
+                              std::size_t block_size, const Context& context) {
   using namespace detail;
   Strided in{};
   Strided out{};
   Strided out_scales{};
   QK_TRY(resolve_floats("x", x, x.columns, in));
   QK_TRY(check_rows("codes", codes.rows, x.rows));
-  QK_TRY(resolve_block_codes({codes, scales, block}, x.columns, out, out_scales));
+  QK_TRY(resolve_block_codes({codes, scales, block_size}, x.columns, out, out_scales));
   if (overlap(out, in) || overlap(out, out_scales))
     return invalid("codes", "overlap x or the scales");
   if (overlap(out_scales, in)) return invalid("scales", "overlap x");
@@ -172,7 +174,7 @@ inline Status quantize_blocks(const ConstMatrix& x, const Matrix& codes, float* 
   run_ranges(context, x.rows, in.elements / 2, [&](Range rows, size_t /*worker*/) {
     const QuietFloats quiet;
     for (size_t row = rows.begin; row < rows.end; ++row) {
-      kernels.quantize(matrix_row(in, row), x.columns, block, matrix_row(out, row),
+      kernels.quantize(matrix_row(in, row), x.columns, block_size, matrix_row(out, row),
                        out_scales.data + row * out_scales.strides[0]);
     }
   });

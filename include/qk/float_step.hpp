@@ -25,7 +25,8 @@ inline Status float_step(const ConstTensor& x, const Tensor& y, const FloatStep&
                          const Context& context) {
   using namespace detail;
   QK_TRY(check_float_step("step", step));
-  if (step.combine != Combine::none) return invalid("step", "combines, so it needs an operand");
+  if (step.combine != FloatCombine::none)
+    return invalid("step", "combines, so it needs an operand");
   QK_TRY(check_float32("x", x.data.type));
   QK_TRY(check_float32("y", y.data.type));
   Strided in{};
@@ -39,7 +40,7 @@ inline Status float_step(const ConstTensor& x, const ConstTensor& operand, const
                          const FloatStep& step, const Context& context) {
   using namespace detail;
   QK_TRY(check_float_step("step", step));
-  if (step.combine == Combine::none)
+  if (step.combine == FloatCombine::none)
     return invalid("step", "has an operand, so it must add or multiply");
   QK_TRY(check_float32("x", x.data.type));
   QK_TRY(check_float32("operand", operand.data.type));

@@ -17,7 +17,7 @@ struct MaskedSoftmaxParams {
   // it sees one fewer.
   bool causal = false;
   // How many elements of each row are not padding. int32, and broadcasts to x's other axes.
-  ConstTensor lengths{};
+  ConstTensor key_counts{};
   ConstTensor mask{};  // Added after the scale. float32, and broadcasts to x.
 };
 
@@ -38,16 +38,16 @@ struct MaskedViews {
   Strided x;
   Strided y;
   Strided mask;
-  Strided lengths;
+  Strided key_counts;
 };
 
 inline Fault resolve_masks(const MaskedSoftmaxParams& params, MaskedViews& views) {
   const Strided& x = views.x;
   if (params.causal && x.rank < 2) return invalid("causal", "needs two axes, and x has %", x.rank);
-  if (is_present(params.lengths)) {
-    QK_TRY(resolve_row_numbers("lengths", params.lengths, x, signed_size(x.shape[x.rank - 1]),
-                               views.lengths));
-    QK_TRY(check_apart(views.y, views.lengths));
+  if (is_present(params.key_counts)) {
+    QK_TRY(resolve_row_numbers("key_counts", params.key_counts, x, signed_size(x.shape[x.rank - 1]),
+                               views.key_counts));
+    QK_TRY(check_apart(views.y, views.key_counts));
   }
   if (!is_present(params.mask)) return {};
   QK_TRY(check_float32("mask", params.mask.data.type));
@@ -63,7 +63,7 @@ inline void softmax_rows(const MaskedViews& views, const MaskedSoftmaxParams& pa
   const size_t last = views.x.rank - 1;
   const size_t columns = views.x.shape[last];
   const size_t together = clamped<size_t>(2 * piece_columns / columns, 1, most_swept_rows);
-  RowCursor<4> at({&views.x, &views.mask, &views.y, &views.lengths}, rows.begin);
+  RowCursor<4> at({&views.x, &views.mask, &views.y, &views.key_counts}, rows.begin);
   MaskedRows some{{}, 0, columns, params.scale, views.mask.strides[last] == 0};
   for (size_t row = rows.begin; row < rows.end; row += together) {
     some.count = lesser(together, rows.end - row);
@@ -71,7 +71,7 @@ inline void softmax_rows(const MaskedViews& views, const MaskedSoftmaxParams& pa
       size_t visible = columns;
       if (params.causal)
         visible -= lesser(columns, views.x.shape[last - 1] - 1 - at.index(last - 1));
-      if (views.lengths.data != nullptr)
+      if (views.key_counts.data != nullptr)
         visible = lesser(visible, static_cast<size_t>(read_int32(at.row(3))));
       some.rows[i] = {at.row(0), at.row(1), at.row(2), visible};
     }

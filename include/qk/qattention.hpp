@@ -10,7 +10,7 @@
 namespace qk {
 
 // The type of a tensor between two steps. A float32 one has no quantization.
-struct Intermediate {
+struct AttentionIntermediate {
   Type type = Type::float32;
   Quantization quantization{};
 };
@@ -29,13 +29,13 @@ struct QAttentionParams {
   Quantization v{};
   Quantization y{};  // For 8-bit output.
   AttentionParams attention{};
-  Intermediate probabilities{Type::uint8, {1.0F / 255, 0}};  // 8-bit.
-  Intermediate scores{};
+  AttentionIntermediate probabilities{Type::uint8, {1.0F / 255, 0}};  // 8-bit.
+  AttentionIntermediate scores{};
   float gain = 1.0F;
-  const LookupTable* table = nullptr;  // For 8-bit scores.
-  Quantization mask{};                 // For an 8-bit mask, which needs 8-bit scores,
-  Intermediate masked_scores{};        // and an 8-bit sum.
-  bool integer_softmax = false;        // Needs 8-bit scores, a scale of 1 and no float mask.
+  const LookupTable* table = nullptr;     // For 8-bit scores.
+  Quantization mask{};                    // For an 8-bit mask, which needs 8-bit scores,
+  AttentionIntermediate masked_scores{};  // and an 8-bit sum.
+  bool integer_softmax = false;           // Needs 8-bit scores, a scale of 1 and no float mask.
 };
 
 inline namespace QK_BUILD {
@@ -64,7 +64,7 @@ inline Fault check_static_sizes(const KeyValueShape& kv) {
   return {};
 }
 
-inline Fault check_intermediate(const char* name, const Intermediate& tensor) {
+inline Fault check_intermediate(const char* name, const AttentionIntermediate& tensor) {
   if (tensor.type == Type::float32) return {};
   if (!is_8_bit(tensor.type)) return invalid(name, "type must be int8, uint8 or float32");
   return check_quantization(name, tensor.quantization, tensor.type);
@@ -72,9 +72,9 @@ inline Fault check_intermediate(const char* name, const Intermediate& tensor) {
 
 // The steps between the two products.
 inline Fault plan_softmax(const QAttentionParams& params, StaticAttention& call) {
-  const Intermediate& probabilities = params.probabilities;
+  const AttentionIntermediate& probabilities = params.probabilities;
   QK_TRY(check_quantization("probabilities", probabilities.quantization, probabilities.type));
-  Intermediate scores = params.scores;
+  AttentionIntermediate scores = params.scores;
   if (params.table != nullptr) {
     if (!is_8_bit(scores.type) || params.table->x_type != scores.type)
       return invalid("table", "its input type differs from that of the scores");
@@ -84,7 +84,7 @@ inline Fault plan_softmax(const QAttentionParams& params, StaticAttention& call)
   }
   const bool has_float_mask = call.mask.rank != 0 && call.mask.type == Type::float32;
   if (call.mask.rank != 0 && !has_float_mask) {
-    const Intermediate& sum = params.masked_scores;
+    const AttentionIntermediate& sum = params.masked_scores;
     QK_TRY(check_quantization("mask", params.mask, call.mask.type));
     if (!is_8_bit(scores.type)) return invalid("mask", "is 8-bit, and the scores are float32");
     QK_TRY(check_quantization("masked_scores", sum.quantization, sum.type));

@@ -9,7 +9,7 @@
 
 namespace qk {
 
-struct WeightQuantizeParams {
+struct QuantizeWeightsParams {
   int axis = 0;              // Of the output channels: 0 for weights [n, k], and 1 for [k, n].
   std::size_t rotation = 0;  // Along k, as the layer's input has it in RowQuantization.
 };
@@ -24,7 +24,7 @@ inline Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuan
 // Symmetric codes for pack_dense, with a scale for each output channel. y is [n, k] for either
 // axis.
 inline Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
-                               const WeightQuantizeParams& params = {},
+                               const QuantizeWeightsParams& params = {},
                                const Context& context = {});
 
 // The rotation alone, from float32 to float32, with the same limit. It is its own inverse. y may be
@@ -114,7 +114,7 @@ inline Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuan
 }
 
 inline Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
-                               const WeightQuantizeParams& params, const Context& context) {
+                               const QuantizeWeightsParams& params, const Context& context) {
   std::size_t axis = 0;
   QK_TRY(detail::resolve_axis(params.axis, 2, axis));
   return detail::quantize_matrix("weights", weights, axis == 1, y,

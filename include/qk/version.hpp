@@ -2,7 +2,7 @@
 #pragma once
 
 #define QK_VERSION_MAJOR 0
-#define QK_VERSION_MINOR 1
+#define QK_VERSION_MINOR 2
 #define QK_VERSION_PATCH 0
 
 // For comparisons: 1.2.3 is 10203.

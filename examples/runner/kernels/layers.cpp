@@ -60,7 +60,7 @@ std::shared_ptr<const Layer> make_layer(Site& site, qk::PackedWeights weights) {
     options.residual = &add;
   }
   if (fusion.step.function != qk::FloatFunction::identity ||
-      fusion.step.combine != qk::Combine::none)
+      fusion.step.combine != qk::FloatCombine::none)
     options.float_step = qk::stage_step(fusion.step);
 
   qk::OutputStage stage = checked(qk::output_stage(

@@ -195,7 +195,8 @@ void fuse_float_step(Graph& /*graph*/, Node& node) {
     qk::FloatStep& step = layer->fusion.step;
     if (!combines && step.function != Function::identity) return;
     if (!combines) step.function = function;
-    if (combines) step.combine = node.is("Add") ? qk::Combine::add : qk::Combine::multiply;
+    if (combines)
+      step.combine = node.is("Add") ? qk::FloatCombine::add : qk::FloatCombine::multiply;
     if (combines) layer->set_input(slot::residual, node.input(1 - i));
     return absorb(*layer, node);
   }

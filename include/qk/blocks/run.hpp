@@ -230,7 +230,7 @@ class BlockWorker {
   void write(Range span) const {
     const FloatStep& step = call_.step;
     const bool only_clamps =
-        step.function == FloatFunction::identity && step.combine == Combine::none;
+        step.function == FloatFunction::identity && step.combine == FloatCombine::none;
     const Plane waiting{reinterpret_cast<Byte*>(sums(0)), 4 * block_sums_stride, 4};
     const Plane y = plane_from(call_.y, rows_.begin, span.begin);
     const float* const bias = call_.bias != nullptr ? call_.bias + span.begin : nullptr;
@@ -238,7 +238,7 @@ class BlockWorker {
         float_finish(1.0F, bias, only_clamps ? step.activation : Activation{}), waiting,
         only_clamps ? y : waiting, rows_.size(), span.size());
     if (only_clamps) return;
-    const Plane operand = step.combine == Combine::none
+    const Plane operand = step.combine == FloatCombine::none
                               ? waiting
                               : plane_from(call_.operand, rows_.begin, span.begin);
     float_step_kernels_for(call_.isa)->apply(

@@ -17,7 +17,7 @@ enum class FloatFunction {
 };
 
 // What a step does with a second tensor.
-enum class Combine {
+enum class FloatCombine {
   none,
   add,       // A residual.
   multiply,  // Gating: with silu, this is SwiGLU.
@@ -26,7 +26,7 @@ enum class Combine {
 // y = activation(combine(function(x), the second tensor))
 struct FloatStep {
   FloatFunction function = FloatFunction::identity;
-  Combine combine = Combine::none;
+  FloatCombine combine = FloatCombine::none;
   Activation activation{};
 };
 

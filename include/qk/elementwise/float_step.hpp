@@ -13,7 +13,7 @@ inline namespace QK_BUILD {
 inline Fault check_float_step(const char* name, const FloatStep& step) {
   if (step.function < FloatFunction::identity || step.function > FloatFunction::erf)
     return invalid(name, "function % is unknown", step.function);
-  if (step.combine < Combine::none || step.combine > Combine::multiply)
+  if (step.combine < FloatCombine::none || step.combine > FloatCombine::multiply)
     return invalid(name, "combine % is unknown", step.combine);
   return check_activation(step.activation);
 }
@@ -23,7 +23,7 @@ inline void run_float_step(const FloatStep& step, const Strided& x, const Stride
                            const Strided& y, Isa isa, const Context& context) {
   if (y.elements == 0) return;
   const FloatStepKernels& kernels = *float_step_kernels_for(isa);
-  if (step.combine == Combine::none) {
+  if (step.combine == FloatCombine::none) {
     return map_unary<QuietFloats>(x, y, isa, context,
                                   [&](const Byte* from, Byte* to, size_t count) {
                                     kernels.apply(step, {from, 0, nullptr, 0, to, 0, 1, count});
@@ -63,7 +63,7 @@ inline Fault prepare_float_step(const FloatStep& step, Isa isa, Fusion& fusion, 
   fusion.float_step = step;
   fusion.float_kernels = float_step_kernels_for(isa);
   stage.fuse = fuse_float_step;
-  stage.has_residual = step.combine != Combine::none;
+  stage.has_residual = step.combine != FloatCombine::none;
   return {};
 }
 

@@ -13,7 +13,7 @@ QK_INLINE Real function_of(Real x) {
 template <FloatFunction function>
 inline void step_rows(const FloatStep& step, const FloatStepRows& given) {
   const FloatStepRows at = given;  // Stores to y cannot alias a local copy.
-  const Combine combine = step.combine;
+  const FloatCombine combine = step.combine;
   const bool clamps = !is_unbounded(step.activation.min) || !is_unbounded(step.activation.max);
   const Floats low = splat(float_bound(step.activation.min));
   const Floats high = splat(float_bound(step.activation.max));
@@ -24,19 +24,19 @@ inline void step_rows(const FloatStep& step, const FloatStepRows& given) {
     size_t i = 0;
     for (; i + 4 * batch_lanes <= bytes; i += 4 * batch_lanes) {
       FloatBatch values = function_of<function>(load_batch(x + i));
-      if (combine != Combine::none) {
+      if (combine != FloatCombine::none) {
         const FloatBatch operands = load_batch(at.operand + row * at.operand_stride + i);
-        values = combine == Combine::add ? add(values, operands) : mul(values, operands);
+        values = combine == FloatCombine::add ? add(values, operands) : mul(values, operands);
       }
       if (clamps) values = clamp(values, low, high);
       store_batch(y + i, same_nan(values));
     }
     for (; i < bytes; i += vector_bytes) {
       Floats value = function_of<function>(as_floats(load_some(x + i, bytes - i)));
-      if (combine != Combine::none) {
+      if (combine != FloatCombine::none) {
         const Floats operand =
             as_floats(load_some(at.operand + row * at.operand_stride + i, bytes - i));
-        value = combine == Combine::add ? add(value, operand) : mul(value, operand);
+        value = combine == FloatCombine::add ? add(value, operand) : mul(value, operand);
       }
       if (clamps) value = clamp(value, low, high);
       store_some(y + i, same_nan(value), bytes - i);

@@ -40,9 +40,9 @@ inline Fault prepare_stage_step(const StageOptions& options, Isa isa, Fusion& fu
                                 Stage& stage) {
   const FloatStep& step = options.float_step.step;
   if (options.float_step.detail_prepare == nullptr) {
-    const bool does_nothing = step.function == FloatFunction::identity &&
-                              step.combine == Combine::none && is_unbounded(step.activation.min) &&
-                              is_unbounded(step.activation.max);
+    const bool does_nothing =
+        step.function == FloatFunction::identity && step.combine == FloatCombine::none &&
+        is_unbounded(step.activation.min) && is_unbounded(step.activation.max);
     return does_nothing ? Fault{} : invalid("float_step", "must be made by qk::stage_step");
   }
   if (stage.type != Type::float32) return invalid("float_step", "needs float32 output");

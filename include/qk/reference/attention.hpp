@@ -101,12 +101,12 @@ inline void qattention(const ConstTensor& q, const ConstTensor& k, const ConstTe
   visit_queries(q, k, v, y, params.attention, [&](const Query& query) {
     std::vector<float> floats(query.keys);
     std::vector<std::uint8_t> codes(query.keys);
-    const auto row = [&](const Intermediate& kind) {
+    const auto row = [&](const AttentionIntermediate& kind) {
       void* const address =
           kind.type == Type::float32 ? static_cast<void*>(floats.data()) : codes.data();
       return Tensor{{address, kind.type}, {1, query.keys}};
     };
-    Intermediate now = params.scores;
+    AttentionIntermediate now = params.scores;
     reference::qmatmul(query.q, query.k_transposed(), row(now),
                        {params.q, params.k, now.quantization, {}, params.gain});
     if (params.table != nullptr) {
@@ -118,7 +118,7 @@ inline void qattention(const ConstTensor& q, const ConstTensor& k, const ConstTe
                       {now.quantization, params.mask, params.masked_scores.quantization});
       now = params.masked_scores;
     }
-    const Intermediate& p = params.probabilities;
+    const AttentionIntermediate& p = params.probabilities;
     if (params.integer_softmax) {
       reference::qsoftmax(row(now), row(p), {now.quantization, p.quantization});
     } else {

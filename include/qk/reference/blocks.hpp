@@ -197,7 +197,7 @@ void block_dense(const ConstMatrix& x, const Desc& desc, const Matrix& y,
             std::fma(block_term(&weights[i], &codes[row * depth + i], (std::min)(block, depth - i)),
                      scales[row * row_scales + i / shared], sum);
       }
-      const float operand = params.step.combine == Combine::none
+      const float operand = params.step.combine == FloatCombine::none
                                 ? 0.0F
                                 : read_as<float>(params.operand.data.address,
                                                  offset_in(params.operand, row, channel));

@@ -19,8 +19,8 @@ inline float function_value(FloatFunction function, float x) {
 
 inline float step_value(const FloatStep& step, float x, float operand) {
   float value = function_value(step.function, x);
-  if (step.combine == Combine::add) value = f32(value + operand);
-  if (step.combine == Combine::multiply) value = f32(value * operand);
+  if (step.combine == FloatCombine::add) value = f32(value + operand);
+  if (step.combine == FloatCombine::multiply) value = f32(value * operand);
   return same_nan(clamp_real(value, step.activation));
 }
 

@@ -16,9 +16,9 @@ inline bool is_visible(const Dims& shape, const Index& index, const MaskedSoftma
   const std::size_t last = index.rank - 1;
   const std::size_t key = index.at[last];
   if (params.causal && key + shape[last - 1] > index.at[last - 1] + shape[last]) return false;
-  if (params.lengths.data.address == nullptr) return true;
-  const std::size_t offset = offset_in(params.lengths, index_of_row(index));
-  return key < static_cast<std::size_t>(read_code(params.lengths.data, offset));
+  if (params.key_counts.data.address == nullptr) return true;
+  const std::size_t offset = offset_in(params.key_counts, index_of_row(index));
+  return key < static_cast<std::size_t>(read_code(params.key_counts.data, offset));
 }
 
 inline void masked_softmax(const ConstTensor& x, const Tensor& y,

@@ -75,7 +75,7 @@ inline void rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotat
 }
 
 inline void quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
-                             const WeightQuantizeParams& params = {}) {
+                             const QuantizeWeightsParams& params = {}) {
   const bool transposed = axis_from_front(params.axis, 2) == 1;
   std::vector<float> values(y.columns);
   for (std::size_t n = 0; n < y.rows; ++n) {

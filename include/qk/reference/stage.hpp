@@ -28,7 +28,7 @@ struct Stage {
 
 inline bool takes_residual(const Stage& stage) {
   return stage.options.residual != nullptr ||
-         stage.options.float_step.step.combine != Combine::none;
+         stage.options.float_step.step.combine != FloatCombine::none;
 }
 
 // TFLite's operators differ in how they scale their sums.

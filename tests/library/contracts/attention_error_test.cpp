@@ -140,7 +140,7 @@ TEST(AttentionErrors, StaticSteps) {
   const LookupTable table{s8};
   const std::uint8_t codes[5] = {};
   const float mask[5] = {};
-  const Intermediate bytes{u8, {1.0F, 0}};
+  const AttentionIntermediate bytes{u8, {1.0F, 0}};
   QK_EXPECT_INVALID(Call, "k", c.params.k.scale = 0.0F);
   QK_EXPECT_INVALID(Call, "y", c.params.y.zero_point = 256);
   QK_EXPECT_INVALID(Call, "gain", c.params.gain = NAN);

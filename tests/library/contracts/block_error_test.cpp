@@ -98,9 +98,9 @@ TEST(BlockErrors, Calls) {
   QK_EXPECT_INVALID(BlockLayerCall, "y", c.y.data.address = c.layer.memory.data() + 128);
   QK_EXPECT_INVALID(BlockLayerCall, "y", c.params.bias = floats_in(c.output));
   QK_EXPECT_INVALID(BlockLayerCall, "step", c.params.operand = c.y);
-  QK_EXPECT_INVALID(BlockLayerCall, "operand", c.params.step.combine = Combine::add);
+  QK_EXPECT_INVALID(BlockLayerCall, "operand", c.params.step.combine = FloatCombine::add);
   QK_EXPECT_INVALID(BlockLayerCall, "workspace", c.context.workspace = {c.codes, sizeof c.codes});
-  QK_EXPECT_INVALID(BlockLayerCall, "block", c.shares = true; c.shared.block = 64);
+  QK_EXPECT_INVALID(BlockLayerCall, "block_size", c.shares = true; c.shared.block_size = 64);
   QK_EXPECT_INVALID(BlockLayerCall, "codes", c.shares = true; c.codes[1][31] = -128);
   QK_EXPECT_INVALID(BlockLayerCall, "scales", c.shares = true; c.shared.scales = nullptr);
   QK_EXPECT_INVALID(BlockLayerCall, "keep_floats", c.shares = c.params.keep_floats = true);
@@ -109,7 +109,7 @@ TEST(BlockErrors, Calls) {
   const Matrix codes{c.codes[0], 2, 32};
   EXPECT_TRUE(invalid(lib::read_block_rows(c.layer.weights, 2, {c.inputs[0], 2, 32}), "first",
                       "2 rows from 2"));
-  EXPECT_TRUE(unsupported(lib::quantize_blocks(c.x, codes, c.scales, 8), "block"));
+  EXPECT_TRUE(unsupported(lib::quantize_blocks(c.x, codes, c.scales, 8), "block_size"));
   EXPECT_TRUE(
       invalid(lib::quantize_blocks(c.x, {c.codes[0], 1, 32}, c.scales, 32), "codes", "rows"));
   EXPECT_TRUE(invalid(lib::quantize_blocks(c.x, codes, c.inputs[1], 32), "scales", "overlap"));

@@ -32,7 +32,7 @@ class FloatRowOutputs : OutputHash {
     for (const FloatFunction function : float_functions)
       add("float_step", check_float_step(x, nullptr, y, {function}), y);
     add("gating",
-        check_float_step(wide_, &wide_, floats_, {FloatFunction::silu, Combine::multiply},
+        check_float_step(wide_, &wide_, floats_, {FloatFunction::silu, FloatCombine::multiply},
                          context_),
         floats_);
   }

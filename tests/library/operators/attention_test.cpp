@@ -65,7 +65,7 @@ void check_static_heads(Trial& trial, const HeadSizes& sizes) {
   if (trial.one_in(2)) heads.y = random_reals(trial, heads.y.shape(), Strides::gaps);
   const auto codes = [&](float scale) {
     const Type type = trial.byte_type();
-    return Intermediate{type, {scale, middle_code(type) + trial.integer(-20, 20)}};
+    return AttentionIntermediate{type, {scale, middle_code(type) + trial.integer(-20, 20)}};
   };
   QAttentionParams params;
   params.q = trial.quantization(heads.q.type(), Scales::ordinary);
@@ -80,7 +80,7 @@ void check_static_heads(Trial& trial, const HeadSizes& sizes) {
   Type mask_type = f32;
   if (!trial.one_in(4)) {
     params.scores = codes(0.05F);
-    const Intermediate scaled = codes(0.03F);
+    const AttentionIntermediate scaled = codes(0.03F);
     table = *lib::lookup_table(params.scores.type, scaled.type,
                                {params.scores.quantization, scaled.quantization},
                                [](double x) { return x / 2; });

@@ -21,9 +21,9 @@ void check_block_call(Trial& trial, const BlockLayer& layer, std::size_t rows,
   BlockDenseParams params{trial.one_in(2) ? floats_in(bias) : nullptr, {}, {}, keep_floats};
   if (trial.one_in(2)) {
     params.step = {trial.pick({FloatFunction::identity, FloatFunction::silu}),
-                   trial.pick({Combine::none, Combine::add, Combine::multiply}),
+                   trial.pick({FloatCombine::none, FloatCombine::add, FloatCombine::multiply}),
                    trial.activation(1.0F)};
-    if (params.step.combine != Combine::none)
+    if (params.step.combine != FloatCombine::none)
       params.operand = (trial.one_in(2) ? y : operand).matrix();
   }
   ASSERT_TRUE(check_block_dense(x, layer, y, params))

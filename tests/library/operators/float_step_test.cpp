@@ -12,7 +12,8 @@ QK_SUITE_ON_EACH_ISA(FloatSteps);
 
 FloatStep random_step(Trial& trial) {
   return {float_functions[trial.size(0, 7)],
-          trial.pick({Combine::none, Combine::add, Combine::multiply}), trial.activation(0.05F)};
+          trial.pick({FloatCombine::none, FloatCombine::add, FloatCombine::multiply}),
+          trial.activation(0.05F)};
 }
 
 double in_double(FloatFunction function, double x) {
@@ -75,7 +76,7 @@ TEST_P(FloatSteps, AnyStridesTailsAndValues) {
     sprinkle_specials(trial, x);
     sprinkle_specials(trial, operand);
     const FloatStep step = random_step(trial);
-    ASSERT_TRUE(check_float_step(x, step.combine != Combine::none ? &operand : nullptr,
+    ASSERT_TRUE(check_float_step(x, step.combine != FloatCombine::none ? &operand : nullptr,
                                  *trial.pick({&x, &other, broadcasts ? &other : &operand}), step));
   });
 }
@@ -124,7 +125,7 @@ TEST(FloatStepErrors, Alone) {
   const Array y = x.clone();
   const Tensor in = x.tensor();
   const Tensor out = y.tensor();
-  const FloatStep add{FloatFunction::exp, Combine::add};
+  const FloatStep add{FloatFunction::exp, FloatCombine::add};
   EXPECT_TRUE(invalid(lib::float_step(in, out, add), "step", "needs an operand"));
   EXPECT_TRUE(invalid(lib::float_step(in, in, out, {}), "step", "has an operand"));
   // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the error.
@@ -138,7 +139,7 @@ TEST(FloatStepErrors, Alone) {
 
 TEST(FloatStepErrors, InAStage) {
   Layer layer = passing_on({1, 2}, s8);
-  layer.float_step = lib::stage_step({FloatFunction::silu, Combine::multiply});
+  layer.float_step = lib::stage_step({FloatFunction::silu, FloatCombine::multiply});
   EXPECT_TRUE(invalid(Prepared(layer).status(), "float_step", "float32 output"));
   layer.y_type = f32;
   layer.residual = Array(u8, layer.geometry.y_shape());

@@ -17,8 +17,8 @@ TEST_P(MaskedSoftmax, WorkedValues) {
     return y.values();
   };
   EXPECT_EQ(results({1.0F, true}), (Values{1, 0, 0.5, 0.5, 1, 0, 0.5, 0.5}));
-  const Array lengths = array_of(s32, {2, 1}, {0, 1});
-  EXPECT_EQ(results({1.0F, false, lengths.tensor()}), (Values{0, 0, 0, 0, 1, 0, 1, 0}));
+  const Array key_counts = array_of(s32, {2, 1}, {0, 1});
+  EXPECT_EQ(results({1.0F, false, key_counts.tensor()}), (Values{0, 0, 0, 0, 1, 0, 1, 0}));
   const Array mask = array_of(f32, {2, 2}, {-HUGE_VAL, -HUGE_VAL, -65, 0});
   EXPECT_EQ(results({1.0F, false, {}, mask.tensor()}), (Values{0, 0, 0, 1, 0, 0, 0, 1}));
 }
@@ -45,11 +45,11 @@ TEST_P(MaskedSoftmax, EveryTailWithAnyMasks) {
     for (std::size_t& length : narrowed) length = trial.one_in(3) ? 1 : length;
     const Array mask = bell_array(trial, f32, narrowed, Strides::gaps);
     narrowed.pop_back();
-    Array lengths = trial.array(s32, narrowed, Strides::any);
-    lengths.fill([&](std::size_t) { return static_cast<double>(trial.size(0, columns)); });
+    Array key_counts = trial.array(s32, narrowed, Strides::any);
+    key_counts.fill([&](std::size_t) { return static_cast<double>(trial.size(0, columns)); });
     if (trial.one_in(3)) sprinkle_specials(trial, trial.one_in(2) ? x : mask);
     MaskedSoftmaxParams params{trial.pick({1.0F, 0.125F, -0.3F}), trial.one_in(3)};
-    if (trial.one_in(3)) params.lengths = lengths.tensor();
+    if (trial.one_in(3)) params.key_counts = key_counts.tensor();
     if (trial.one_in(2)) params.mask = mask.tensor();
     ASSERT_TRUE(check_masked_softmax(x, trial.one_in(3) ? x : y, params));
   });
@@ -62,10 +62,11 @@ TEST(MaskedSoftmaxErrors, WriteNothing) {
     return lib::masked_softmax(x.tensor(), y.tensor(), params);
   };
   EXPECT_TRUE(invalid(run({NAN}), "scale"));
-  EXPECT_TRUE(invalid(run({1.0F, false, array_of(s32, {2}, {3, 4}).tensor()}), "lengths",
+  EXPECT_TRUE(invalid(run({1.0F, false, array_of(s32, {2}, {3, 4}).tensor()}), "key_counts",
                       "element 1 is 4, and must be from 0 to 3"));
-  EXPECT_TRUE(invalid(run({1.0F, false, array_of(s32, {3}, {1}).tensor()}), "lengths", "length 3"));
-  EXPECT_TRUE(invalid(run({1.0F, false, x.tensor()}), "lengths", "int32"));
+  EXPECT_TRUE(
+      invalid(run({1.0F, false, array_of(s32, {3}, {1}).tensor()}), "key_counts", "length 3"));
+  EXPECT_TRUE(invalid(run({1.0F, false, x.tensor()}), "key_counts", "int32"));
   EXPECT_TRUE(invalid(run({1.0F, false, {}, {x.pointer(), {2}}}), "mask", "needs 1 or 3"));
   EXPECT_TRUE(invalid(run({1.0F, false, {}, y.tensor()}), "y", "overlaps"));
   EXPECT_TRUE(

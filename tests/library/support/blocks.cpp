@@ -120,7 +120,7 @@ testing::AssertionResult check_block_dense(const Array& x, const BlockLayer& lay
   // An operand that is y stays so in the reference's copy.
   const auto params_for = [&](const Array& out) {
     BlockDenseParams own = params;
-    if (own.operand.data.address == y.buffer().data() && own.step.combine != Combine::none)
+    if (own.operand.data.address == y.buffer().data() && own.step.combine != FloatCombine::none)
       own.operand = out.matrix();
     return own;
   };

@@ -117,7 +117,7 @@ testing::AssertionResult check_quantize_rows(const Array& x, const Array& y,
 }
 
 testing::AssertionResult check_quantize_weights(const Array& weights, const Array& y, float* scales,
-                                                const WeightQuantizeParams& params,
+                                                const QuantizeWeightsParams& params,
                                                 const Context& context) {
   const RowOutputs expected(y.shape()[0]);
   const testing::AssertionResult codes = agree(
@@ -173,7 +173,8 @@ void visit_float_row_calls(const std::function<void(const std::function<Status()
   const std::int32_t sources[] = {2, -1, 0};
   for (const FloatFunction function : float_functions)
     visit([&] {
-      return lib::float_step(vast.tensor(), vast.tensor(), y.tensor(), {function, Combine::add});
+      return lib::float_step(vast.tensor(), vast.tensor(), y.tensor(),
+                             {function, FloatCombine::add});
     });
   visit([&] {
     return lib::layer_norm(vast.matrix(), codes.matrix(), {}, {}, {{}, {}, {}, &rows.request()});

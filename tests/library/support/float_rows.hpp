@@ -44,7 +44,7 @@ testing::AssertionResult check_quantize_rows(const Array& x, const Array& y,
                                              const RowQuantization& rows,
                                              const Context& context = {});
 testing::AssertionResult check_quantize_weights(const Array& weights, const Array& y, float* scales,
-                                                const WeightQuantizeParams& params,
+                                                const QuantizeWeightsParams& params,
                                                 const Context& context = {});
 testing::AssertionResult check_masked_softmax(const Array& x, const Array& y,
                                               const MaskedSoftmaxParams& params,

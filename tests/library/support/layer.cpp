@@ -74,7 +74,7 @@ class Extras {
   Extras(const Layer& layer, const Array& y)
       : input_(layer.dynamic_input ? layer.dynamic_input->view() : ChannelQuantization{}),
         dynamic_(layer.dynamic_input.has_value()) {
-    if (layer.add || layer.float_step.step.combine != Combine::none)
+    if (layer.add || layer.float_step.step.combine != FloatCombine::none)
       residual_ = layer.residual ? &*layer.residual : &y;
   }
   [[nodiscard]] DenseExtras dense() const {

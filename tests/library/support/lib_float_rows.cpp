@@ -39,7 +39,7 @@ Status rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation) 
 }
 
 Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
-                        const WeightQuantizeParams& params, const Context& context) {
+                        const QuantizeWeightsParams& params, const Context& context) {
   return qk::quantize_weights(weights, y, scales, params, context);
 }
 

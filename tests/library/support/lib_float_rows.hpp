@@ -26,7 +26,7 @@ Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuantizatio
                      const Context& context = {});
 Status rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation);
 Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
-                        const WeightQuantizeParams& params = {}, const Context& context = {});
+                        const QuantizeWeightsParams& params = {}, const Context& context = {});
 Status masked_softmax(const ConstTensor& x, const Tensor& y, const MaskedSoftmaxParams& params = {},
                       const Context& context = {});
 Status rotary_embedding(const ConstTensor& x, const Tensor& y, const RotaryParams& params,
