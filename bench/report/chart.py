@@ -18,14 +18,21 @@ PEER_COLOURS = {
     "onednn": "#e69f00",
     "xnnpack": "#a6a6a6",
     "litert": "#009e73",
+    "ggml": "#56b4e9",
 }
 NETWORK_TITLES = {
     "resnet18": "ResNet-18",
     "resnet50": "ResNet-50",
-    "mobilenetv2": "MobileNet\nV2",
-    "minilm_dynamic": "MiniLM\ndynamic",
-    "minilm_static": "MiniLM\nstatic",
+    "mobilenetv2": "MobileNetV2",
+    "minilm_dynamic_16": "MiniLM, 16\ndynamic",
+    "minilm_dynamic": "MiniLM, 128\ndynamic",
+    "minilm_dynamic_384": "MiniLM, 384\ndynamic",
+    "minilm_static": "MiniLM, 128\nstatic",
+    "vit_tiny_static": "ViT-tiny\nstatic",
+    "whisper_encoder": "Whisper-tiny\nencoder",
+    "yolo_dynamic": "YOLO-like\ndynamic",
 }
+LANGUAGE_TITLES = {"prompt_128": "prompt", "after_64": "after 64", "after_2048": "after 2k"}
 HATCH = "////"
 
 Groups = dict[str, list[Row]]
@@ -68,15 +75,23 @@ def draw(reports: list[Row], path: Path) -> None:
     # Text stays text, and the same results give the same file.
     plt.rcParams["svg.fonttype"] = "none"
     plt.rcParams["svg.hashsalt"] = "qk"
-    figure = plt.figure(figsize=(11, 0.7 + 3 * len(reports)), layout="constrained")
-    grid = figure.subplots(len(reports), 2, squeeze=False, sharey="row", width_ratios=[5, 8])
+    figure = plt.figure(figsize=(11, 0.7 + 5.4 * len(reports)), layout="constrained")
+    grid = figure.add_gridspec(2 * len(reports), 2, width_ratios=[5, 8])
     drawn = []
-    for report, (left, right) in zip(reports, grid, strict=True):
-        networks = {NETWORK_TITLES[row["name"]]: [row] for row in report["networks"]}
+    for index, report in enumerate(reports):
+        top = figure.add_subplot(grid[2 * index, :])
+        left, right = (figure.add_subplot(grid[2 * index + 1, side], sharey=top) for side in (0, 1))
+        networks = {NETWORK_TITLES.get(r["name"], r["name"]): [r] for r in report["networks"]}
         title = f"Whole networks, {report['isa']}"
         if "onnxruntime" in report.get("peers_left_out", []):
             title += ", to which ONNX Runtime cannot be held"
-        drawn += draw_panel(left, title, networks)
+        drawn += draw_panel(top, title, networks)
+        language = {
+            f"{row['family'].upper()}\n{LANGUAGE_TITLES[row['name']]}": [row]
+            for row in report.get("language", [])
+            if row["name"] in LANGUAGE_TITLES
+        }
+        drawn += draw_panel(left, "SmolLM2-135M, against llama.cpp", language)
         title = f"Layers, {report['isa']}: geometric mean of each family"
         drawn += draw_panel(right, title, by_family(report["rows"]))
     cpus = " and ".join(dict.fromkeys(report["cpu"] for report in reports))
@@ -86,7 +101,7 @@ def draw(reports: list[Row], path: Path) -> None:
     legend += [Patch(color=c, label=PEER_TITLES[p]) for p, c in PEER_COLOURS.items() if p in drawn]
     if HATCH in drawn:
         legend.append(Patch(fc="black", ec="white", hatch=HATCH, label="some outputs wrong"))
-    figure.legend(handles=legend, loc="outside lower center", ncols=7, frameon=False, fontsize=9)
+    figure.legend(handles=legend, loc="outside lower center", ncols=8, frameon=False, fontsize=8)
     figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else {})
 
 
