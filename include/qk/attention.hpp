@@ -1,4 +1,5 @@
-// Attention on floats, fused, in memory that is linear in the length.
+/// @file
+/// Attention on floats, fused, in memory that is linear in the length.
 #pragma once
 
 #include <cstddef>
@@ -10,12 +11,16 @@
 namespace qk {
 inline namespace QK_BUILD {
 
-// Also enough for smaller shapes and fewer workers, and for any queries.
+/// The bytes of `Context::workspace` that `attention` needs for k and v of these shapes. Also
+/// enough for smaller shapes and fewer workers, and for any queries.
+/// @snippet attention.cpp attention
 inline Result<std::size_t> attention_workspace_size(const Dims& k_shape, const Dims& v_shape,
                                                     std::size_t concurrency = 1);
 
-// All tensors are float32, and attention_params.hpp gives their shapes. A query's result depends
-// only on that query, and on the keys and values that it sees.
+/// `y = softmax(q * k^T * scale + mask) * v`, with all tensors float32. q is
+/// `[batch, heads, queries, head size]`, and `AttentionParams` gives the shapes of the others. A
+/// query's result depends only on that query, and on the keys and values that it sees.
+/// @snippet attention.cpp attention
 inline Status attention(const ConstTensor& q, const ConstTensor& k, const ConstTensor& v,
                         const Tensor& y, const AttentionParams& params,
                         const Context& context = {});

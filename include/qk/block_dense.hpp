@@ -1,4 +1,5 @@
-// A dense layer with block-scaled weights of 4 to 8 bits, from floats to floats.
+/// @file
+/// A dense layer with block-scaled weights of 4 to 8 bits, from floats to floats.
 #pragma once
 
 #include <cstddef>
@@ -11,45 +12,52 @@
 
 namespace qk {
 
-// y = step(x * weights^T + bias, operand)
+/// `y = step(x * weights^T + bias, operand)`
 struct BlockDenseParams {
-  const float* bias = nullptr;  // One for each output channel, or none.
-  FloatStep step{};
-  ConstMatrix operand{};  // For a step that combines. It has y's shape, and may be y.
-  // Multiply float activations as they are. That gives the bytes of float_matmul with the weights
-  // of read_block_rows, and takes several times as long.
+  const float* bias = nullptr;  ///< One for each output channel, or none.
+  FloatStep step{};             ///< Gives the same bytes as `float_step` afterwards.
+  ConstMatrix operand{};        ///< For a step that combines. It has y's shape, and may be y.
+  /// Multiply float activations as they are. That gives the bytes of `float_matmul` with the
+  /// weights of `read_block_rows`, and takes several times as long.
   bool keep_floats = false;
 };
 
-// What quantize_blocks wrote.
+/// What `quantize_blocks` wrote.
 struct BlockCodes {
-  ConstMatrix codes;       // int8, from -127 to 127.
-  const float* scales;     // [row][block], without gaps.
-  std::size_t block_size;  // The weights' activation_block().
+  ConstMatrix codes;       ///< int8 `[rows, input channels]`, from -127 to 127.
+  const float* scales;     ///< `[rows, blocks]`, without gaps.
+  std::size_t block_size;  ///< The weights' `activation_block()`.
 
-  // As an aggregate, it would also take the braces of a matrix.
+  /// Not an aggregate, which would also take the braces of a matrix.
   QK_INLINE BlockCodes(const ConstMatrix& matrix, const float* block_scales, std::size_t size)
       : codes(matrix), scales(block_scales), block_size(size) {}
 };
 
 inline namespace QK_BUILD {
 
-// Also enough for fewer rows and workers.
+/// The bytes of `Context::workspace` that `block_dense` needs. Also enough for fewer rows and
+/// workers.
+/// @snippet blocks.cpp block_dense
 inline Result<std::size_t> block_dense_workspace_size(const BlockWeights& weights, std::size_t rows,
                                                       std::size_t concurrency = 1);
 
-// x [rows, input channels] and y [rows, output channels] are float32. Unless told to keep floats,
-// it quantizes x as quantize_blocks does. A row's result never depends on the other rows.
+/// Multiplies x `[rows, input channels]` by the weights, into y `[rows, output channels]`. Both are
+/// float32. Unless told to keep floats, it quantizes x as `quantize_blocks` does. A row's result
+/// never depends on the other rows.
+/// @snippet blocks.cpp block_dense
 inline Status block_dense(const ConstMatrix& x, const BlockWeights& weights, const Matrix& y,
                           const BlockDenseParams& params = {}, const Context& context = {});
 
-// The same bytes, from activations that several layers share.
+/// The same bytes, from activations that several layers share.
+/// @snippet blocks.cpp quantize_blocks
 inline Status block_dense(const BlockCodes& x, const BlockWeights& weights, const Matrix& y,
                           const BlockDenseParams& params = {}, const Context& context = {});
 
-// Gives each `block_size` floats of a row, from 16 to 256, symmetric int8 codes and a scale. A
-// block that is not finite gets a NaN scale, and so makes its row's results NaN. Needs no
-// workspace.
+/// Gives each `block_size` floats of a row, from 16 to 256, symmetric codes and a scale. x is
+/// float32 `[rows, columns]`, `codes` is int8 of that shape, and `scales` receives
+/// `[rows, ceil(columns / block_size)]`. A block that is not finite gets a NaN scale, and so makes
+/// its row's results NaN. Needs no workspace.
+/// @snippet blocks.cpp quantize_blocks
 inline Status quantize_blocks(const ConstMatrix& x, const Matrix& codes, float* scales,
                               std::size_t block_size, const Context& context = {});
 

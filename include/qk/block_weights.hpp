@@ -1,4 +1,5 @@
-// Block-scaled weights in the form that block_dense reads.
+/// @file
+/// Block-scaled weights in the form that `block_dense` reads.
 #pragma once
 
 #include <cstddef>
@@ -11,19 +12,24 @@
 
 namespace qk {
 
-// Immutable and move-only. One copy serves every instruction set and any number of rows.
+/// What `pack_gguf` and `pack_blocks` make. Immutable and move-only. One copy serves every
+/// instruction set and any number of rows.
+/// @snippet blocks.cpp pack_gguf
 class BlockWeights {
  public:
+  /// The columns of a layer's y.
   [[nodiscard]] QK_INLINE std::size_t output_channels() const {
     return detail_layout() != nullptr ? detail_layout()->outputs : 0;
   }
+  /// The columns of a layer's x.
   [[nodiscard]] QK_INLINE std::size_t input_channels() const {
     return detail_layout() != nullptr ? detail_layout()->depth : 0;
   }
-  // How many activations share a scale: the weights' block, or 32 where that is 16.
+  /// How many activations share a scale: the weights' block, or 32 where that is 16.
   [[nodiscard]] QK_INLINE std::size_t activation_block() const {
     return detail_layout() != nullptr ? detail_layout()->activation_block() : 0;
   }
+  /// The memory that they take, as the size query gave it.
   [[nodiscard]] QK_INLINE std::size_t size_bytes() const {
     return detail_layout() != nullptr ? detail::Block::size_for(detail_layout()->bytes) : 0;
   }
@@ -46,18 +52,30 @@ class BlockWeights {
 
 inline namespace QK_BUILD {
 
-// The bytes that a file has for such a tensor. Like the size queries, it ignores the data.
+/// The bytes that a file has for such a tensor. Like the size queries, it ignores the data.
+/// @snippet blocks.cpp pack_gguf
 inline Result<std::size_t> gguf_size(const GgufDesc& desc);
 
+/// The bytes of memory that `pack_gguf` needs.
+/// @snippet blocks.cpp pack_gguf
 inline Result<std::size_t> packed_gguf_size(const GgufDesc& desc);
+/// The bytes of memory that `pack_blocks` needs.
+/// @snippet blocks.cpp pack_blocks
 inline Result<std::size_t> packed_blocks_size(const BlockDesc& desc);
 
-// These lose nothing, and keep no pointer to the source. `memory` must outlive the weights.
+/// Packs a GGUF tensor `[output channels, input channels]`. It loses nothing, and keeps no pointer
+/// to the source. `memory`, if given, must outlive the weights.
+/// @snippet blocks.cpp pack_gguf
 inline Result<BlockWeights> pack_gguf(const GgufDesc& desc, Memory memory = {});
+/// Packs weights `[output channels, input channels]` from separate arrays of codes, scales and zero
+/// points. It loses nothing, and keeps no pointer to the source. `memory`, if given, must outlive
+/// the weights.
+/// @snippet blocks.cpp pack_blocks
 inline Result<BlockWeights> pack_blocks(const BlockDesc& desc, Memory memory = {});
 
-// Row i of the float32 matrix y gets the weights of output channel `first` + i, as for an
-// embedding.
+/// Row i of y, which is float32 `[rows, input channels]`, gets the weights of output channel
+/// `first + i`, as for an embedding.
+/// @snippet blocks.cpp pack_blocks
 inline Status read_block_rows(const BlockWeights& weights, std::size_t first, const Matrix& y);
 
 }  // namespace QK_BUILD

@@ -1,4 +1,5 @@
-// What ordinary and transposed convolutions share: their description, and their size queries.
+/// @file
+/// What ordinary and transposed convolutions share: their description, and their size queries.
 #pragma once
 
 #include <cstddef>
@@ -12,27 +13,32 @@
 
 namespace qk {
 
-// With O output and I input channels over G groups, and a kernel of H by W:
+/// The order of a convolution's weights, with O output and I input channels over G groups, and a
+/// kernel of H by W.
 enum class ConvLayout {
-  oihw,  // [O][I/G][H][W], as in ONNX and PyTorch.
-  ohwi,  // [O][H][W][I/G], as in TFLite.
-  hwio,  // [H][W][I/G][O], which for a depthwise convolution is TFLite's 1HWC.
-  iohw,  // [I][O/G][H][W], as in ONNX's ConvTranspose.
+  oihw,  ///< `[O][I/G][H][W]`, as in ONNX and PyTorch.
+  ohwi,  ///< `[O][H][W][I/G]`, as in TFLite.
+  hwio,  ///< `[H][W][I/G][O]`, which for a depthwise convolution is TFLite's 1HWC.
+  iohw,  ///< `[I][O/G][H][W]`, as in ONNX's ConvTranspose.
 };
 
+/// A convolution's shape and weights. `groups` divides both counts of channels.
 struct ConvDesc {
   std::size_t output_channels = 0;
   std::size_t input_channels = 0;
   Window window{};
-  ChannelQuantization quantization{};  // Of the weights, by output channel.
-  std::size_t groups = 1;              // input_channels for a depthwise convolution.
+  ChannelQuantization quantization{};  ///< Of the weights, by output channel.
+  std::size_t groups = 1;              ///< `input_channels` for a depthwise convolution.
   ConvLayout layout = ConvLayout::oihw;
 };
 
+/// What may change with each call of `qconv` or `qconv_transpose`.
 struct ConvExtras {
-  // Replaces the stage's input quantization, per tensor. Not with an int32 bias.
+  /// Replaces the stage's input quantization, per tensor. Not with an int32 bias.
   const ChannelQuantization* input = nullptr;
-  ConstImage residual{};  // For a stage with a residual add. It may be y itself.
+  /// For a stage with a residual add, or with a float step that combines. It has y's shape, and may
+  /// be y itself.
+  ConstImage residual{};
 };
 
 namespace detail {
@@ -98,13 +104,17 @@ inline Fault convolve(Operator op, AlgorithmTable algorithms, const ConstImage& 
 
 inline namespace QK_BUILD {
 
+/// The height and width of y, for an ordinary or a transposed convolution of an image of this size.
+/// @snippet layers.cpp qconv
 inline Result<Size2> conv_output_size(const PackedWeights& weights, Size2 input) {
   detail::Placement placement{};
   QK_TRY(detail::place_layer(weights.detail_layer(), input, placement));
   return detail::output_size(placement);
 }
 
-// Also enough for smaller images, smaller batches and fewer workers.
+/// The bytes of `Context::workspace` that `qconv` or `qconv_transpose` needs. Also enough for
+/// smaller images, smaller batches and fewer workers.
+/// @snippet layers.cpp qconv
 inline Result<std::size_t> conv_workspace_size(const PackedWeights& weights, std::size_t /*batch*/,
                                                Size2 input, std::size_t concurrency = 1) {
   detail::Placement placement{};

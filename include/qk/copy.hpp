@@ -1,4 +1,5 @@
-// Moving elements from any strides to any others: changes of layout, concatenation, broadcasts.
+/// @file
+/// Moving elements from any strides to any others: changes of layout, concatenation, broadcasts.
 #pragma once
 
 #include "qk/core/row_cursor.hpp"
@@ -8,7 +9,9 @@
 namespace qk {
 inline namespace QK_BUILD {
 
-// x has y's type, broadcasts to it, and lies apart from it.
+/// Copies x, which has y's type, broadcasts to y's shape, and lies apart from it. Both may have any
+/// strides.
+/// @snippet elementwise.cpp copy
 inline Status copy(const ConstTensor& x, const Tensor& y, const Context& context = {}) {
   using namespace detail;
   Strided in{};

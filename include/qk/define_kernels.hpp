@@ -1,5 +1,6 @@
-// Compiles every kernel, for a program whose other files define QK_SEPARATE_KERNELS. Include it in
-// exactly one file, before any other header of qk.
+/// @file
+/// Compiles every kernel, for a program whose other files define `QK_SEPARATE_KERNELS`. Include it
+/// in exactly one file, before any other header of qk.
 #pragma once
 
 #ifdef QK_COMPILES_KERNELS

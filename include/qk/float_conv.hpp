@@ -1,4 +1,5 @@
-// Convolution of floats, for the layers that a quantized model leaves in float.
+/// @file
+/// Convolution of floats, for the layers that a quantized model leaves in float.
 #pragma once
 
 #include <cstddef>
@@ -9,21 +10,25 @@
 
 namespace qk {
 
-// y = activation(sum + bias)
+/// `y = activation(sum + bias)`
 struct FloatConvParams {
   Window window{};
-  std::size_t groups = 1;       // x's channels for a depthwise convolution.
-  const float* bias = nullptr;  // One for each output channel, or none.
+  std::size_t groups = 1;       ///< x's channels for a depthwise convolution.
+  const float* bias = nullptr;  ///< One for each output channel, or none.
   Activation activation{};
 };
 
 inline namespace QK_BUILD {
 
-// Enough for float_conv on images and weights of any size.
+/// The bytes of `Context::workspace` that `float_conv` needs, for images and weights of any size.
+/// @snippet products.cpp float_conv
 inline Result<std::size_t> float_conv_workspace_size(std::size_t concurrency = 1);
 
-// x and y are NHWC. The weights are [kernel height][kernel width][x's channels / groups][y's
-// channels], without gaps. Each sum is one chain of fused multiply-adds, in the weights' order.
+/// Convolves float32 x `[batch, height, width, channels]` into y, which has x's batch and the size
+/// that the window gives. The weights are
+/// `[kernel height, kernel width, channels of x / groups, channels of y]`, without gaps, and are
+/// not packed ahead. Each sum is one chain of fused multiply-adds, in the weights' order.
+/// @snippet products.cpp float_conv
 inline Status float_conv(const ConstImage& x, const float* weights, const Image& y,
                          const FloatConvParams& params, const Context& context = {});
 

@@ -1,4 +1,5 @@
-// Batched matrix product of floats, with the same bytes on every CPU.
+/// @file
+/// Batched matrix product of floats, with the same bytes on every CPU.
 #pragma once
 
 #include <cstddef>
@@ -9,21 +10,23 @@
 
 namespace qk {
 
-// y = activation(sum * scale + bias)
+/// `y = activation(sum * scale + bias)`
 struct FloatMatmulParams {
   float scale = 1.0F;
-  const float* bias = nullptr;  // One for each column, or none.
+  const float* bias = nullptr;  ///< One for each column, or none.
   Activation activation{};
 };
 
 inline namespace QK_BUILD {
 
-// Enough for float_matmul on operands of any size.
+/// The bytes of `Context::workspace` that `float_matmul` needs, for operands of any size.
+/// @snippet products.cpp float_matmul
 inline Result<std::size_t> float_matmul_workspace_size(std::size_t concurrency = 1);
 
-// a [..., M, K] times b [..., K, N] gives y [..., M, N], and the leading axes broadcast. a and b
-// may have any strides, so a transposed operand needs no copy. y's last axis has stride 1. Each sum
-// is one chain of fused multiply-adds along K.
+/// a `[..., M, K]` times b `[..., K, N]` gives y `[..., M, N]`, all float32, and the leading axes
+/// broadcast. a and b may have any strides, so a transposed operand needs no copy. y's last axis
+/// has stride 1. Each sum is one chain of fused multiply-adds along K.
+/// @snippet products.cpp float_matmul
 inline Status float_matmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                            const FloatMatmulParams& params = {}, const Context& context = {});
 

@@ -1,4 +1,5 @@
-// Element-wise steps on floats: GELU, SiLU and others, a residual add, and gating.
+/// @file
+/// Element-wise steps on floats: GELU, SiLU and others, a residual add, and gating.
 #pragma once
 
 #include "qk/core/float_step.hpp"
@@ -10,15 +11,20 @@
 namespace qk {
 inline namespace QK_BUILD {
 
-// For a step that combines with nothing. y may be x itself.
+/// Runs a step that combines with nothing. x and y are float32 of one shape, with any strides, and
+/// y may be x itself.
+/// @snippet transformers.cpp float_step
 inline Status float_step(const ConstTensor& x, const Tensor& y, const FloatStep& step,
                          const Context& context = {});
 
-// For a step that adds or multiplies. x and the operand broadcast to y, which may be either.
+/// Runs a step that adds or multiplies. x and the operand broadcast to y, which may be either.
+/// @snippet transformers.cpp float_step
 inline Status float_step(const ConstTensor& x, const ConstTensor& operand, const Tensor& y,
                          const FloatStep& step, const Context& context = {});
 
-// For StageOptions::float_step. The layer's result is x, and its call's `residual` is the operand.
+/// Wraps a step for `StageOptions::float_step`. The layer's result is the step's x, and its call's
+/// `residual` is the operand. The bytes are those of `float_step` afterwards.
+/// @snippet layers.cpp stage_step
 inline StageStep stage_step(const FloatStep& step) { return {step, detail::prepare_float_step}; }
 
 inline Status float_step(const ConstTensor& x, const Tensor& y, const FloatStep& step,

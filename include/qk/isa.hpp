@@ -1,4 +1,5 @@
-// Reading and capping the instruction set that qk uses.
+/// @file
+/// Reading and capping the instruction set that qk uses.
 #pragma once
 
 #include <atomic>
@@ -33,10 +34,14 @@ inline constexpr IsaNames unknown_isa_reason = [] {
 
 inline namespace QK_BUILD {
 
+/// The enumerator's own name, such as "avx2", or "unknown".
+/// @snippet basics.cpp parse_isa
 inline const char* isa_name(Isa isa) {
   return detail::is_known(isa) ? detail::row_of(isa).name : "unknown";
 }
 
+/// The instruction set of this name. The error for any other name lists them all.
+/// @snippet basics.cpp parse_isa
 inline Result<Isa> parse_isa(const char* name) {
   for (const Isa isa : all_isas) {
     if (name != nullptr && std::strcmp(name, isa_name(isa)) == 0) return isa;
@@ -44,8 +49,9 @@ inline Result<Isa> parse_isa(const char* name) {
   return detail::invalid("name", detail::unknown_isa_reason.text);
 }
 
-// Whether qk has kernels for `isa` and this CPU runs them, whatever the cap. To answer for `amx` on
-// a CPU that has it, this asks the operating system for permission, as choosing it would.
+/// Whether qk has kernels for `isa` and this CPU runs them, whatever the cap. To answer for `amx`
+/// on a CPU that has it, this asks the operating system for permission, as choosing it would.
+/// @snippet basics.cpp set_max_isa
 inline bool isa_available(Isa isa) {
   return detail::is_known(isa) && (detail::detected_isas() & detail::bit_of(isa)) != 0 &&
          (!detail::row_of(isa).has_tiles || detail::may_use_tiles());
@@ -70,8 +76,9 @@ inline Isa initial_isa() {
 
 inline namespace QK_BUILD {
 
-// The best available instruction set within the cap, which starts as the environment variable
-// QK_MAX_ISA if that holds one of the names.
+/// The best available instruction set within the cap, which starts as the environment variable
+/// `QK_MAX_ISA` if that holds one of the names.
+/// @snippet basics.cpp set_max_isa
 inline Isa active_isa() {
   int isa = detail::chosen_isa.load(std::memory_order_relaxed);
   if (isa < 0) {
@@ -84,8 +91,9 @@ inline Isa active_isa() {
   return static_cast<Isa>(isa);
 }
 
-// Replaces the cap for the whole process. Weights that are already packed keep their kernels. Set a
-// cap below `amx` before any other call, and qk never asks for AMX.
+/// Replaces the cap for the whole process. Weights that are already packed keep their kernels. Set
+/// a cap below `amx` before any other call, and qk never asks for AMX.
+/// @snippet basics.cpp set_max_isa
 inline Status set_max_isa(Isa cap) {
   if (!detail::is_known(cap)) {
     return detail::invalid("cap", "unknown instruction set %", cap);

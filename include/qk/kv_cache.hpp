@@ -1,4 +1,5 @@
-// The keys and values of one sequence in one layer, in 8 bits, and attention over them.
+/// @file
+/// The keys and values of one sequence in one layer, in 8 bits, and attention over them.
 #pragma once
 
 #include <cstddef>
@@ -9,11 +10,12 @@
 
 namespace qk {
 
+/// The shape of a `KvCache`.
 struct KvCacheDesc {
-  std::size_t heads = 0;  // Key-value heads.
-  std::size_t key_size = 0;
-  std::size_t value_size = 0;
-  std::size_t capacity = 0;  // In tokens.
+  std::size_t heads = 0;       ///< Key-value heads.
+  std::size_t key_size = 0;    ///< Of one head, from 1 to 65,536.
+  std::size_t value_size = 0;  ///< Likewise.
+  std::size_t capacity = 0;    ///< In tokens.
 };
 
 namespace detail {
@@ -24,12 +26,15 @@ struct CacheState {
 };
 }  // namespace detail
 
-// Each token of each head has a scale for its key and one for its value. Move-only. Any number of
-// threads may attend to a cache at once, while none changes it.
+/// What `kv_cache` makes. Each token of each head has a scale for its key and one for its value.
+/// Move-only. Any number of threads may attend to a cache at once, while none changes it.
+/// @snippet attention.cpp kv_cache
 class KvCache {
  public:
+  /// What it was made from.
   [[nodiscard]] QK_INLINE const KvCacheDesc& desc() const QK_VIEWED { return state_.desc; }
-  [[nodiscard]] QK_INLINE std::size_t length() const { return state_.length; }  // In tokens.
+  /// The tokens that it holds.
+  [[nodiscard]] QK_INLINE std::size_t length() const { return state_.length; }
 
   QK_INLINE KvCache() = default;
   QK_INLINE KvCache(KvCache&&) noexcept = default;
@@ -45,27 +50,36 @@ class KvCache {
 
 inline namespace QK_BUILD {
 
-// About key_size + value_size + 8 bytes for each token and head.
+/// The bytes of memory that `kv_cache` needs: about `key_size + value_size + 8` for each token and
+/// head.
+/// @snippet attention.cpp kv_cache
 inline Result<std::size_t> kv_cache_size(const KvCacheDesc& desc);
 
-// An empty cache, in `memory` if that is given. Only the part that tokens have reached is touched.
+/// An empty cache, in `memory` if that is given. Only the part that tokens have reached is touched.
+/// @snippet attention.cpp kv_cache
 inline Result<KvCache> kv_cache(const KvCacheDesc& desc, Memory memory = {});
 
-// Quantizes and appends k [heads, tokens, key size] and v [heads, tokens, value size], which are
-// finite float32 with any strides. They may have a batch axis of length 1. Needs no workspace.
+/// Quantizes and appends k `[heads, tokens, key size]` and v `[heads, tokens, value size]`, which
+/// are float32 with any strides. They may have a batch axis of length 1. It refuses values that are
+/// not finite, and tokens beyond the capacity. Needs no workspace.
+/// @snippet attention.cpp kv_cache
 inline Status kv_append(KvCache& cache, const ConstTensor& k, const ConstTensor& v,
                         const Context& context = {});
 
-// Forgets all but the first `length` tokens, as if they had never come.
+/// Forgets all but the first `length` tokens, as if they had never come.
+/// @snippet attention.cpp kv_cache
 inline Status kv_roll_back(KvCache& cache, std::size_t length);
 
-// Enough for any queries and any length.
+/// The bytes of `Context::workspace` that `cached_attention` needs, for any queries and any length.
+/// @snippet attention.cpp cached_attention
 inline Result<std::size_t> cached_attention_workspace_size(const KvCacheDesc& desc,
                                                            std::size_t concurrency = 1);
 
-// Attention over all the cache's tokens, for float32 q and y with the shapes of
-// attention_params.hpp and a batch of 1. A decoder appends its new tokens first, and sets `causal`.
-// A token's result is then the same bytes whether it came in a prompt or alone.
+/// Attention over all the cache's tokens, from q `[heads, queries, key size]` to y
+/// `[heads, queries, value size]`. Both are float32, and may have a batch axis of length 1. A
+/// decoder appends its new tokens first, and sets `causal`. A token's result is then the same bytes
+/// whether it came in a prompt or alone.
+/// @snippet attention.cpp cached_attention
 inline Status cached_attention(const ConstTensor& q, const KvCache& cache, const Tensor& y,
                                const AttentionParams& params, const Context& context = {});
 

@@ -1,4 +1,5 @@
-// Softmax on floats, along the last axis, with the masks of attention.
+/// @file
+/// Softmax on floats, along the last axis, with the masks of attention.
 #pragma once
 
 #include "qk/core/checks.hpp"
@@ -10,21 +11,23 @@
 
 namespace qk {
 
-// Any of the masks may be combined. A hidden element is never read, and its result is zero.
+/// Any of the masks may be combined. A hidden element is never read, and its result is zero.
 struct MaskedSoftmaxParams {
   float scale = 1.0F;
-  // The last two axes are queries and keys. The last query sees every key, and each query before
-  // it sees one fewer.
+  /// The last two axes are queries and keys. The last query sees every key, and each query before
+  /// it sees one fewer.
   bool causal = false;
-  // How many elements of each row are not padding. int32, and broadcasts to x's other axes.
+  /// How many elements of each row are not padding. int32, and broadcasts to x's other axes.
   ConstTensor key_counts{};
-  ConstTensor mask{};  // Added after the scale. float32, and broadcasts to x.
+  ConstTensor mask{};  ///< Added after the scale. float32, and broadcasts to x.
 };
 
 inline namespace QK_BUILD {
 
-// y = softmax(x * scale + mask), and may be x itself. The last axis is contiguous. A row with
-// nothing visible, or nothing but -infinity, gives zeros.
+/// `y = softmax(x * scale + mask)` along the last axis, which is contiguous. x and y are float32 of
+/// one shape, and y may be x itself. A row with nothing visible, or nothing but -infinity, gives
+/// zeros.
+/// @snippet transformers.cpp masked_softmax
 inline Status masked_softmax(const ConstTensor& x, const Tensor& y,
                              const MaskedSoftmaxParams& params = {}, const Context& context = {});
 

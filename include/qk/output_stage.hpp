@@ -1,4 +1,5 @@
-// What happens to a layer's exact sums: bias, scaling, activation, rounding, and fused operators.
+/// @file
+/// What happens to a layer's exact sums: bias, scaling, activation, rounding, and fused operators.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,8 @@
 
 namespace qk {
 
-// Immutable, and good only for the weights that it was made for.
+/// What `output_stage` makes. Immutable and move-only, and good only for the weights that it was
+/// made for.
 class OutputStage {
  public:
   QK_INLINE OutputStage() = default;
@@ -30,17 +32,23 @@ class OutputStage {
 
 inline namespace QK_BUILD {
 
+/// The bytes of `StageOptions::memory` that `output_stage` needs. Pass the same options, since a
+/// fixed-point rounding takes more.
+/// @snippet layers.cpp output_stage
 inline std::size_t output_stage_size(const PackedWeights& weights,
                                      const StageOptions& options = {}) {
   return detail::Block::size_for(
       detail::stage_offsets(weights.output_channels(), options.rounding).total);
 }
 
-// Prepares output of `type`:
-//   int8, uint8   requantized to `output`.
-//   float32       in real units; `output` is ignored. A float step replaces table and residual.
-//   int32         the sums plus an int32 bias, and nothing else.
-// `input` is per tensor, or per input channel for a depthwise convolution.
+/// Prepares a layer's output of `type`. `input` is per tensor, or per input channel for a depthwise
+/// convolution. Everything is copied.
+///
+/// - int8 or uint8 is requantized to `output`.
+/// - float32 is in real units, and `output` is ignored. A float step replaces table and residual.
+/// - int32 is the sums plus an int32 bias, and nothing else.
+///
+/// @snippet layers.cpp output_stage
 inline Result<OutputStage> output_stage(Type type, const PackedWeights& weights,
                                         const ChannelQuantization& input, Quantization output,
                                         Bias bias, Activation activation,
@@ -51,6 +59,8 @@ inline Result<OutputStage> output_stage(Type type, const PackedWeights& weights,
   return OutputStage(static_cast<detail::Block&&>(block));
 }
 
+/// The same with the default options, whose code is then not compiled.
+/// @snippet layers.cpp output_stage
 inline Result<OutputStage> output_stage(Type type, const PackedWeights& weights,
                                         const ChannelQuantization& input, Quantization output,
                                         Bias bias = {}, Activation activation = {}) {
@@ -60,6 +70,8 @@ inline Result<OutputStage> output_stage(Type type, const PackedWeights& weights,
   return OutputStage(static_cast<detail::Block&&>(block));
 }
 
+/// The first form, for `type_of<Out>`.
+/// @snippet layers.cpp output_stage
 template <class Out>
 Result<OutputStage> output_stage(const PackedWeights& weights, const ChannelQuantization& input,
                                  Quantization output, Bias bias, Activation activation,
@@ -67,6 +79,8 @@ Result<OutputStage> output_stage(const PackedWeights& weights, const ChannelQuan
   return output_stage(type_of<Out>, weights, input, output, bias, activation, options);
 }
 
+/// The second form, for `type_of<Out>`.
+/// @snippet layers.cpp output_stage
 template <class Out>
 Result<OutputStage> output_stage(const PackedWeights& weights, const ChannelQuantization& input,
                                  Quantization output, Bias bias = {}, Activation activation = {}) {

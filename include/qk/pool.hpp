@@ -1,4 +1,5 @@
-// Max, average and global average pooling of NHWC images, in any mix of int8 and uint8.
+/// @file
+/// Max, average and global average pooling of NHWC images, in any mix of int8 and uint8.
 #pragma once
 
 #include "qk/isa.hpp"
@@ -7,15 +8,16 @@
 
 namespace qk {
 
+/// A pool's window, and the quantization of its input and output.
 struct PoolParams {
   Window window{};
   Quantization x{};
   Quantization y{};
   Activation activation{};
-  bool ceil_mode = false;      // Keep a partial last window, unless it starts past the input.
-  bool count_padding = false;  // In an average's divisor.
+  bool ceil_mode = false;      ///< Keep a partial last window, unless it starts past the input.
+  bool count_padding = false;  ///< In an average's divisor.
   Rounding rounding = Rounding::ort;
-  const FixedPoint* multiplier = nullptr;  // In place of x.scale / y.scale.
+  const FixedPoint* multiplier = nullptr;  ///< In place of `x.scale / y.scale`.
 };
 
 namespace detail {
@@ -47,13 +49,18 @@ QK_INLINE bool covers_input(const Placement& placement, const ConstImage& x) {
 
 inline namespace QK_BUILD {
 
+/// The height and width of y, for `max_pool` or `average_pool` of an image of this size.
+/// @snippet pools.cpp max_pool
 inline Result<Size2> pool_output_size(const PoolParams& params, Size2 input) {
   detail::Placement placement{};
   QK_TRY(detail::place_pool(params, input, placement));
   return detail::output_size(placement);
 }
 
-// A window that lies wholly in the padding gives the lowest code that the activation allows.
+/// The largest value in each window of x `[batch, height, width, channels]`. y has x's batch and
+/// channels, and the size that `pool_output_size` gives. A window that lies wholly in the padding
+/// gives the lowest code that the activation allows.
+/// @snippet pools.cpp max_pool
 inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& params,
                        const Context& context = {}) {
   using namespace detail;
@@ -74,7 +81,9 @@ inline Status max_pool(const ConstImage& x, const Image& y, const PoolParams& pa
   return {};
 }
 
-// A window with nothing to count gives real zero.
+/// The mean of each window, with the shapes of `max_pool`. A window with nothing to count gives
+/// real zero.
+/// @snippet pools.cpp average_pool
 inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams& params,
                            const Context& context = {}) {
   using namespace detail;
@@ -98,7 +107,9 @@ inline Status average_pool(const ConstImage& x, const Image& y, const PoolParams
   return {};
 }
 
-// y is [batch, 1, 1, channels]. Viewing x as [outer, n, 1, inner] gives the mean over any axis.
+/// The mean of each channel of x `[batch, height, width, channels]`, over at most 2^23 pixels. y is
+/// `[batch, 1, 1, channels]`. Viewing x as `[outer, n, 1, inner]` gives the mean over any axis.
+/// @snippet pools.cpp global_average_pool
 inline Status global_average_pool(const ConstImage& x, const Image& y, const UnaryParams& params,
                                   const Context& context = {}) {
   using namespace detail;

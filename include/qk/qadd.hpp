@@ -1,4 +1,5 @@
-// Sum and difference of two quantized tensors, with NumPy's broadcasting.
+/// @file
+/// Sum and difference of two quantized tensors, with NumPy's broadcasting.
 #pragma once
 
 #include "qk/elementwise/add_kernels.hpp"
@@ -56,13 +57,15 @@ inline Fault add_tensors(const ConstTensor& a, const ConstTensor& b, const Tenso
 
 inline namespace QK_BUILD {
 
-// y = a + b, in any mix of int8 and uint8. y has the broadcast shape, and may be a or b.
+/// `y = a + b`, in any mix of int8 and uint8. y has the broadcast shape, and may be a or b.
+/// @snippet elementwise.cpp qadd
 inline Status qadd(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                    const BinaryParams& params, const Context& context = {}) {
   return detail::add_tensors(a, b, y, params, false, context);
 }
 
-// y = a - b, likewise.
+/// `y = a - b`, with the types and shapes of `qadd`.
+/// @snippet elementwise.cpp qsub
 inline Status qsub(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                    const BinaryParams& params, const Context& context = {}) {
   return detail::add_tensors(a, b, y, params, true, context);

@@ -1,4 +1,5 @@
-// Attention on static 8-bit operands, fused, with the bytes of the separate operators.
+/// @file
+/// Attention on static 8-bit operands, fused, with the bytes of the separate operators.
 #pragma once
 
 #include <cstddef>
@@ -9,43 +10,48 @@
 
 namespace qk {
 
-// The type of a tensor between two steps. A float32 one has no quantization.
+/// The type of a tensor between two steps of `qattention`. A float32 one has no quantization.
 struct AttentionIntermediate {
   Type type = Type::float32;
   Quantization quantization{};
 };
 
-// Quantizers differ in which of attention's tensors they quantize, so most steps are optional:
-//
-//   qmatmul    of q and k, with `gain`. It gives `scores`, in float32 or 8 bits.
-//   qlookup    if there is a `table`, as for a quantized multiply by a scale.
-//   qadd       of the mask, if that is 8-bit. It gives `masked_scores`.
-//   softmax    gives `probabilities`. With `integer_softmax` it is qsoftmax. Otherwise it is
-//              dequantize if need be, masked_softmax with the scale and a float mask, and quantize.
-//   qmatmul    with v. It gives y.
+/// Quantizers differ in which of attention's tensors they quantize, so most steps are optional:
+///
+/// 1. `qmatmul` of q and k, with `gain`. It gives `scores`, in float32 or 8 bits.
+/// 2. `qlookup` if there is a `table`, as for a quantized multiply by a scale.
+/// 3. `qadd` of the mask, if that is 8-bit. It gives `masked_scores`.
+/// 4. A softmax gives `probabilities`. With `integer_softmax` it is `qsoftmax`. Otherwise it is
+///    `dequantize` if need be, `masked_softmax` with the scale and a float mask, and `quantize`.
+/// 5. `qmatmul` with v. It gives y.
 struct QAttentionParams {
   Quantization q{};
   Quantization k{};
   Quantization v{};
-  Quantization y{};  // For 8-bit output.
+  Quantization y{};  ///< For 8-bit output.
   AttentionParams attention{};
-  AttentionIntermediate probabilities{Type::uint8, {1.0F / 255, 0}};  // 8-bit.
+  AttentionIntermediate probabilities{Type::uint8, {1.0F / 255, 0}};  ///< 8-bit.
   AttentionIntermediate scores{};
   float gain = 1.0F;
-  const LookupTable* table = nullptr;     // For 8-bit scores.
-  Quantization mask{};                    // For an 8-bit mask, which needs 8-bit scores,
-  AttentionIntermediate masked_scores{};  // and an 8-bit sum.
-  bool integer_softmax = false;           // Needs 8-bit scores, a scale of 1 and no float mask.
+  const LookupTable* table = nullptr;     ///< For 8-bit scores.
+  Quantization mask{};                    ///< For an 8-bit mask, which needs 8-bit scores.
+  AttentionIntermediate masked_scores{};  ///< The 8-bit sum of the scores and such a mask.
+  bool integer_softmax = false;           ///< Needs 8-bit scores, a scale of 1 and no float mask.
 };
 
 inline namespace QK_BUILD {
 
-// Also enough for smaller shapes and fewer workers, and for any queries.
+/// The bytes of `Context::workspace` that `qattention` needs for k and v of these shapes. Also
+/// enough for smaller shapes and fewer workers, and for any queries.
+/// @snippet attention.cpp qattention
 inline Result<std::size_t> qattention_workspace_size(const Dims& k_shape, const Dims& v_shape,
                                                      std::size_t concurrency = 1);
 
-// q, k and v are int8 or uint8, and y is 8-bit or float32. attention_params.hpp gives their shapes.
-// Probabilities below half their scale round to zero, which over long rows is most of them.
+/// Attention on q, k and v of int8 or uint8, into y of 8 bits or float32. q is
+/// `[batch, heads, queries, head size]`, and `AttentionParams` gives the shapes of the others. The
+/// head size and the number of keys are each at most 33,025. Probabilities below half their scale
+/// round to zero, which over long rows is most of them.
+/// @snippet attention.cpp qattention
 inline Status qattention(const ConstTensor& q, const ConstTensor& k, const ConstTensor& v,
                          const Tensor& y, const QAttentionParams& params,
                          const Context& context = {});

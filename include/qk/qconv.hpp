@@ -1,4 +1,5 @@
-// Convolution of NHWC images: 1-D or 2-D, strided, dilated, grouped or depthwise.
+/// @file
+/// Convolution of NHWC images: 1-D or 2-D, strided, dilated, grouped or depthwise.
 #pragma once
 
 #include <cstddef>
@@ -48,19 +49,27 @@ inline Result<PackedWeights> pack_conv_as(const char* algorithm, ConstPointer we
 
 inline namespace QK_BUILD {
 
+/// The bytes of `PackOptions::memory` that `pack_conv` needs, with these options and the active
+/// instruction set.
+/// @snippet layers.cpp pack_conv
 inline Result<std::size_t> packed_conv_size(const ConvDesc& desc, const PackOptions& options = {}) {
   detail::LayerRequest request{};
   QK_TRY(detail::conv_request(detail::Operator::conv, desc, options, request));
   return detail::packed_size(detail::conv_algorithms(), request);
 }
 
-// `weights` is int8 or uint8, and is not needed afterwards.
+/// Packs a convolution's weights, which are int8 or uint8 in `desc.layout`, without gaps, and are
+/// not needed afterwards. With more than 33,025 for each output channel, it refuses those whose sum
+/// could leave int32.
+/// @snippet layers.cpp pack_conv
 inline Result<PackedWeights> pack_conv(ConstPointer weights, const ConvDesc& desc,
                                        const PackOptions& options = {}) {
   return detail::pack_conv_as(nullptr, weights, desc, options);
 }
 
-// y has x's batch, the size that conv_output_size gives, and the weights' output channels.
+/// Convolves x `[batch, height, width, input channels]`, of int8 or uint8. y has the stage's type,
+/// x's batch, the size that `conv_output_size` gives, and the weights' output channels.
+/// @snippet layers.cpp qconv
 inline Status qconv(const ConstImage& x, const PackedWeights& weights, const OutputStage& stage,
                     const Image& y, const Context& context = {}, const ConvExtras& extras = {}) {
   return detail::convolve(detail::Operator::conv, detail::conv_algorithms(), x, weights, stage, y,

@@ -1,4 +1,5 @@
-// Transposed convolution of NHWC images, as ONNX's ConvTranspose defines it.
+/// @file
+/// Transposed convolution of NHWC images, as ONNX's ConvTranspose defines it.
 #pragma once
 
 #include <cstddef>
@@ -10,10 +11,10 @@
 
 namespace qk {
 
-// Along each axis, output = (input - 1) * stride + (kernel - 1) * dilation + 1 + output_padding,
-// less the window's padding. The same_* modes give input * stride.
+/// Along each axis, `output = (input - 1) * stride + (kernel - 1) * dilation + 1 + output_padding`,
+/// less the window's padding. `same_upper` and `same_lower` give `input * stride`.
 struct ConvTransposeDesc {
-  ConvDesc conv{};
+  ConvDesc conv{};  ///< ONNX's weights have the layout `iohw`.
   Size2 output_padding{};
 };
 
@@ -49,6 +50,9 @@ inline Fault transposed_request(const ConvTransposeDesc& desc, const PackOptions
 
 inline namespace QK_BUILD {
 
+/// The bytes of `PackOptions::memory` that `pack_conv_transpose` needs, with these options and the
+/// active instruction set.
+/// @snippet layers.cpp qconv_transpose
 inline Result<std::size_t> packed_conv_transpose_size(const ConvTransposeDesc& desc,
                                                       const PackOptions& options = {}) {
   detail::LayerRequest request{};
@@ -56,7 +60,9 @@ inline Result<std::size_t> packed_conv_transpose_size(const ConvTransposeDesc& d
   return detail::packed_size(detail::transposed_algorithms(), request);
 }
 
-// `weights` is int8 or uint8, and is not needed afterwards.
+/// Packs a transposed convolution's weights, which are int8 or uint8 in `desc.conv.layout`, without
+/// gaps, and are not needed afterwards. The product of the strides is at most 65,536.
+/// @snippet layers.cpp qconv_transpose
 inline Result<PackedWeights> pack_conv_transpose(ConstPointer weights,
                                                  const ConvTransposeDesc& desc,
                                                  const PackOptions& options = {}) {
@@ -71,6 +77,10 @@ inline Result<PackedWeights> pack_conv_transpose(ConstPointer weights,
   return PackedWeights(static_cast<Block&&>(block));
 }
 
+/// Runs a transposed convolution on x `[batch, height, width, input channels]`, of int8 or uint8. y
+/// has the stage's type, x's batch, the size that `conv_output_size` gives, and the weights' output
+/// channels.
+/// @snippet layers.cpp qconv_transpose
 inline Status qconv_transpose(const ConstImage& x, const PackedWeights& weights,
                               const OutputStage& stage, const Image& y, const Context& context = {},
                               const ConvExtras& extras = {}) {

@@ -1,4 +1,5 @@
-// A fully connected layer: y = stage(x * weights).
+/// @file
+/// A fully connected layer: `y = stage(x * weights)`.
 #pragma once
 
 #include <cstddef>
@@ -11,20 +12,25 @@
 
 namespace qk {
 
-// n counts output channels and k input channels. The second letter is contiguous.
+/// The order of a dense layer's weights. n counts output channels and k input channels, and the
+/// second letter is contiguous.
 enum class DenseLayout { nk, kn };
 
+/// A dense layer's shape and weights.
 struct DenseDesc {
   std::size_t output_channels = 0;
   std::size_t input_channels = 0;
-  ChannelQuantization quantization{};  // Of the weights, by output channel.
+  ChannelQuantization quantization{};  ///< Of the weights, by output channel.
   DenseLayout layout = DenseLayout::nk;
 };
 
+/// What may change with each call of `qdense`.
 struct DenseExtras {
-  // Replaces the stage's input quantization, per tensor or per row. Not with an int32 bias.
+  /// Replaces the stage's input quantization, per tensor or per row. Not with an int32 bias.
   const ChannelQuantization* input = nullptr;
-  ConstMatrix residual{};  // For a stage with a residual add. It may be y itself.
+  /// For a stage with a residual add, or with a float step that combines. It has y's shape, and may
+  /// be y itself.
+  ConstMatrix residual{};
 };
 
 namespace detail {
@@ -70,6 +76,9 @@ inline Result<PackedWeights> pack_dense_as(const char* algorithm, ConstPointer w
 
 inline namespace QK_BUILD {
 
+/// The bytes of `PackOptions::memory` that `pack_dense` needs, with these options and the active
+/// instruction set.
+/// @snippet layers.cpp pack_dense
 inline Result<std::size_t> packed_dense_size(const DenseDesc& desc,
                                              const PackOptions& options = {}) {
   detail::LayerRequest request{};
@@ -77,20 +86,26 @@ inline Result<std::size_t> packed_dense_size(const DenseDesc& desc,
   return detail::packed_size(detail::dense_algorithms(), request);
 }
 
-// `weights` is int8 or uint8, and is not needed afterwards.
+/// Packs a dense layer's weights, which are int8 or uint8 in `desc.layout`, without gaps, and are
+/// not needed afterwards. With more than 33,025 input channels, it refuses those whose sum could
+/// leave int32.
+/// @snippet layers.cpp pack_dense
 inline Result<PackedWeights> pack_dense(ConstPointer weights, const DenseDesc& desc,
                                         const PackOptions& options = {}) {
   return detail::pack_dense_as(nullptr, weights, desc, options);
 }
 
-// Also enough for fewer rows and fewer workers.
+/// The bytes of `Context::workspace` that `qdense` needs. Also enough for fewer rows and workers.
+/// @snippet layers.cpp qdense
 inline Result<std::size_t> dense_workspace_size(const PackedWeights& weights, std::size_t /*rows*/,
                                                 std::size_t concurrency = 1) {
   QK_TRY(detail::check_packed_for(weights.detail_layer(), detail::Operator::dense));
   return detail::workspace_size(weights.detail_layer()->plan.scratch_bytes, concurrency);
 }
 
-// x is [rows, input channels] and y is [rows, output channels].
+/// Multiplies x `[rows, input channels]`, of int8 or uint8, by the weights. y is
+/// `[rows, output channels]`, of the stage's type.
+/// @snippet layers.cpp qdense
 inline Status qdense(const ConstMatrix& x, const PackedWeights& weights, const OutputStage& stage,
                      const Matrix& y, const Context& context = {}, const DenseExtras& extras = {}) {
   using namespace detail;

@@ -1,4 +1,5 @@
-// Every operator. The optional thread pool is in thread_pool.hpp.
+/// @file
+/// Every operator. The optional thread pool is in `qk/thread_pool.hpp`.
 #pragma once
 
 #include "qk/attention.hpp"

@@ -1,4 +1,5 @@
-// Any function of one value, through a table of 256 codes.
+/// @file
+/// Any function of one value, through a table of 256 codes.
 #pragma once
 
 #include <cmath>
@@ -13,17 +14,27 @@
 namespace qk {
 inline namespace QK_BUILD {
 
-// The usual activations, for lookup_table.
+/// `1 / (1 + exp(-x))`, for `lookup_table`.
+/// @snippet elementwise.cpp sigmoid
 inline double sigmoid(double x) { return 1.0 / (1.0 + std::exp(-detail::greater(x, -700.0))); }
+/// The hyperbolic tangent, for `lookup_table`.
+/// @snippet elementwise.cpp sigmoid
 inline double tanh(double x) { return std::tanh(x); }
+/// `x * clamp(x + 3, 0, 6) / 6`, for `lookup_table`.
+/// @snippet elementwise.cpp sigmoid
 inline double hard_swish(double x) { return x * detail::clamped(x + 3.0, 0.0, 6.0) / 6.0; }
+/// `x * (1 + erf(x / sqrt(2))) / 2`, for `lookup_table`.
+/// @snippet elementwise.cpp sigmoid
 inline double gelu(double x) { return 0.5 * x * (1.0 + std::erf(x * 0.70710678118654752)); }
+/// GELU's approximation with tanh, as in GPT-2, for `lookup_table`.
+/// @snippet elementwise.cpp sigmoid
 inline double gelu_tanh(double x) {
   return 0.5 * x * (1.0 + std::tanh(0.79788456080286536 * (x + 0.044715 * x * x * x)));
 }
 
-// Tabulates quantize(function(dequantize(code))). `function` takes and returns a double, and its
-// result is rounded to float first.
+/// Tabulates `quantize(function(dequantize(code)))`. Both types are int8 or uint8. `function` takes
+/// and returns a double, and its result is rounded to float first.
+/// @snippet elementwise.cpp qlookup
 template <class Function>
 Result<LookupTable> lookup_table(Type x_type, Type y_type, const UnaryParams& params,
                                  Function&& function) {
@@ -42,7 +53,9 @@ Result<LookupTable> lookup_table(Type x_type, Type y_type, const UnaryParams& pa
   return table;
 }
 
-// y may be x itself.
+/// Replaces each code by its entry in the table. x and y have the table's types and one shape, and
+/// y may be x itself.
+/// @snippet elementwise.cpp qlookup
 inline Status qlookup(const ConstTensor& x, const LookupTable& table, const Tensor& y,
                       const Context& context = {}) {
   using namespace detail;

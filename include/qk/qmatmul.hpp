@@ -1,4 +1,5 @@
-// Batched matrix product of two quantized tensors, neither of which is packed beforehand.
+/// @file
+/// Batched matrix product of two quantized tensors, neither of which is packed beforehand.
 #pragma once
 
 #include <cstddef>
@@ -10,16 +11,17 @@
 
 namespace qk {
 
+/// The quantization of `qmatmul`'s operands and result.
 struct MatmulParams {
-  ChannelQuantization a{};  // Per tensor or per row.
-  ChannelQuantization b{};  // Per tensor or per column.
-  Quantization y{};         // For 8-bit output.
+  ChannelQuantization a{};  ///< Per tensor or per row.
+  ChannelQuantization b{};  ///< Per tensor or per column.
+  Quantization y{};         ///< For 8-bit output.
   Activation activation{};
-  float gain = 1.0F;  // Multiplies the real result, as attention's 1 / sqrt(depth) does.
+  float gain = 1.0F;  ///< Multiplies the real result, as attention's 1 / sqrt(depth) does.
   Rounding rounding = Rounding::ort;
-  const ChannelFixedPoint* multipliers = nullptr;  // By column, in place of the three scales.
-  // Whether `a` holds values for each of a's matrices in turn, before any broadcasting: one each,
-  // or one for each row. A single scale or zero point still serves all. Likewise `b`, by column.
+  const ChannelFixedPoint* multipliers = nullptr;  ///< By column, in place of the three scales.
+  /// Whether `a` holds values for each of a's matrices in turn, before any broadcasting: one each,
+  /// or one for each row. A single scale or zero point still serves all. Likewise `b`, by column.
   bool a_per_matrix = false;
   bool b_per_matrix = false;
 };
@@ -142,7 +144,9 @@ inline Fault begin_matmul(const ConstTensor& a, const ConstTensor& b, const Tens
 
 inline namespace QK_BUILD {
 
-// Also enough for smaller operands and fewer workers.
+/// The bytes of `Context::workspace` that `qmatmul` needs. Also enough for smaller operands and
+/// fewer workers.
+/// @snippet products.cpp matmul_workspace_size
 inline Result<std::size_t> matmul_workspace_size(const Dims& a_shape, const Dims& b_shape,
                                                  std::size_t concurrency = 1) {
   std::size_t depth = 0;
@@ -150,9 +154,10 @@ inline Result<std::size_t> matmul_workspace_size(const Dims& a_shape, const Dims
   return detail::workspace_size(detail::matmul_scratch(depth).total, concurrency);
 }
 
-// a [..., M, K] times b [..., K, N] gives y [..., M, N], and the leading axes broadcast. a and b
-// are int8 or uint8 with any strides, so a transposed operand needs no copy. y is 8-bit, float32,
-// or the int32 sums.
+/// a `[..., M, K]` times b `[..., K, N]` gives y `[..., M, N]`, and the leading axes broadcast. a
+/// and b are int8 or uint8 with any strides, so a transposed operand needs no copy. y is 8-bit,
+/// float32, or the int32 sums, and its last axis has stride 1. K is at most 33,025.
+/// @snippet products.cpp qmatmul
 inline Status qmatmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                       const MatmulParams& params, const Context& context = {}) {
   using namespace detail;

@@ -1,4 +1,5 @@
-// Element-wise product of two quantized tensors, with NumPy's broadcasting.
+/// @file
+/// Element-wise product of two quantized tensors, with NumPy's broadcasting.
 #pragma once
 
 #include "qk/elementwise/binary.hpp"
@@ -40,7 +41,8 @@ inline Fault multiply_tensors_in_fixed_point(const BinaryViews& views, const Bin
 
 inline namespace QK_BUILD {
 
-// y = a * b, in any mix of int8 and uint8. y has the broadcast shape, and may be a or b.
+/// `y = a * b`, in any mix of int8 and uint8. y has the broadcast shape, and may be a or b.
+/// @snippet elementwise.cpp qmul
 inline Status qmul(const ConstTensor& a, const ConstTensor& b, const Tensor& y,
                    const BinaryParams& params, const Context& context = {}) {
   using namespace detail;

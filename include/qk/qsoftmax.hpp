@@ -1,4 +1,5 @@
-// Softmax from 8-bit codes to 8-bit codes.
+/// @file
+/// Softmax from 8-bit codes to 8-bit codes.
 #pragma once
 
 #include "qk/core/checks.hpp"
@@ -7,17 +8,20 @@
 
 namespace qk {
 
+/// The quantization and the axis of `qsoftmax`.
 struct SoftmaxParams {
   Quantization x{};
-  Quantization y{};
-  int axis = -1;  // Negative counts from the end.
-  Rounding rounding = Rounding::ort;
+  Quantization y{};                   ///< Usually a scale of 1/256, with the lowest code as zero.
+  int axis = -1;                      ///< Negative counts from the end.
+  Rounding rounding = Rounding::ort;  ///< Any other is unsupported.
 };
 
 inline namespace QK_BUILD {
 
-// Any mix of int8 and uint8. y may be x itself. Probabilities below half of y's scale round to
-// zero, as most of a long row's do.
+/// Softmax along `params.axis`. x and y have one shape, any strides, and any mix of int8 and uint8.
+/// y may be x itself. Probabilities below half of y's scale round to zero, as most of a long row's
+/// do.
+/// @snippet elementwise.cpp qsoftmax
 inline Status qsoftmax(const ConstTensor& x, const Tensor& y, const SoftmaxParams& params,
                        const Context& context = {}) {
   using namespace detail;

@@ -1,4 +1,5 @@
-// Between floats and codes.
+/// @file
+/// Between floats and codes.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +10,11 @@
 
 namespace qk {
 
+/// For `quantize` and `dequantize`.
 struct QuantizeParams {
-  ChannelQuantization quantization{};  // Of the integer tensor.
+  ChannelQuantization quantization{};  ///< Of the integer tensor: per tensor, or along `axis`.
   Activation activation{};
-  int axis = -1;  // Of the channels. Negative counts from the end.
+  int axis = -1;  ///< Of the channels. Negative counts from the end.
   Rounding rounding = Rounding::ort;
 };
 
@@ -28,7 +30,9 @@ inline Fault check_quantize_types(Type x, Type y) {
 
 inline namespace QK_BUILD {
 
-// From float32 to int8 or uint8. NaN gives the lowest code that the activation allows.
+/// From float32 x to int8 or uint8 y, of one shape and any strides. NaN gives the lowest code that
+/// the activation allows.
+/// @snippet conversions.cpp quantize
 inline Status quantize(const ConstTensor& x, const Tensor& y, const QuantizeParams& params,
                        const Context& context = {}) {
   QK_TRY(detail::check_quantize_types(x.data.type, y.data.type));
@@ -39,7 +43,9 @@ inline Status quantize(const ConstTensor& x, const Tensor& y, const QuantizePara
   return {};
 }
 
-// From int8, uint8 or int32 to float32. Scales may be zero, and int32's zero point must be.
+/// From int8, uint8 or int32 x to float32 y, of one shape and any strides. Scales may be zero or
+/// negative. The zero point of int32 must be 0.
+/// @snippet conversions.cpp dequantize
 inline Status dequantize(const ConstTensor& x, const Tensor& y, const QuantizeParams& params,
                          const Context& context = {}) {
   if (x.data.type == Type::float32)
@@ -52,7 +58,9 @@ inline Status dequantize(const ConstTensor& x, const Tensor& y, const QuantizePa
   return {};
 }
 
-// Quantizes to the range of x and zero, and returns the quantization. All zeros get scale 1.
+/// As `quantize`, to the range of x and zero, and returns the quantization that it chose. All zeros
+/// get scale 1. It refuses NaN and infinity.
+/// @snippet conversions.cpp quantize_dynamic
 inline Result<Quantization> quantize_dynamic(const ConstTensor& x, const Tensor& y,
                                              const Context& context = {}) {
   using namespace detail;
@@ -67,7 +75,9 @@ inline Result<Quantization> quantize_dynamic(const ConstTensor& x, const Tensor&
   return quantization;
 }
 
-// The same for each row, with a value for each in `scales` and `zero_points`.
+/// As `quantize_dynamic`, for each row of x and y `[rows, columns]`. `scales` and `zero_points`
+/// receive a value for each row.
+/// @snippet conversions.cpp quantize_dynamic_rows
 inline Status quantize_dynamic_rows(const ConstMatrix& x, const Matrix& y, float* scales,
                                     std::int32_t* zero_points, const Context& context = {}) {
   using namespace detail;

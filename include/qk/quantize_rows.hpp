@@ -1,4 +1,5 @@
-// Quantizing activations and weights row by row, in ways that survive outliers.
+/// @file
+/// Quantizing activations and weights row by row, in ways that survive outliers.
 #pragma once
 
 #include <cstddef>
@@ -9,26 +10,33 @@
 
 namespace qk {
 
+/// How `quantize_weights` reads and rotates the weights.
 struct QuantizeWeightsParams {
-  int axis = 0;              // Of the output channels: 0 for weights [n, k], and 1 for [k, n].
-  std::size_t rotation = 0;  // Along k, as the layer's input has it in RowQuantization.
+  int axis = 0;  ///< Of the output channels: 0 for weights `[n, k]`, and 1 for `[k, n]`.
+  std::size_t rotation = 0;  ///< Along k, as the layer's input has it in `RowQuantization`.
 };
 
 inline namespace QK_BUILD {
 
-// From float32 to int8 or uint8. With neither option it is quantize_dynamic_rows. Magnitudes must
-// be below 2^120, so that no rotation or range can overflow.
+/// From float32 x to int8 or uint8 y, both `[rows, columns]`, with a scale for each row. Neither
+/// symmetric nor rotated, it is `quantize_dynamic_rows`. It refuses NaN, and magnitudes of 2^120 or
+/// more, so that no rotation or range can overflow.
+/// @snippet conversions.cpp quantize_rows
 inline Status quantize_rows(const ConstMatrix& x, const Matrix& y, const RowQuantization& rows,
                             const Context& context = {});
 
-// Symmetric codes for pack_dense, with a scale for each output channel. y is [n, k] for either
-// axis.
+/// Symmetric codes for `pack_dense`, from float32 weights `[n, k]` or `[k, n]`, with the limit of
+/// `quantize_rows`. y is `[n, k]` for either, and `scales` receives n values. The zero point is 0,
+/// or 128 if y is uint8.
+/// @snippet conversions.cpp quantize_weights
 inline Status quantize_weights(const ConstMatrix& weights, const Matrix& y, float* scales,
                                const QuantizeWeightsParams& params = {},
                                const Context& context = {});
 
-// The rotation alone, from float32 to float32, with the same limit. It is its own inverse. y may be
-// x itself.
+/// The rotation of `quantize_rows` alone, with the same limit. x and y are float32
+/// `[rows, columns]`, and y may be x itself. `rotation` is a power of two from 16 to 1,024 that
+/// divides the columns. It is its own inverse.
+/// @snippet conversions.cpp rotate_rows
 inline Status rotate_rows(const ConstMatrix& x, const Matrix& y, std::size_t rotation,
                           const Context& context = {});
 

@@ -1,4 +1,5 @@
-// Choosing indices along each axis: padding, tiling, flips, and resizing by nearest neighbours.
+/// @file
+/// Choosing indices along each axis: padding, tiling, flips, and resizing by nearest neighbours.
 #pragma once
 
 #include <cstdint>
@@ -7,16 +8,19 @@
 
 namespace qk {
 
+/// Where each element of `remap`'s y comes from.
 struct RemapParams {
-  // For each index along an axis of y, the index of x that it takes, or -1 for the fill. An axis
-  // without a list has one length in x and y.
+  /// For each index along an axis of y, the index of x that it takes, or -1 for the fill. An axis
+  /// without a list has one length in x and y.
   const std::int32_t* sources[max_rank] = {};
-  const void* fill = nullptr;  // One element. Null gives zero bytes.
+  const void* fill = nullptr;  ///< One element. Null gives zero bytes.
 };
 
 inline namespace QK_BUILD {
 
-// x has y's type and rank, and lies apart from it.
+/// Fills y with the elements of x that the lists choose. x has y's type and rank, and lies apart
+/// from it. Both may have any strides.
+/// @snippet elementwise.cpp remap
 inline Status remap(const ConstTensor& x, const Tensor& y, const RemapParams& params,
                     const Context& context = {}) {
   using namespace detail;

@@ -1,4 +1,5 @@
-// From int32 sums or 8-bit codes to 8-bit codes at another scale.
+/// @file
+/// From int32 sums or 8-bit codes to 8-bit codes at another scale.
 #pragma once
 
 #include "qk/elementwise/convert.hpp"
@@ -7,18 +8,21 @@
 
 namespace qk {
 
+/// The quantization of `requantize`'s input and output, each per tensor or along `axis`.
 struct RequantizeParams {
-  ChannelQuantization x{};  // For int32, the zero point must be 0.
+  ChannelQuantization x{};  ///< For int32, the zero point must be 0.
   ChannelQuantization y{};
   Activation activation{};
-  int axis = -1;  // Of the channels. Negative counts from the end.
+  int axis = -1;  ///< Of the channels. Negative counts from the end.
   Rounding rounding = Rounding::ort;
-  const ChannelFixedPoint* multipliers = nullptr;  // In place of x.scale / y.scale.
+  const ChannelFixedPoint* multipliers = nullptr;  ///< In place of `x.scale / y.scale`.
 };
 
 inline namespace QK_BUILD {
 
-// x is int32, int8 or uint8, and y is int8 or uint8. An 8-bit x may be y itself.
+/// From int32, int8 or uint8 x to int8 or uint8 y, of one shape and any strides. An 8-bit x may be
+/// y itself.
+/// @snippet conversions.cpp requantize
 inline Status requantize(const ConstTensor& x, const Tensor& y, const RequantizeParams& params,
                          const Context& context = {}) {
   if (x.data.type == Type::float32)

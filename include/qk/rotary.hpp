@@ -1,4 +1,5 @@
-// Rotary position embeddings, and their tables.
+/// @file
+/// Rotary position embeddings, and their tables.
 #pragma once
 
 #include <cstddef>
@@ -13,40 +14,48 @@
 
 namespace qk {
 
-// Which two of a head's first 2n elements make pair i.
+/// Which two of a head's first 2n elements make pair i.
 enum class RotaryPairing {
-  halves,      // i and n + i, as in GPT-NeoX and in Hugging Face's Llama.
-  neighbours,  // 2i and 2i + 1, as in GPT-J and in GGUF's Llama.
+  halves,      ///< i and n + i, as in GPT-NeoX and in Hugging Face's Llama.
+  neighbours,  ///< 2i and 2i + 1, as in GPT-J and in GGUF's Llama.
 };
 
+/// The tables of `rotary_embedding`, and each token's row in them.
 struct RotaryParams {
-  // float32 [positions, n]. A head's elements after the first 2n are copied.
+  /// float32 `[positions, n]`. A head's elements after the first 2n are copied.
   ConstMatrix cosines{};
-  ConstMatrix sines{};
+  ConstMatrix sines{};  ///< Likewise.
   RotaryPairing pairing = RotaryPairing::halves;
-  int token_axis = -2;  // A token's position is first_position plus its index along this axis.
+  int token_axis = -2;  ///< A token's position is `first_position` plus its index along this axis.
   std::size_t first_position = 0;
-  ConstTensor positions{};  // In place of those two. int32, and broadcasts to x's other axes.
+  ConstTensor positions{};  ///< In place of those two. int32, and broadcasts to x's other axes.
 };
 
+/// How fast each pair turns.
 struct RotaryFrequencies {
-  float base = 10000.0F;  // Pair i of n turns by base^(-i / n) radians for each position.
-  // In place of that, n frequencies from 0 to 1024, for the schemes that stretch a context.
+  /// At least 1. Pair i of n turns by `base^(-i / n)` radians for each position.
+  float base = 10000.0F;
+  /// In place of that, n frequencies from 0 to 1024, for the schemes that stretch a context.
   const float* each = nullptr;
 };
 
 inline namespace QK_BUILD {
 
-// Turns each pair (a, b) to (a cos - b sin, b cos + a sin). The last axis is a head, and is
-// contiguous. x and y are float32, and y may be x itself.
+/// Turns each pair `(a, b)` to `(a cos - b sin, b cos + a sin)`. x and y are float32 of one shape,
+/// such as `[heads, tokens, head size]`, and y may be x itself. The last axis is a head, and is
+/// contiguous.
+/// @snippet transformers.cpp rotary_embedding
 inline Status rotary_embedding(const ConstTensor& x, const Tensor& y, const RotaryParams& params,
                                const Context& context = {});
 
-// Fills float32 tables [positions, n], from position 0 on.
+/// Fills float32 tables `[positions, n]`, from position 0 on, without the C library.
+/// @snippet transformers.cpp rotary_embedding
 inline Status rotary_tables(const Matrix& cosines, const Matrix& sines,
                             const RotaryFrequencies& frequencies = {}, const Context& context = {});
 
-// The frequencies of a base, for a scheme to stretch. The C library's would differ between systems.
+/// Writes the `pairs` frequencies of a base, for a scheme to stretch. The C library's would differ
+/// between systems.
+/// @snippet transformers.cpp rotary_frequencies
 inline Status rotary_frequencies(float base, float* frequencies, std::size_t pairs);
 
 }  // namespace QK_BUILD

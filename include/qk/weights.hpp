@@ -1,4 +1,5 @@
-// Weights in the form that the kernels read.
+/// @file
+/// Weights in the form that the kernels read.
 #pragma once
 
 #include <cstddef>
@@ -10,16 +11,19 @@
 
 namespace qk {
 
+/// How to pack a dense layer or a convolution.
 struct PackOptions {
-  Memory memory{};       // At least the size query's answer. It must outlive the weights.
-  bool compact = false;  // Use no algorithm that enlarges the weights.
-  // Hints that choose the algorithm, and can halve the packed size. Any other size still runs.
-  Size2 typical_input{};         // A convolution's image.
-  std::size_t typical_rows = 0;  // A dense layer's rows per call.
+  Memory memory{};       ///< At least the size query's answer. It must outlive the weights.
+  bool compact = false;  ///< Use no algorithm that enlarges the weights.
+  /// A convolution's image. This hint chooses the algorithm, and can halve the packed size. Any
+  /// other size still runs.
+  Size2 typical_input{};
+  std::size_t typical_rows = 0;  ///< Likewise, a dense layer's rows per call.
 };
 
-// Immutable, so any number of threads may use it at once. Its form depends on the CPU and on qk's
-// version: never write its memory to a file.
+/// Immutable, so any number of threads may use it at once. Its form depends on the CPU and on qk's
+/// version: never write its memory to a file.
+/// @snippet layers.cpp pack_dense
 class PackedWeights {
  public:
   QK_INLINE PackedWeights() = default;
@@ -29,16 +33,19 @@ class PackedWeights {
   QK_INLINE PackedWeights& operator=(PackedWeights&&) noexcept = default;
   QK_INLINE ~PackedWeights() = default;
 
+  /// The instruction set whose kernels run them.
   [[nodiscard]] QK_INLINE Isa isa() const {
     return detail_layer() != nullptr ? detail_layer()->isa : Isa::portable;
   }
+  /// The channels of a layer's y.
   [[nodiscard]] QK_INLINE std::size_t output_channels() const {
     return detail_layer() != nullptr ? detail_layer()->shape.outputs : 0;
   }
+  /// The memory that they take, as the size query gave it.
   [[nodiscard]] QK_INLINE std::size_t size_bytes() const {
     return detail_layer() != nullptr ? detail::Block::size_for(detail_layer()->bytes) : 0;
   }
-  // For logs and profiles. The names may change.
+  /// The algorithm's name, for logs and profiles. The names may change.
   [[nodiscard]] QK_INLINE const char* algorithm() const {
     return detail_layer() != nullptr ? detail_layer()->algorithm : "";
   }

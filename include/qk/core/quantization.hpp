@@ -1,4 +1,5 @@
-// What integer codes mean: real = scale * (code - zero_point).
+/// @file
+/// What integer codes mean.
 #pragma once
 
 #include <cfloat>
@@ -13,18 +14,19 @@
 
 namespace qk {
 
-// Whose arithmetic to reproduce, bit for bit. All but the first are fixed-point roundings.
+/// Whose arithmetic to reproduce, bit for bit. All but the first are fixed-point roundings.
 enum class Rounding {
-  ort,            // ONNX Runtime on x86-64.
-  tflite,         // The reference kernels of LiteRT, or TensorFlow Lite.
-  tflite_single,  // The same, built with TFLITE_SINGLE_ROUNDING.
-  tvm_upward,     // TVM's Relay QNN in int64, with its default rounding.
-  tvm_nearest,    // The same, with TONEAREST.
+  ort,            ///< ONNX Runtime on x86-64.
+  tflite,         ///< The reference kernels of LiteRT, or TensorFlow Lite.
+  tflite_single,  ///< The same, built with TFLITE_SINGLE_ROUNDING.
+  tvm_upward,     ///< TVM's Relay QNN in int64, with its default rounding.
+  tvm_nearest,    ///< The same, with TONEAREST.
 };
 
+/// `real = scale * (code - zero_point)`
 struct Quantization {
-  float scale = 1.0F;
-  std::int32_t zero_point = 0;
+  float scale = 1.0F;           ///< Finite and positive.
+  std::int32_t zero_point = 0;  ///< A value of the codes' type.
 };
 
 namespace detail {
@@ -53,21 +55,28 @@ struct TemporaryScales {
 };
 }  // namespace detail
 
-// One value for all channels, or a view of one value for each. An array of one serves all channels.
-// Arrays are read during the call that takes them, and never kept. The view copies nothing, so its
-// container must live until then: a temporary will do only among the call's own arguments.
+/// One value for all channels, or a view of one value for each. An array of one serves all
+/// channels. Arrays are read during the call that takes them, and never kept. The view copies
+/// nothing, so its container must live until then: a temporary will do only among the call's own
+/// arguments.
+/// @snippet basics.cpp PerChannel
 template <class T>
 class PerChannel {
  public:
+  /// One value, which is copied.
   QK_INLINE PerChannel(T value) : value_(value) {}
+  /// A view of `count` values.
   QK_INLINE PerChannel(const T* values QK_VIEWED, std::size_t count)
       : values_(values), size_(values != nullptr ? count : 0) {}
+  /// A view of an array.
   template <std::size_t count>
   QK_INLINE PerChannel(QK_VIEWED const T (&values)[count]) : PerChannel(values, count) {}
+  /// A view of a container with `data()` and `size()`.
   template <class Container, class = detail::IfContainerOf<Container, T>,
             detail::IfOwner<Container> = 0>
   QK_INLINE PerChannel(const Container& values QK_VIEWED)
       : PerChannel(values.data(), values.size()) {}
+  /// A view of what a span views.
   template <class Span, class = detail::IfContainerOf<Span, T>, detail::IfView<Span> = 0>
   QK_INLINE PerChannel(const Span& values) : PerChannel(values.data(), values.size()) {}
   template <class Container, class = detail::IfTemporaryOf<Container, T>>
@@ -76,8 +85,11 @@ class PerChannel {
     return *this;
   }
 
+  /// How many values it has.
   [[nodiscard]] QK_INLINE std::size_t size() const { return size_; }
+  /// The first of them.
   [[nodiscard]] QK_INLINE const T* data() const { return values_ != nullptr ? values_ : &value_; }
+  /// The value that serves this channel.
   QK_INLINE T operator[](std::size_t channel) const { return data()[size_ > 1 ? channel : 0]; }
 
  private:
@@ -86,13 +98,17 @@ class PerChannel {
   T value_{};
 };
 
-// Scales and zero points, each per tensor or per channel.
+/// Scales and zero points, each per tensor or per channel. The scales of weights may also be zero
+/// or negative.
 struct ChannelQuantization {
   PerChannel<float> scale;
   PerChannel<std::int32_t> zero_point;
 
+  /// Scale 1 and zero point 0.
   QK_INLINE ChannelQuantization() : scale(1.0F), zero_point(0) {}
+  /// Per tensor.
   QK_INLINE ChannelQuantization(Quantization all) : scale(all.scale), zero_point(all.zero_point) {}
+  /// As in `{0.5F, 128}`, `{scales}` or `{scales, zero_points}`.
   QK_INLINE ChannelQuantization(PerChannel<float> scales QK_VIEWED,
                                 PerChannel<std::int32_t> zero_points QK_VIEWED = 0)
       : scale(scales), zero_point(zero_points) {}
@@ -104,27 +120,29 @@ struct ChannelQuantization {
   }
 };
 
-// multiplier * 2^(shift - 31), as TFLite and TVM hold a ratio of scales. The multiplier is zero or
-// at least 2^30, and a negative shift goes right. The default is 1.
+/// `multiplier * 2^(shift - 31)`, as TFLite and TVM hold a ratio of scales. The multiplier is zero
+/// or at least 2^30, and a negative shift goes right. The default is 1.
 struct FixedPoint {
   std::int32_t multiplier = 1 << 30;
   std::int32_t shift = 1;
 };
 
-// The same, per tensor or per channel.
+/// A `FixedPoint` per tensor or per channel.
 struct ChannelFixedPoint {
   PerChannel<std::int32_t> multiplier = 1 << 30;
   PerChannel<std::int32_t> shift = 1;
 };
 
-// A fused ReLU, ReLU6 or Clip, in real units. An 8-bit result is clamped to the codes that the
-// bounds quantize to, so ReLU's lower bound is the output's zero point. Bounds may be infinite, and
-// the defaults, the largest finite floats, mean no bound too.
+/// A fused ReLU, ReLU6 or Clip, in real units. An 8-bit result is clamped to the codes that the
+/// bounds quantize to, so ReLU's lower bound is the output's zero point. Bounds may be infinite,
+/// and the defaults, the largest finite floats, mean no bound too.
 struct Activation {
   float min = -FLT_MAX;
   float max = FLT_MAX;
 };
+/// Clamps at zero.
 inline constexpr Activation relu{0.0F};
+/// Clamps at zero and at six.
 inline constexpr Activation relu6{0.0F, 6.0F};
 
 }  // namespace qk

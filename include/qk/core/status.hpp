@@ -1,4 +1,5 @@
-// How calls report errors.
+/// @file
+/// How calls report errors.
 #pragma once
 
 #include <cstddef>
@@ -9,11 +10,12 @@
 
 namespace qk {
 
+/// The kind of a failure.
 enum class StatusCode {
   ok,
-  invalid_argument,  // The call is wrong.
-  unsupported,       // The call makes sense, but is beyond one of qk's limits.
-  out_of_memory,
+  invalid_argument,  ///< The call is wrong.
+  unsupported,       ///< The call makes sense, but is beyond one of qk's limits.
+  out_of_memory,     ///< `malloc` failed.
 };
 
 namespace detail {
@@ -79,10 +81,12 @@ QK_NOINLINE void write_message(const Fault& fault, char* message, std::size_t si
 
 }  // namespace detail
 
-// Success, or why a call failed. A call that fails has written nothing to its outputs.
+/// Success, or why a call failed. A call that fails has written nothing to its outputs.
+/// @snippet basics.cpp Status
 class [[nodiscard]] Status {
  public:
   // Only the message's own bytes are ever written or copied, which matters to a call of 100 ns.
+  /// Success.
   QK_INLINE Status() { message_[0] = '\0'; }
   QK_INLINE Status(const detail::Fault& fault) : code_(fault.code) {
     message_[0] = '\0';
@@ -95,9 +99,11 @@ class [[nodiscard]] Status {
     return *this;
   }
 
+  /// Whether the call succeeded.
   [[nodiscard]] QK_INLINE bool ok() const { return code_ == StatusCode::ok; }
+  /// The kind of failure, or `ok`.
   [[nodiscard]] QK_INLINE StatusCode code() const { return code_; }
-  // "argument: what is wrong with it", or empty. Lives as long as this Status.
+  /// The argument's name and what is wrong with it, or empty. Lives as long as this `Status`.
   [[nodiscard]] QK_INLINE const char* message() const QK_VIEWED { return message_; }
 
  private:
@@ -111,14 +117,16 @@ class [[nodiscard]] Status {
   char message_[124];
 };
 
-// A value, or the Status that says why there is none. The value of a failed Result is empty: using
-// it in a call is an error, not undefined behaviour.
+/// A value, or the `Status` that says why there is none. The value of a failed `Result` is empty:
+/// using it in a call is an error, not undefined behaviour.
+/// @snippet basics.cpp Result
 template <class T>
 class [[nodiscard]] Result {
  public:
+  /// Success.
   QK_INLINE Result(T value) : value_(static_cast<T&&>(value)) {}
   QK_INLINE Result(const detail::Fault& fault) : status_(fault), value_{} {}
-  // Passes a failure on. An ok Status has no value to give, so it makes a failed Result too.
+  /// Passes a failure on. An ok Status has no value to give, so it makes a failed Result too.
   template <class Failed, class = std::enable_if_t<std::is_same_v<Failed, Status>>>
   QK_INLINE Result(const Failed& status) : status_(status), value_{} {
     if (status.ok()) status_ = detail::invalid("status", "is ok, but a Result needs a value");
@@ -129,12 +137,19 @@ class [[nodiscard]] Result {
   QK_INLINE Result& operator=(Result&&) noexcept = default;
   QK_INLINE ~Result() = default;
 
+  /// Whether it has a value.
   [[nodiscard]] QK_INLINE bool ok() const { return status_.ok(); }
+  /// Why it has none.
   QK_INLINE const Status& status() const QK_VIEWED { return status_; }
+  /// The value.
   QK_INLINE T& operator*() & QK_VIEWED { return value_; }
+  /// The value.
   QK_INLINE const T& operator*() const& QK_VIEWED { return value_; }
+  /// The value, to move from.
   QK_INLINE T&& operator*() && QK_VIEWED { return static_cast<T&&>(value_); }
+  /// The value's members.
   QK_INLINE T* operator->() QK_VIEWED { return &value_; }
+  /// The value's members.
   QK_INLINE const T* operator->() const QK_VIEWED { return &value_; }
 
  private:

@@ -1,4 +1,5 @@
-// The instruction sets that qk can name, as the rows of one table.
+/// @file
+/// The instruction sets that qk can name, as the rows of one table.
 #pragma once
 
 #include <cstddef>
@@ -7,9 +8,11 @@
 
 namespace qk {
 
-// A new set goes last, so a value says nothing of its family or of how capable it is.
+/// An instruction set. A new one goes last, so a value says nothing of its family or of how capable
+/// it is.
 enum class Isa { portable, avx2, avx_vnni, avx512, avx512_vnni, amx, neon, neon_dot, neon_i8mm };
 
+/// Every instruction set, available or not.
 inline constexpr Isa all_isas[] = {Isa::portable, Isa::avx2,        Isa::avx_vnni,
                                    Isa::avx512,   Isa::avx512_vnni, Isa::amx,
                                    Isa::neon,     Isa::neon_dot,    Isa::neon_i8mm};

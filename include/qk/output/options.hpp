@@ -1,4 +1,5 @@
-// The public types that describe an output stage.
+/// @file
+/// The public types that describe an output stage.
 #pragma once
 
 #include <cstddef>
@@ -12,18 +13,22 @@
 
 namespace qk {
 
-// One value per output channel, or none. An int32 bias is at the scale of input times weight, and
-// is added with saturation. A float bias is in real units.
+/// One value per output channel, or none. An int32 bias is at the scale of input times weight, and
+/// is added with saturation. A float bias is in real units.
 struct Bias {
   ConstPointer data;
   std::size_t size = 0;
 
   QK_INLINE Bias() = default;
+  /// A view of `count` values.
   QK_INLINE Bias(ConstPointer values QK_VIEWED, std::size_t count) : data(values), size(count) {}
+  /// A view of an array.
   template <class T, std::size_t count>
   QK_INLINE Bias(QK_VIEWED const T (&values)[count]) : Bias(&values[0], count) {}
+  /// A view of a container with `data()` and `size()`.
   template <class Container, class = typename Container::value_type, detail::IfOwner<Container> = 0>
   QK_INLINE Bias(const Container& values QK_VIEWED) : Bias(values.data(), values.size()) {}
+  /// A view of what a span views.
   template <class Span, class = typename Span::value_type, detail::IfView<Span> = 0>
   QK_INLINE Bias(const Span& values) : Bias(values.data(), values.size()) {}
   template <class Container, class = detail::IfTemporaryOf<Container, void>>
@@ -33,35 +38,35 @@ struct Bias {
   }
 };
 
-// y = qadd(the layer's result, a tensor given with each call), byte for byte.
+/// A fused `qadd` of the layer's result and a tensor given with each call, byte for byte.
 struct ResidualAdd {
-  Quantization residual{};
-  Quantization sum{};
-  Activation activation{};                        // After the add.
-  bool residual_first = false;                    // The order of qadd's operands can decide a tie.
-  const BinaryFixedPoint* multipliers = nullptr;  // As qadd takes them.
+  Quantization residual{};                        ///< Of that tensor.
+  Quantization sum{};                             ///< Of y.
+  Activation activation{};                        ///< After the add.
+  bool residual_first = false;                    ///< The order of the operands can decide a tie.
+  const BinaryFixedPoint* multipliers = nullptr;  ///< As `qadd` takes them.
 };
 
-// A float step for a stage. Make it with stage_step, in float_step.hpp, which brings its kernels.
+/// A float step for a stage. Make it with `stage_step`, whose header brings its kernels.
 struct StageStep {
   FloatStep step{};
   detail::Fault (*detail_prepare)(const FloatStep&, Isa, detail::Fusion&, detail::Stage&) = nullptr;
 };
 
-// In the order that they apply. Everything is copied. For 8-bit output, a fixed-point rounding
-// takes no float bias, gain, shift or slope.
+/// The optional steps of `output_stage`, in the order that they apply. Everything is copied. For
+/// 8-bit output, a fixed-point rounding takes no float bias, gain, shift or slope.
 struct StageOptions {
   Rounding rounding = Rounding::ort;
-  const ChannelFixedPoint* multipliers = nullptr;  // In place of the three scales.
-  PerChannel<float> gain =
-      1.0F;  // real = gain * (sum + bias) + shift, as in a batch normalization.
+  const ChannelFixedPoint* multipliers = nullptr;  ///< In place of the three scales.
+  /// `real = gain * (sum + bias) + shift`, as in a batch normalization.
+  PerChannel<float> gain = 1.0F;
   PerChannel<float> shift = 0.0F;
-  PerChannel<float> slope = 1.0F;      // For negative values, as in PRelu. Before the activation.
-  const LookupTable* table = nullptr;  // After rounding. Both of its types are y's.
-  const ResidualAdd* residual = nullptr;
-  Memory memory{};         // At least output_stage_size(). It must outlive the stage.
-  StageStep float_step{};  // For float output, after the activation.
-  bool dynamic = false;    // Each call must bring its input's quantization.
+  PerChannel<float> slope = 1.0F;      ///< For negative values, as in PRelu. Before the activation.
+  const LookupTable* table = nullptr;  ///< After rounding. Both of its types are y's.
+  const ResidualAdd* residual = nullptr;  ///< Each call then brings the tensor.
+  Memory memory{};         ///< At least `output_stage_size`. It must outlive the stage.
+  StageStep float_step{};  ///< For float output, after the activation.
+  bool dynamic = false;    ///< Each call must bring its input's quantization.
 };
 
 }  // namespace qk
