@@ -13,6 +13,7 @@
 namespace qk {
 
 namespace detail {
+inline namespace QK_RELEASE {
 // Negative until first use. Outside QK_BUILD, so that all files of a program share it.
 inline std::atomic<int> chosen_isa{-1};
 
@@ -30,6 +31,7 @@ inline constexpr IsaNames unknown_isa_reason = [] {
   }
   return reason;
 }();
+}  // namespace QK_RELEASE
 }  // namespace detail
 
 inline namespace QK_BUILD {

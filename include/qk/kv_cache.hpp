@@ -19,12 +19,17 @@ struct KvCacheDesc {
 };
 
 namespace detail {
+inline namespace QK_RELEASE {
 struct CacheState {
   KvCacheDesc desc{};
   std::size_t length = 0;
   Block memory{};
 };
+}  // namespace QK_RELEASE
 }  // namespace detail
+
+// Its members change with the version.
+inline namespace QK_RELEASE {
 
 /// What `kv_cache` makes. Each token of each head has a scale for its key and one for its value.
 /// Move-only. Any number of threads may attend to a cache at once, while none changes it.
@@ -47,6 +52,8 @@ class KvCache {
  private:
   detail::CacheState state_{};
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -18,6 +18,7 @@
 #include "qk/simd/row_sums.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 inline constexpr size_t cache_strip = 64;
 // Keys that share a step of their 16-bit weights. 512 * 32,767 * 127 still fits int32.
@@ -82,6 +83,7 @@ struct CacheKernels {
   void (*finish)(const CacheRow&, const float* results, Byte* y, size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/attention/cache_scores.inl"

@@ -16,6 +16,7 @@
 #include "qk/attention/call.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Sizes and offsets are in bytes.
 struct CacheLayout {
@@ -26,6 +27,8 @@ struct CacheLayout {
   size_t value_scales;
   size_t head;
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

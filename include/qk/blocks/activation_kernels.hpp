@@ -12,6 +12,7 @@
 #include "qk/blocks/layout.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Offsets from the end of a record's codes.
 enum RecordField : size_t {
@@ -39,6 +40,7 @@ struct ActivationKernels {
   void (*make_records)(const BlockLayout&, const RowRecords&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/blocks/activation_kernels.inl"

@@ -15,6 +15,7 @@
 #include "qk/simd/code_products.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 inline constexpr size_t widest_block_strip = 64;
 inline constexpr size_t block_tile_rows = 6;
@@ -67,6 +68,7 @@ struct BlockDenseKernels {
                              float* sums);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/blocks/block_kernels.inl"

@@ -27,6 +27,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 inline constexpr size_t smallest_block = 16;
 inline constexpr size_t largest_block = 256;
@@ -101,6 +102,8 @@ struct CodeBits {
   }
 };
 inline constexpr size_t most_code_parts = 3;
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

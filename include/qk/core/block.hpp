@@ -9,6 +9,7 @@
 #include "qk/core/status.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 class Block {
  public:
@@ -61,6 +62,10 @@ class Block {
   Byte* data_ = nullptr;
 };
 
+// The public handles hold one of these and nothing else, and their names carry no version. So two
+// versions in a program share std::vector<PackedWeights>, and must move and free a Block alike.
+static_assert(sizeof(Block) == 2 * sizeof(void*));
+
 // Lays arrays out one after another, each on a cache line.
 struct Carver {
   size_t size = 0;
@@ -74,4 +79,5 @@ struct Carver {
   }
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail

@@ -6,10 +6,13 @@
 #include "qk/core/status.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Weights may have any finite scale: zero for a pruned channel, and negative ones from symmetric
 // quantizers that use the code -128.
 enum class AllowedScales { positive, finite };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -9,6 +9,7 @@
 #include "qk/core/sizes.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct InputCodes {
   std::int32_t zero;
@@ -21,6 +22,8 @@ struct OutputCodes {
   Byte low;  // The activation's bounds.
   Byte high;
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -31,8 +31,15 @@
 #define QK_X86_64 0
 #endif
 
+// One program may hold two versions of qk. So whatever files with different flags share lives in
+// `inline namespace QK_RELEASE`, which is named after the version. Public types stay outside it,
+// because programs declare them ahead, as in `namespace qk { class PackedWeights; }`.
+#define QK_PASTE_RELEASE(major, minor, patch) v##major##_##minor##_##patch
+#define QK_NAME_RELEASE(major, minor, patch) QK_PASTE_RELEASE(major, minor, patch)
+#define QK_RELEASE QK_NAME_RELEASE(QK_VERSION_MAJOR, QK_VERSION_MINOR, QK_VERSION_PATCH)
+
 // The linker keeps one copy of each inline function, and may take it from a file built for a newer
-// CPU. So functions live in `inline namespace QK_BUILD`, which is named after the file's flags.
+// CPU. So functions live in `inline namespace QK_BUILD`, named after the version and the flags.
 // Data types stay outside it, to pass between such files, and their members are QK_INLINE.
 #if defined(__AVX512FP16__)
 #define QK_BUILD_VECTOR avx512fp16
@@ -58,6 +65,14 @@
 #define QK_BUILD_VECTOR sve2
 #elif defined(__ARM_FEATURE_SVE)
 #define QK_BUILD_VECTOR sve
+#elif defined(__ARM_NEON) && !defined(__aarch64__)
+#define QK_BUILD_VECTOR neon
+#elif defined(__riscv_vector)
+#define QK_BUILD_VECTOR rvv
+#elif defined(__wasm_relaxed_simd__)
+#define QK_BUILD_VECTOR relaxed_simd
+#elif defined(__wasm_simd128__)
+#define QK_BUILD_VECTOR simd128
 #else
 #define QK_BUILD_VECTOR base
 #endif
@@ -88,25 +103,27 @@
 #define QK_BUILD_SCALAR
 #endif
 
-#define QK_PASTE_BUILD(vector, dot, fma, scalar) built_for_##vector##dot##fma##scalar
-#define QK_NAME_BUILD(vector, dot, fma, scalar) QK_PASTE_BUILD(vector, dot, fma, scalar)
-#define QK_BUILD QK_NAME_BUILD(QK_BUILD_VECTOR, QK_BUILD_DOT, QK_BUILD_FMA, QK_BUILD_SCALAR)
+#define QK_PASTE_BUILD(release, vector, dot, fma, scalar) release##_for_##vector##dot##fma##scalar
+#define QK_NAME_BUILD(release, vector, dot, fma, scalar) \
+  QK_PASTE_BUILD(release, vector, dot, fma, scalar)
+#define QK_BUILD \
+  QK_NAME_BUILD(QK_RELEASE, QK_BUILD_VECTOR, QK_BUILD_DOT, QK_BUILD_FMA, QK_BUILD_SCALAR)
 
 // With QK_SEPARATE_KERNELS, the functions that find kernels and probe the CPU are only declared,
 // and the one file that includes define_kernels.hpp defines them for files built with any flags.
 #if defined(QK_SEPARATE_KERNELS) || defined(QK_DEFINES_KERNELS)
-#define QK_BEGIN_SEPARABLE namespace qk::detail {
-#define QK_END_SEPARABLE }
+#define QK_SEPARABLE_NAMESPACE QK_RELEASE
 #define QK_SEPARABLE
 #else
+#define QK_SEPARABLE_NAMESPACE QK_BUILD
+#define QK_SEPARABLE inline
+#endif
 #define QK_BEGIN_SEPARABLE \
   namespace qk::detail {   \
-  inline namespace QK_BUILD {
+  inline namespace QK_SEPARABLE_NAMESPACE {
 #define QK_END_SEPARABLE \
   }                      \
   }
-#define QK_SEPARABLE inline
-#endif
 
 #if defined(QK_SEPARATE_KERNELS) && !defined(QK_DEFINES_KERNELS)
 #define QK_COMPILES_KERNELS 0

@@ -6,6 +6,7 @@
 #include "qk/core/sizes.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Strides are in bytes.
 struct Plane {
@@ -13,6 +14,8 @@ struct Plane {
   size_t row_stride;
   size_t column_stride;
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -30,6 +30,7 @@ struct Quantization {
 };
 
 namespace detail {
+inline namespace QK_RELEASE {
 template <class Container, class T>
 using IfContainerOf = std::enable_if_t<
     std::is_convertible_v<decltype(std::declval<const Container&>().data()), const T*>>;
@@ -53,6 +54,7 @@ struct TemporaryScales {
   const float* data;
   std::size_t size;
 };
+}  // namespace QK_RELEASE
 }  // namespace detail
 
 /// One value for all channels, or a view of one value for each. An array of one serves all

@@ -7,6 +7,7 @@
 #include "qk/core/checks.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Every fixed-point rounding of x times a multiplier is
 //
@@ -45,6 +46,8 @@ struct RescalePlanes {
 
 // Up to here, a Rescale of the difference of two codes is exact, and two of them add up in int32.
 inline constexpr std::int32_t largest_exact_shift = 21;
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

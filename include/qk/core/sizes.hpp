@@ -9,6 +9,7 @@
 #include "qk/core/views.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 using std::ptrdiff_t;
 using std::size_t;
@@ -24,6 +25,8 @@ struct Range {
 
   [[nodiscard]] QK_INLINE size_t size() const { return end - begin; }
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -19,6 +19,7 @@ enum class StatusCode {
 };
 
 namespace detail {
+inline namespace QK_RELEASE {
 
 // A Status before its message is put together, cheap enough to return from every check. Each % in
 // `reason` stands for the next of `numbers`.
@@ -43,6 +44,8 @@ template <class... Integers>
 QK_INLINE Fault unsupported(const char* argument, const char* reason, Integers... numbers) {
   return {StatusCode::unsupported, argument, reason, {static_cast<std::int64_t>(numbers)...}};
 }
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

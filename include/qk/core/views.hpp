@@ -16,6 +16,7 @@ namespace qk {
 enum class Type { uint8, int8, int32, float32 };
 
 namespace detail {
+inline namespace QK_RELEASE {
 template <class T>
 struct TypeOf;
 template <>
@@ -41,6 +42,7 @@ template <class Container>
 using IfOwner = std::enable_if_t<owns_elements<Container>, int>;
 template <class Container>
 using IfView = std::enable_if_t<!owns_elements<Container>, int>;
+}  // namespace QK_RELEASE
 }  // namespace detail
 
 /// The `Type` of `std::uint8_t`, `std::int8_t`, `std::int32_t` or `float`.

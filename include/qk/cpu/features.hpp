@@ -6,6 +6,7 @@
 #include "qk/cpu/isa_list.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct X86Features {
   std::uint32_t leaf1_ecx;  // Of CPUID.
@@ -24,6 +25,8 @@ struct ArmFeatures {
   bool dot_product;
   bool i8mm;
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -12,12 +12,15 @@ namespace qk {
 /// it is.
 enum class Isa { portable, avx2, avx_vnni, avx512, avx512_vnni, amx, neon, neon_dot, neon_i8mm };
 
+inline namespace QK_RELEASE {
 /// Every instruction set, available or not.
 inline constexpr Isa all_isas[] = {Isa::portable, Isa::avx2,        Isa::avx_vnni,
                                    Isa::avx512,   Isa::avx512_vnni, Isa::amx,
                                    Isa::neon,     Isa::neon_dot,    Isa::neon_i8mm};
+}  // namespace QK_RELEASE
 
 namespace detail {
+inline namespace QK_RELEASE {
 
 enum class CpuFamily { any, x86, arm };
 
@@ -91,5 +94,6 @@ QK_INLINE constexpr bool is_within(Isa isa, Isa cap) {
          (row_of(isa).family == row_of(cap).family && row_of(isa).rank <= row_of(cap).rank);
 }
 
+}  // namespace QK_RELEASE
 }  // namespace detail
 }  // namespace qk

@@ -5,6 +5,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // y = even(fma(a, a_ratio, fma(b, b_ratio, constant))), on codes as their types have them.
 struct AddFactors {
@@ -26,6 +27,8 @@ struct AddOperands {
 struct AddKernels {
   void (*add)(const AddFactors&, const AddOperands&, Byte* y, size_t count);
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

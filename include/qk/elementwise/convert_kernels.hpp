@@ -4,6 +4,7 @@
 #include "qk/simd/estimate.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Which constants of a conversion have a value for each element, and not one for all.
 enum class Varying { none, input, all };
@@ -41,6 +42,7 @@ struct ConvertKernels {
                  size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/convert_kernels.inl"

@@ -4,6 +4,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // to[column * to_stride + row] = from[row * from_stride + column]
 struct ByteTransposition {
@@ -26,6 +27,7 @@ struct CopyKernels {
                  size_t columns);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/copy_kernels.inl"

@@ -4,6 +4,7 @@
 #include "qk/elementwise/convert_kernels.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // The least and the greatest of some floats and zero. Their magnitudes' bits are ordered like the
 // values, with infinity and NaN last.
@@ -30,6 +31,7 @@ struct DynamicKernels {
   void (*quantize_rows)(const DynamicRows&);  // Within a QuietFloats.
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/dynamic_kernels.inl"

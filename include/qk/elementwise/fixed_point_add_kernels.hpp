@@ -6,6 +6,7 @@
 #include "qk/simd/rescale.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct FixedPointAddend {
   std::int32_t zero_point;
@@ -29,6 +30,7 @@ struct FixedPointAddKernels {
   Kernel add;
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/fixed_point_add_kernels.inl"

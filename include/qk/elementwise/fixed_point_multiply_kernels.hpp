@@ -4,6 +4,7 @@
 #include "qk/simd/rescale.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct FixedPointMultiply {
   InputCodes a;
@@ -17,6 +18,7 @@ struct FixedPointMultiplyKernels {
   void (*multiply)(const FixedPointMultiply&, const Byte* a, const Byte* b, Byte* y, size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/fixed_point_multiply_kernels.inl"

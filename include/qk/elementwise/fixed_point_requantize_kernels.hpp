@@ -4,6 +4,7 @@
 #include "qk/simd/rescale.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct FixedPointConversion {
   // These follow the fields of a Rescale. y's are unsigned codes.
@@ -20,6 +21,7 @@ struct FixedPointRequantizeKernels {
   void (*requantize)(const FixedPointConversion&, const Byte* x, Byte* y, size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/fixed_point_requantize_kernels.inl"

@@ -5,6 +5,7 @@
 #include "qk/simd/float_math.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Strides are in bytes. y may be x or the operand, which is read only by a step that combines.
 struct FloatStepRows {
@@ -23,6 +24,7 @@ struct FloatStepKernels {
   void (*apply)(const FloatStep&, const FloatStepRows&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/float_step_kernels.inl"

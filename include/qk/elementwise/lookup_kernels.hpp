@@ -4,11 +4,13 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct LookupKernels {
   void (*look_up)(const Byte* table, const Byte* x, Byte* y, size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/lookup_kernels.inl"

@@ -4,6 +4,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // y = even(f32(f32((a - za) * (b - zb) * multiplier) + zero_point))
 struct MultiplyFactors {
@@ -18,6 +19,7 @@ struct MultiplyKernels {
   void (*multiply)(const MultiplyFactors&, const Byte* a, const Byte* b, Byte* y, size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/elementwise/multiply_kernels.inl"

@@ -14,6 +14,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // No instruction set has wider strips or registers, so scratch sizes can ignore the set.
 inline constexpr size_t widest_float_strip = 64;
@@ -72,6 +73,7 @@ struct FloatKernels {
   void (*depthwise)(const DepthwiseFloats&, const FloatFinish&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/float_product/float_kernels.inl"

@@ -12,9 +12,12 @@
 #include "qk/product/rows.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // The cost of an algorithm that is not to be chosen, unless a test names it.
 inline constexpr size_t never = ~size_t{0};
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

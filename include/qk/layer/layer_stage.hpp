@@ -7,6 +7,7 @@
 #include "qk/layer/packed.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Its arrays follow it in one block.
 struct LayerStage {
@@ -20,6 +21,8 @@ struct LayerStage {
   std::int32_t residual_zero_point;
   size_t bytes;  // Of the block.
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

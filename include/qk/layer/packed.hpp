@@ -14,6 +14,7 @@
 #include "qk/output/stage.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 enum class Operator : size_t { dense, conv, conv_transpose };
 
@@ -69,6 +70,8 @@ struct PackedLayer {
   }
   [[nodiscard]] QK_INLINE const float* scales() const { return at<float>(offsets.scales); }
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

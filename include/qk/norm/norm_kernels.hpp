@@ -4,6 +4,7 @@
 #include "qk/simd/row_sums.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Rows of floats or of codes.
 struct RealRows {
@@ -53,6 +54,7 @@ struct NormKernels {
   void (*normalize_columns)(const FloatRows& x, const StripNormalization&, const FloatRows& y);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/norm/norm_kernels.inl"

@@ -5,6 +5,7 @@
 #include "qk/simd/row_sums.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // The magnitudes of the least and the greatest of some floats and zero, as bits. Those are ordered
 // like the values, with infinity and NaN last.
@@ -21,6 +22,7 @@ struct RowCodeKernels {
   void (*encode)(const Byte* x, size_t count, float scale, const OutputCodes& codes, Byte* y);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/norm/row_code_kernels.inl"

@@ -5,11 +5,13 @@
 #include "qk/simd/rescale.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct FixedPointStageKernels {
   void (*rescale)(const Stage&, const SumBlock&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/output/fixed_point_kernels.inl"

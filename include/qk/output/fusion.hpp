@@ -9,6 +9,7 @@
 #include "qk/output/write_kernels.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct FloatStepKernels;
 
@@ -29,6 +30,8 @@ struct Fusion {
   const FloatStepKernels* float_kernels;
   FloatStep float_step;
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

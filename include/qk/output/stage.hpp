@@ -15,6 +15,7 @@
 #include "qk/cpu/isa_list.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Every array by channel is readable for this many values past the last channel.
 inline constexpr size_t channel_slack = 64;
@@ -95,6 +96,8 @@ struct Stage {
   const Fusion* fusion;
   bool has_residual;
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

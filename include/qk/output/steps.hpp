@@ -5,6 +5,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Which of the optional steps to take. Where these are constants, the others compile to nothing.
 struct Steps {
@@ -19,6 +20,8 @@ struct PlainOutput {
   OutputCodes codes;
   Target y;
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

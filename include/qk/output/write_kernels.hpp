@@ -4,6 +4,7 @@
 #include "qk/output/steps.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct WriteKernels {
   // For a bounded stage, or else with `rounded` for sums that are already steps of the output.
@@ -16,6 +17,7 @@ struct WriteKernels {
   void (*copy_rows)(Target to, const Byte* from, size_t from_stride, size_t rows, size_t bytes);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/output/write_kernels.inl"

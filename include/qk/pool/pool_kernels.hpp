@@ -5,6 +5,7 @@
 #include "qk/simd/estimate.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Output pixels of one row. Steps are in bytes, and only taps that lie inside the image are
 // counted.
@@ -77,6 +78,7 @@ struct PoolKernels {
   void (*encode_totals)(const PoolFactors&, const std::int32_t* totals, Byte* y, size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/pool/pool_kernels.inl"

@@ -5,6 +5,7 @@
 #include "qk/product/panels.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Writes whole steps and whole strips. Depths past the last are zero, and columns past the last
 // have no meaning.
@@ -23,6 +24,7 @@ struct PackKernels {
   void (*from_columns)(const PanelCopy&);  // A line is one column.
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/pack_pairs.inl"

@@ -24,6 +24,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Products take up to this many panels, a strip, through the depth at once.
 inline constexpr size_t strip_panels = 4;
@@ -62,6 +63,8 @@ struct PlainColumns {
     return values + channel * stride;
   }
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -19,9 +19,12 @@
 #include "qk/product/rows.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Each worker's scratch begins with this much for results that wait, and then has the method's.
 inline constexpr size_t waiting_bytes = 32768;
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -4,6 +4,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // `count` runs of `length` codes, in each of `lines` lines. Steps are in bytes. Each run may be
 // followed by up to run_slack bytes of no meaning, so lines are done in order.
@@ -27,6 +28,7 @@ struct RunKernels {
   void (*copy)(const Runs&);   // As bytes, with only the flip applied.
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/row_kernels.inl"

@@ -5,6 +5,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // to[row][column] = from[row][column] - by_row[row] * by_column[column], in whole registers.
 struct OuterProduct {
@@ -26,6 +27,7 @@ struct ZeroPointKernels {
   void (*subtract)(const OuterProduct&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/zero_point_kernels.inl"

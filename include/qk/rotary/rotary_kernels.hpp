@@ -4,6 +4,7 @@
 #include "qk/simd/row_sums.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // One head of one token, and the row of each table for its position. y may be x.
 struct RotaryHead {
@@ -20,6 +21,7 @@ struct RotaryKernels {
   Kernel neighbours;
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/rotary/rotary_kernels.inl"

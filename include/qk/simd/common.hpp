@@ -9,8 +9,10 @@
 #include "qk/simd/isas.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 // Layers work on this many output channels at a time, on every instruction set.
 inline constexpr size_t panel_width = 16;
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 // How many of `left` things a kernel that takes up to `most` should take next. Two groups of

@@ -4,6 +4,7 @@
 #include "qk/core/sizes.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct DotFormat {
   size_t group;  // Consecutive weights of a channel that go into one sum at once.
@@ -18,4 +19,5 @@ struct TileShape {
   size_t panels;
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail

@@ -8,6 +8,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 inline constexpr size_t piece_columns = 1024;
 inline constexpr size_t partial_sums = 32;
@@ -25,6 +26,7 @@ struct FloatRows {
   [[nodiscard]] QK_INLINE Byte* row(size_t index) const { return data + index * stride; }
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/simd/row_sums.inl"

@@ -5,6 +5,7 @@
 #include "qk/simd/row_sums.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 struct MaskedRow {
   const Byte* x;
@@ -26,6 +27,7 @@ struct MaskedSoftmaxKernels {
   void (*softmax)(const MaskedRows&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/softmax/masked_kernels.inl"

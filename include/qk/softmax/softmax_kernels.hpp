@@ -4,6 +4,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Entry d, at most 2^23, is the exponential of a code that is d below the largest.
 struct Exponentials {
@@ -49,6 +50,7 @@ struct SoftmaxKernels {
                     size_t count);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/softmax/softmax_kernels.inl"

@@ -27,7 +27,7 @@
 
 #include "qk/separate/all_kernels.hpp"
 
-namespace qk::detail {
+QK_BEGIN_SEPARABLE
 
 unsigned detected_isas() { return QK_BUILT_SETS; }
 
@@ -37,4 +37,4 @@ bool may_use_tiles() {
   return true;
 }
 
-}  // namespace qk::detail
+QK_END_SEPARABLE

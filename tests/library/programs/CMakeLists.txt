@@ -44,6 +44,8 @@ if(TARGET hello_qdense)
                       -DQEMU=${qemu_x86_64} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_hello.cmake)
 endif()
 
+include(two_versions.cmake)
+
 # At -O0 every inline function is a symbol, and the linker keeps the first copy that it meets.
 foreach(file baseline sse42 avx512)
   add_library(link_${file} OBJECT link_operators.cpp)

@@ -21,6 +21,13 @@ int fail(const char* what) {
 
 }  // namespace
 
+qk::ThreadPool& link_test::shared_pool() {
+  static qk::ThreadPool pool(2);
+  return pool;
+}
+
+bool link_test::is_shared(const qk::ThreadPool& pool) { return &pool == &shared_pool(); }
+
 int main() {
   using link_test::Operators;
   std::vector<const Operators*> files{&link_test::baseline, &link_test::sse42};

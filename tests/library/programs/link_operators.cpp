@@ -41,7 +41,7 @@ std::uint64_t run_all(const qk::PackedWeights& weights) {
   const qk::Tensor real_tensor{reals, {pixels, channels}};
 
   std::uint64_t hash = 1;
-  bool ok = true;
+  bool ok = is_shared(shared_pool()) && shared_pool().parallel_for().concurrency == 2;
   const auto note = [&](const qk::Status& status) {
     ok = ok && status.ok();
     for (const std::uint8_t byte : y) hash = hash * 1099511628211U + byte;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "qk/thread_pool.hpp"
 #include "qk/weights.hpp"
 
 namespace link_test {
@@ -14,6 +15,10 @@ struct Operators {
   // Runs that convolution and every other operator. A hash of all outputs, or 0 if a call fails.
   std::uint64_t (*run_all)(const qk::PackedWeights& weights);
 };
+
+// Defined in link_main.cpp. The others could not link to these if their pool were another type.
+qk::ThreadPool& shared_pool();
+bool is_shared(const qk::ThreadPool& pool);
 
 extern const Operators baseline;
 extern const Operators sse42;

@@ -28,6 +28,7 @@
 #include "qk/output/steps.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 inline constexpr int digit_base = 16;
 
@@ -66,6 +67,7 @@ struct DigitKernels {
   void (*depthwise)(const RibbonProduct&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/conv/ribbons/pairs.inl"

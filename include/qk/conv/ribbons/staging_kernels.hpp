@@ -5,6 +5,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Every so many pixels of an input line, which one tap after another reads at consecutive places.
 struct PixelRun {
@@ -81,6 +82,7 @@ struct StagingKernels {
   void (*make_factors)(const FactorRequest&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/conv/ribbons/staging_kernels.inl"

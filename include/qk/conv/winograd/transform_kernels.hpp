@@ -5,6 +5,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // One patch of (side + 2)^2 pixels becomes as many rows of 16-bit values, one for each position.
 struct InputPatch {
@@ -50,6 +51,7 @@ struct WinogradKernels {
   void (*multiply_narrow_band)(const NarrowBand&);  // Null where a register is wider than that.
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/conv/winograd/transform_kernels.inl"

@@ -5,6 +5,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Registers run along the rows: a slice holds four consecutive inputs of each of these many rows.
 inline constexpr size_t slice_rows = 32;
@@ -37,6 +38,7 @@ struct ChainKernels {
   void (*multiply)(const ChainProduct&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/chains/chain_kernels.inl"

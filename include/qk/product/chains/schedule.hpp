@@ -16,9 +16,12 @@
 #include "qk/product/chains/chain_kernels.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Slices in one block of depth. They fit the first-level cache, with room for the chains.
 inline constexpr size_t most_slices = 192;
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

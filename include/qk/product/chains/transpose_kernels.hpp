@@ -4,6 +4,7 @@
 #include "qk/product/chains/chain_kernels.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // `rows` is a multiple of 8, and `columns` of 4. Strides are in bytes.
 struct Transposition {
@@ -21,6 +22,7 @@ struct TransposeKernels {
   void (*add_slice_forms)(Byte* slices, size_t bytes);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/chains/transpose_kernels.inl"

@@ -17,6 +17,7 @@
 #include "qk/product/dots/tiles.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // At this depth, or below these rows, most of an AMX tile would be padding, and VNNI is faster.
 inline constexpr size_t deepest_without_amx = 24;
@@ -38,6 +39,7 @@ struct DotKernels {
   [[nodiscard]] QK_INLINE bool is_amx() const { return tiles == nullptr; }
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/dots/dot_kernels.inl"

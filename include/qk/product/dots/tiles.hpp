@@ -20,6 +20,7 @@
 #include "qk/simd/dot_format.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Rows times up to a strip of panels. All of it is in whole steps and whole panels.
 struct StripProduct {
@@ -82,6 +83,8 @@ struct TileKernels {
   size_t count;
   size_t step_bytes;  // Of one row.
 };
+
+}  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {
 

@@ -9,6 +9,7 @@
 #include "qk/product/panels.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 inline constexpr size_t most_few_rows = 4;
 
@@ -43,6 +44,7 @@ struct FewRowsKernels {
   void (*multiply)(const FewRowsProduct&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/few_rows/few_rows_kernels.inl"

@@ -8,6 +8,7 @@
 #include "qk/product/panels.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // Two inputs, laid out for broadcasting: each array holds the first, the second, and both again.
 struct NibblePair {
@@ -30,6 +31,7 @@ struct NibbleKernels {
   void (*multiply)(const RowProduct&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/one_row/nibble_kernels.inl"

@@ -4,6 +4,7 @@
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
+inline namespace QK_RELEASE {
 
 // A tile is six rows by two registers: twelve sums, two registers of weights, an input and a
 // product fill sixteen. In whole tiles, the base sets write no sums past the first half of a panel
@@ -34,6 +35,7 @@ struct WordKernels {
   void (*multiply_words)(const PanelProduct&);
 };
 
+}  // namespace QK_RELEASE
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/words/word_kernels.inl"
