@@ -88,10 +88,10 @@ inline Fault resolve_block_codes(const BlockCodes& given, size_t depth, Strided&
 }
 
 // For checked weights and activations. The scales have no axes if x is floats.
-inline Fault finish_block_dense(const Strided& x, const Strided& scales, const Strided& packed,
-                                const Matrix& y, const BlockDenseParams& params,
-                                const Context& context) {
-  const size_t outputs = reinterpret_cast<const BlockLayout*>(packed.data)->outputs;
+inline Fault finish_block_dense(const Strided& x, const Strided& scales,
+                                const BlockWeights& weights, const Strided& packed, const Matrix& y,
+                                const BlockDenseParams& params, const Context& context) {
+  const size_t outputs = weights.output_channels();
   Strided out{};
   Strided bias{};
   Strided operand{};
@@ -109,8 +109,10 @@ inline Fault finish_block_dense(const Strided& x, const Strided& scales, const S
   }
   QK_TRY(check_output_apart(out, {&x, &scales, &packed, &bias}, context));
   if (out.elements == 0) return {};
+  const BlockLayout layout = layout_of(weights);
   BlockCall call{};
-  call.packed = packed.data;
+  call.layout = &layout;
+  call.packed = weights.detail_panels();
   call.rows = y.rows;
   call.x = plane_of_rows(x);
   call.scales = scales.data;
@@ -132,7 +134,7 @@ inline Result<std::size_t> block_dense_workspace_size(const BlockWeights& weight
                                                       std::size_t concurrency) {
   detail::Strided packed{};
   QK_TRY(detail::resolve_weights(weights, packed));
-  return detail::workspace_size(detail::block_scratch(*weights.detail_layout(), rows).total,
+  return detail::workspace_size(detail::block_scratch(detail::layout_of(weights), rows).total,
                                 concurrency);
 }
 
@@ -143,7 +145,7 @@ inline Status block_dense(const ConstMatrix& x, const BlockWeights& weights, con
   Strided in{};
   QK_TRY(resolve_weights(weights, packed));
   QK_TRY(resolve_floats("x", x, weights.input_channels(), in));
-  return finish_block_dense(in, {}, packed, y, params, context);
+  return finish_block_dense(in, {}, weights, packed, y, params, context);
 }
 
 inline Status block_dense(const BlockCodes& x, const BlockWeights& weights, const Matrix& y,
@@ -162,7 +164,7 @@ inline Status block_dense(const BlockCodes& x, const BlockWeights& weights, cons
     if (std::memchr(matrix_row(codes, row), 0x80, x.codes.columns) != nullptr)
       return invalid("codes", "row % has -128, and codes go from -127 to 127", row);
   }
-  return finish_block_dense(codes, scales, packed, y, params, context);
+  return finish_block_dense(codes, scales, weights, packed, y, params, context);
 }
 
 inline Status quantize_blocks(const ConstMatrix& x, const Matrix& codes, float* scales,

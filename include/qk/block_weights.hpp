@@ -19,35 +19,43 @@ class BlockWeights {
  public:
   /// The columns of a layer's y.
   [[nodiscard]] QK_INLINE std::size_t output_channels() const {
-    return detail_layout() != nullptr ? detail_layout()->outputs : 0;
+    return detail_panels() != nullptr ? shape_.outputs : 0;
   }
   /// The columns of a layer's x.
   [[nodiscard]] QK_INLINE std::size_t input_channels() const {
-    return detail_layout() != nullptr ? detail_layout()->depth : 0;
+    return detail_panels() != nullptr ? shape_.depth : 0;
   }
   /// How many activations share a scale: the weights' block, or 32 where that is 16.
   [[nodiscard]] QK_INLINE std::size_t activation_block() const {
-    return detail_layout() != nullptr ? detail_layout()->activation_block() : 0;
+    return detail_panels() != nullptr ? shape_.activation_block() : 0;
   }
   /// The memory that they take, as the size query gave it.
   [[nodiscard]] QK_INLINE std::size_t size_bytes() const {
-    return detail_layout() != nullptr ? detail::Block::size_for(detail_layout()->bytes) : 0;
+    return detail_panels() != nullptr ? detail::Block::size_for(bytes_) : 0;
   }
+  /// Whether `open_block_weights` left them in the stored bytes, which must then outlive them.
+  [[nodiscard]] QK_INLINE bool in_place() const { return in_place_ && detail_panels() != nullptr; }
 
   QK_INLINE BlockWeights() = default;
-  QK_INLINE explicit BlockWeights(detail::Block block)
-      : block_(static_cast<detail::Block&&>(block)) {}
+  QK_INLINE BlockWeights(detail::Block block, const detail::BlockLayout& layout,
+                         bool in_stored_bytes = false)
+      : block_(static_cast<detail::Block&&>(block)),
+        shape_(layout.shape()),
+        bytes_(layout.bytes),
+        in_place_(in_stored_bytes) {}
   QK_INLINE BlockWeights(BlockWeights&&) noexcept = default;
   QK_INLINE BlockWeights& operator=(BlockWeights&&) noexcept = default;
   QK_INLINE ~BlockWeights() = default;
 
   // Null if empty.
-  [[nodiscard]] QK_INLINE const detail::BlockLayout* detail_layout() const {
-    return block_.at<const detail::BlockLayout>();
-  }
+  [[nodiscard]] QK_INLINE const detail::Byte* detail_panels() const { return block_.at(); }
+  [[nodiscard]] QK_INLINE const detail::BlockShape& detail_shape() const { return shape_; }
 
  private:
   detail::Block block_;
+  detail::BlockShape shape_{};
+  std::size_t bytes_ = 0;
+  bool in_place_ = false;
 };
 
 inline namespace QK_BUILD {
@@ -97,14 +105,20 @@ Result<BlockWeights> pack_described(const Desc& desc, Memory memory) {
   QK_TRY(source.check_data(memory));
   Block packed;
   QK_TRY(pack_source(source.layout(), source, memory, packed));
-  return BlockWeights(static_cast<Block&&>(packed));
+  return BlockWeights(static_cast<Block&&>(packed), source.layout());
+}
+
+// Not for empty weights.
+QK_INLINE BlockLayout layout_of(const BlockWeights& weights) {
+  const BlockShape& shape = weights.detail_shape();
+  return block_layout(shape.kind, shape.outputs, shape.depth, shape.block);
 }
 
 // All their bytes.
 inline Fault resolve_weights(const BlockWeights& weights, Strided& view) {
-  const BlockLayout* const layout = weights.detail_layout();
-  if (layout == nullptr) return invalid("weights", "were moved from, or never packed");
-  return resolve("weights", ConstTensor{{layout, Type::uint8}, {layout->bytes}}, view);
+  const Byte* const panels = weights.detail_panels();
+  if (panels == nullptr) return invalid("weights", "were moved from, or never packed");
+  return resolve("weights", ConstTensor{panels, {weights.size_bytes() - Block::size_for(0)}}, view);
 }
 
 inline Fault resolve_floats(const char* name, const ConstMatrix& matrix, size_t columns,
@@ -157,9 +171,10 @@ inline Status read_block_rows(const BlockWeights& weights, std::size_t first, co
   if (first > channels || y.rows > channels - first)
     return invalid("first", "% rows from % on pass the weights' %", y.rows, first, channels);
   QK_TRY(check_output_apart(out, {&packed}, {}));
+  const BlockLayout layout = layout_of(weights);
   const QuietFloats quiet;
   for (size_t row = 0; row < y.rows; ++row)
-    read_channel(packed.data, first + row, matrix_row(out, row));
+    read_channel(layout, weights.detail_panels(), first + row, matrix_row(out, row));
   return {};
 }
 

@@ -52,6 +52,7 @@ inline Fault conv_request(Operator op, const ConvDesc& desc, const PackOptions& 
                     request.shape));
   request.isa = active_isa();
   request.compact = options.compact;
+  request.hint = options.typical_input;
   // Each phase of a transposed convolution has about as many outputs as there are inputs.
   Size2 output = options.typical_input;
   if (Placement placement; op == Operator::conv)

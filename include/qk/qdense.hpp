@@ -50,6 +50,7 @@ inline Fault dense_request(const DenseDesc& desc, const PackOptions& options,
     return invalid("layout", "% is unknown", desc.layout);
   request.isa = active_isa();
   request.compact = options.compact;
+  request.hint = {options.typical_rows, 0};
   request.has_hint = options.typical_rows != 0;
   request.typical_output = {
       1, request.has_hint ? lesser<size_t>(options.typical_rows, 4096) : usual_rows};

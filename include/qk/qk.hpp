@@ -27,3 +27,4 @@
 #include "qk/remap.hpp"
 #include "qk/requantize.hpp"
 #include "qk/rotary.hpp"
+#include "qk/stored.hpp"

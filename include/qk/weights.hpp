@@ -22,13 +22,13 @@ struct PackOptions {
 };
 
 /// Immutable, so any number of threads may use it at once. Its form depends on the CPU and on qk's
-/// version: never write its memory to a file.
+/// version, so save it with `store_weights`, and never as its raw memory.
 /// @snippet layers.cpp pack_dense
 class PackedWeights {
  public:
   QK_INLINE PackedWeights() = default;
-  QK_INLINE explicit PackedWeights(detail::Block block)
-      : block_(static_cast<detail::Block&&>(block)) {}
+  QK_INLINE explicit PackedWeights(detail::Block block, bool in_stored_bytes = false)
+      : block_(static_cast<detail::Block&&>(block)), in_place_(in_stored_bytes) {}
   QK_INLINE PackedWeights(PackedWeights&&) noexcept = default;
   QK_INLINE PackedWeights& operator=(PackedWeights&&) noexcept = default;
   QK_INLINE ~PackedWeights() = default;
@@ -49,6 +49,8 @@ class PackedWeights {
   [[nodiscard]] QK_INLINE const char* algorithm() const {
     return detail_layer() != nullptr ? detail_layer()->algorithm : "";
   }
+  /// Whether `open_weights` left them in the stored bytes, which must then outlive them.
+  [[nodiscard]] QK_INLINE bool in_place() const { return in_place_ && detail_layer() != nullptr; }
 
   // Not public API. Null if empty.
   [[nodiscard]] QK_INLINE const detail::PackedLayer* detail_layer() const {
@@ -57,6 +59,7 @@ class PackedWeights {
 
  private:
   detail::Block block_;
+  bool in_place_ = false;
 };
 
 }  // namespace qk

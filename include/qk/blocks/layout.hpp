@@ -1,4 +1,5 @@
-// Packed block-scaled weights. The layout is the same for every instruction set.
+// Packed block-scaled weights. The layout is the same for every instruction set, and is part of the
+// stored format, so it never changes.
 //
 // Channels lie in the lanes, 16 to a panel, so each output adds its blocks in the order of the
 // depth whatever the registers' width. A panel is one run of memory, which a single row streams:
@@ -55,7 +56,16 @@ struct BlockKind {
   Byte table[16] = {};
 };
 
-// The start of packed weights. The panels follow it.
+// All that a layout follows from.
+struct BlockShape {
+  BlockKind kind;
+  size_t outputs;
+  size_t depth;
+  size_t block;
+
+  [[nodiscard]] QK_INLINE size_t activation_block() const { return block == 16 ? 32 : block; }
+};
+
 struct alignas(cache_line) BlockLayout {
   BlockKind kind;
   size_t outputs;
@@ -75,11 +85,10 @@ struct alignas(cache_line) BlockLayout {
   [[nodiscard]] QK_INLINE size_t padded_block() const { return 4 * steps * slices; }
   // Whether the codes need all 8 bits.
   [[nodiscard]] QK_INLINE bool is_wide() const { return kind.bits == 8 || kind.has_table; }
-  [[nodiscard]] QK_INLINE size_t activation_block() const { return block == 16 ? 32 : block; }
+  [[nodiscard]] QK_INLINE BlockShape shape() const { return {kind, outputs, depth, block}; }
+  [[nodiscard]] QK_INLINE size_t activation_block() const { return shape().activation_block(); }
 
-  [[nodiscard]] QK_INLINE size_t panel_at(size_t panel) const {
-    return sizeof(BlockLayout) + panel * panel_bytes;
-  }
+  [[nodiscard]] QK_INLINE size_t panel_at(size_t panel) const { return panel * panel_bytes; }
   // These two count from the start of a panel.
   [[nodiscard]] QK_INLINE size_t multipliers_at(size_t index) const {
     return index / group_blocks * (line_bytes + group_blocks * block_bytes);
@@ -138,8 +147,7 @@ inline BlockLayout block_layout(const BlockKind& kind, size_t outputs, size_t de
   layout.block_bytes = layout.factor_bytes + layout.slices * layout.slice_bytes();
   layout.panel_bytes = capped_product(layout.blocks, layout.block_bytes) +
                        (kind.has_multipliers ? depth / multiplied_depths * line_bytes : 0);
-  layout.bytes =
-      sizeof layout + capped_product(divide_up(outputs, panel_width), layout.panel_bytes);
+  layout.bytes = capped_product(divide_up(outputs, panel_width), layout.panel_bytes);
   return layout;
 }
 

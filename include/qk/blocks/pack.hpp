@@ -65,7 +65,6 @@ template <class Source>
 Fault pack_source(const BlockLayout& layout, const Source& source, Memory memory, Block& packed) {
   QK_TRY(packed.acquire("memory", layout.bytes, memory));
   if (memory.data == nullptr) prefer_huge_pages(packed.at(), layout.bytes);
-  std::memcpy(packed.at(), &layout, sizeof layout);
   DecodedBlock block{};
   for (size_t first = 0; first < layout.outputs; first += panel_width) {
     Byte* const panel = packed.at(layout.panel_at(first / panel_width));
@@ -97,8 +96,7 @@ inline float read_factor(const BlockLayout& layout, const Byte* panel, size_t in
 }
 
 // Writes a channel's weights as floats.
-inline void read_channel(const Byte* packed, size_t channel, Byte* to) {
-  const auto& layout = *reinterpret_cast<const BlockLayout*>(packed);
+inline void read_channel(const BlockLayout& layout, const Byte* packed, size_t channel, Byte* to) {
   const BlockKind& kind = layout.kind;
   const Byte* const panel = packed + layout.panel_at(channel / panel_width);
   const size_t lane = channel % panel_width;

@@ -19,6 +19,7 @@ namespace qk::detail {
 inline namespace QK_BUILD {
 
 struct BlockCall {
+  const BlockLayout* layout;
   const Byte* packed;
   size_t rows;
   Plane x;             // Floats, or codes if there are scales.
@@ -29,10 +30,6 @@ struct BlockCall {
   Plane operand;
   Plane y;
   Isa isa;
-
-  [[nodiscard]] QK_INLINE const BlockLayout& layout() const {
-    return *reinterpret_cast<const BlockLayout*>(packed);
-  }
 };
 
 inline constexpr size_t unpacked_bytes = largest_block * widest_block_strip;
@@ -88,7 +85,7 @@ class BlockWorker {
  public:
   BlockWorker(const BlockCall& call, Range rows, Byte* scratch)
       : call_(call),
-        layout_(call.layout()),
+        layout_(*call.layout),
         kernels_(*block_dense_kernels_for(call.isa)),
         rows_(rows),
         scratch_(scratch),
@@ -259,7 +256,7 @@ inline Fault run_block_dense(const BlockCall& call, const Context& context) {
   // In pairs of rows: quantizing costs as much as these columns, and unpacking as these rows.
   constexpr size_t row_setup = 32;
   constexpr size_t column_setup = 3;
-  const BlockLayout& layout = call.layout();
+  const BlockLayout& layout = *call.layout;
   const size_t bytes_each = block_scratch(layout, call.rows).total;
   Block workspace;
   QK_TRY(workspace.acquire("workspace", capped_product(bytes_each, concurrency_of(context)),

@@ -164,8 +164,8 @@ inline bool taps_apply(const LayerRequest& request) {
   const LayerShape& shape = request.shape;
   const DotKernels* kernels = best_dot_kernels(request.isa);
   return kernels != nullptr && !kernels->is_amx() && shape.groups == 1 && shape.inputs != 0 &&
-         shape.inputs % kernels->tiles->step_bytes == 0 && taps_of(shape) > 1 &&
-         shape.window.stride.height * shape.window.stride.width == 1;
+         shape.outputs != 0 && shape.inputs % kernels->tiles->step_bytes == 0 &&
+         taps_of(shape) > 1 && shape.window.stride.height * shape.window.stride.width == 1;
 }
 
 // A run that ends inside a tile wastes about a row of it.

@@ -52,6 +52,9 @@ class Block {
     return {};
   }
 
+  // In place of acquire, for aligned bytes that are complete. Nothing may write to them.
+  QK_INLINE void refer_to(const Byte* bytes) { data_ = const_cast<Byte*>(bytes); }
+
   template <class T = Byte>
   [[nodiscard]] QK_INLINE T* at(size_t offset = 0) const {
     return reinterpret_cast<T*>(data_ + offset);

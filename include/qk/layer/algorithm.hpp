@@ -29,6 +29,7 @@ struct LayerRequest {
   Size2 typical_output;  // From the caller's hint, or else a guess. A dense layer's is 1 by rows.
   bool has_hint;
   const char* forced;  // The name of the one algorithm to try, or null.
+  Size2 hint;          // As given: a convolution's image, or a dense layer's rows and 0.
 
   [[nodiscard]] QK_INLINE size_t typical_rows() const {
     return typical_output.height * typical_output.width;

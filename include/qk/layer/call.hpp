@@ -110,7 +110,8 @@ QK_INLINE Fault check_writes(const LayerArguments& given, const Strided& x, cons
 // `call` comes with its placement. Unless it is empty, it is then ready but for its `gather`.
 QK_INLINE Fault begin_call(const LayerArguments& given, LayerCall& call, Block& workspace) {
   if (QK_RARELY(given.stage == nullptr)) return invalid("stage", "is empty");
-  if (QK_RARELY(given.stage->fingerprint != given.layer.fingerprint))
+  if (QK_RARELY(given.stage->fingerprint != given.layer.fingerprint ||
+                given.stage->channels != given.layer.shape.outputs))
     return invalid("stage", "was made for other weights");
   QK_TRY(check_8_bit("x", given.x.data.type));
   QK_TRY(check_shapes(given, output_size(call.placement)));

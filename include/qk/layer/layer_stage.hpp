@@ -13,6 +13,7 @@ inline namespace QK_RELEASE {
 struct LayerStage {
   Stage stage;
   std::uint64_t fingerprint;  // Of the weights that it was made for.
+  size_t channels;            // Stored weights could claim any fingerprint.
   bool has_int32_bias;
   bool dynamic;
   const std::int32_t* input_zero_points;  // By output channel.

@@ -224,6 +224,7 @@ Fault make_layer_stage(const StageRequest& request, Block& block) {
   std::memset(block.at(), 0, at.total);
   prepared.bytes = at.total;
   prepared.fingerprint = request.layer->fingerprint;
+  prepared.channels = channels;
   prepared.has_int32_bias = request.bias.size != 0 && request.bias.data.type == Type::int32;
   fill_channels(request, block, at, prepared);
   if constexpr (has_options) {

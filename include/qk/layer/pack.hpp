@@ -114,7 +114,9 @@ inline Fault pack_layer(AlgorithmTable table, const LayerRequest& request,
   layer.shape = shape;
   layer.isa = request.isa;
   layer.offsets = offsets;
-  if (!ordered) reorder_weights(source, shape, draft.at(offsets.data));
+  layer.hint = request.hint;
+  layer.compact = request.compact;
+  if (!ordered && count != 0) reorder_weights(source, shape, draft.at(offsets.data));
   const PlainColumns weights{ordered ? static_cast<const std::int8_t*>(source.data.address)
                                      : draft.at<std::int8_t>(offsets.data),
                              shape.depth, draft.at<std::int32_t>(offsets.zero_points)};

@@ -4,6 +4,9 @@
 //
 // Each part starts on a cache line. The arrays have a value for each output channel, and
 // channel_slack zeros more.
+//
+// Stored weights hold this block. A change to it, or to an algorithm's data, needs a new
+// packed_revision in stored/forms.hpp.
 #pragma once
 
 #include <cstdint>
@@ -63,6 +66,8 @@ struct PackedLayer {
   std::uint64_t fingerprint;  // Of all that an output stage is derived from.
   WeightFacts facts;
   LayerOffsets offsets;
+  Size2 hint;  // These two are as the caller gave them, to pack again on another CPU.
+  bool compact;
 
   template <class T>
   [[nodiscard]] QK_INLINE const T* at(size_t offset) const {

@@ -118,7 +118,7 @@ inline void pack_panels(const ProductShape& shape, const PanelFormat& format,
                         const PlainColumns& columns, Byte* data) {
   const size_t step = format.step;
   const auto place = step == 2 ? place_bytes<2> : step == 4 ? place_bytes<4> : place_bytes<8>;
-  for (size_t group = 0; group < shape.groups; ++group) {
+  for (size_t group = 0; group < shape.groups && shape.width != 0; ++group) {
     for (size_t column = 0; column < shape.width; ++column) {
       const PanelPlace at = place_of_panel(shape, format, group, column);
       const size_t spacing = at.interleave * panel_width;

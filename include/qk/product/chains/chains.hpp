@@ -71,7 +71,7 @@ inline size_t pack_chains(const ProductShape& shape, const PlainColumns& columns
   auto* chains = reinterpret_cast<Chain*>(data + layout.chains);
   ChainScheduler scheduler(forms_of_slices(shape), layout.slices * slice_bytes);
   size_t used = 0;
-  for (size_t block = 0; block < layout.blocks; ++block) {
+  for (size_t block = 0; block < layout.blocks && shape.width != 0; ++block) {
     const size_t first = lesser(shape.depth, 4 * block * layout.block_slices);
     const size_t depth = lesser(shape.depth - first, 4 * layout.block_slices);
     for (size_t group = 0; group < shape.groups; ++group) {

@@ -1,0 +1,116 @@
+// The stored forms of ribbons.hpp. The RibbonLayout must be the one that the shape gives, but for
+// its span of digits. The shuffles read from scratch, so their places are checked too.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "qk/conv/ribbons/ribbons.hpp"
+#include "qk/layer/stored_form.hpp"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+inline void copy_ribbon_layout(const RibbonLayout& from, Byte* to) {
+  copy_without_padding(to, from, from.method.grouped, from.method.slots, from.down, from.across,
+                       from.runs, from.halo, from.slides, from.has_digits, from.flat,
+                       from.ribbon_bytes, from.block_width, from.pixel_bytes, from.period_pixels,
+                       from.ribbons, from.cells, from.digit_span, from.planes, from.sources,
+                       from.input_bytes, from.most_pixels, from.shuffles, from.data_bytes,
+                       from.scratch);
+}
+
+inline bool shuffles_are_safe(const PackedData& packed, const RibbonLayout& layout) {
+  // A load from here ends within the staged pixels, or in the planes that follow them.
+  const size_t last_place = layout.input_bytes + layout.planes * layout.method.slots;
+  for (size_t at = layout.shuffles; at < layout.data_bytes; at += sizeof(Shuffle)) {
+    const Shuffle& shuffle = *packed.at<Shuffle>(at);
+    for (const std::uint32_t place : shuffle.places) {
+      if (place > last_place) return false;
+    }
+    for (const Byte index : shuffle.order) {
+      if (index >= 16 && index != Shuffle::no_byte) return false;
+    }
+  }
+  return true;
+}
+
+template <bool grouped, size_t slots>
+bool ribbons_are_safe(const PackedData& packed) {
+  RibbonLayout layout = ribbon_layout({grouped, slots}, packed.request);
+  if (layout.has_digits) {
+    layout.digit_span = packed.at<RibbonLayout>(0)->digit_span;
+    if (layout.digit_span == 0 || layout.digit_span > layout.cells) return false;
+  }
+  Byte expected[sizeof layout];
+  copy_ribbon_layout(layout, expected);
+  return std::memcmp(expected, packed.data, sizeof expected) == 0 &&
+         shuffles_are_safe(packed, layout);
+}
+
+// The reverse of pack_digits.
+inline void unpack_digits(const PackedData& packed, size_t channel, size_t place, size_t block,
+                          Byte* to) {
+  const RibbonLayout& layout = *packed.at<RibbonLayout>(0);
+  const size_t ribbon = layout.ribbon_bytes;
+  const size_t own = place % ribbon;
+  const size_t first = block + (place / ribbon * layout.cells * 4 + own % 16 / 8 * 2) * ribbon +
+                       own / 16 * 16 + own % 8 * 2;
+  for (size_t tap = 0; tap < packed.request.shape.depth; ++tap) {
+    const Byte* digits = packed.data + first + tap / 2 * 4 * ribbon + tap % 2;
+    to[tap] =
+        static_cast<Byte>(digit_base * digits[0] + digits[ribbon] + packed.zero_points[channel]);
+  }
+}
+
+// The reverse of pack_output. The low byte of a word is enough, since the weight fits a byte.
+inline void unpack_output(const PackedData& packed, size_t channel, size_t place, size_t block,
+                          Byte* to) {
+  const LayerShape& shape = packed.request.shape;
+  const RibbonLayout& layout = *packed.at<RibbonLayout>(0);
+  const auto [grouped, slots] = layout.method;
+  const size_t ribbon = layout.ribbon_bytes;
+  const size_t own = place % ribbon;
+  const size_t part = grouped ? own % 4 : own % 16 / 4;
+  const size_t lane = grouped ? own / 4 : own / 16 * 4 + own % 4;
+  const Byte* first =
+      packed.data + block + (place / ribbon * layout.cells * 4 + part) * ribbon + 4 * lane;
+  const size_t skipped = inputs_of(shape, {channel, channel + 1}).begin -
+                         inputs_of(shape, {channel / 4 * 4, channel + 1}).begin;
+  const size_t tap_slots = greater<size_t>(layout.planes, 1) * slots;
+  for (size_t tap = 0, taps = shape.depth / shape.group_inputs; tap < taps; ++tap) {
+    size_t slot = grouped         ? tap * tap_slots + skipped
+                  : layout.slides ? place_in_3x3(slots, tap)
+                                  : tap;
+    for (size_t input = 0; input < shape.group_inputs; ++input, ++slot) {
+      *to++ = static_cast<Byte>(first[slot / slots * 4 * ribbon + slot % slots * (4 / slots)] +
+                                packed.zero_points[channel]);
+    }
+  }
+}
+
+inline void unpack_ribbons(const PackedData& packed, const UnpackedColumns& columns) {
+  const RibbonLayout& layout = *packed.at<RibbonLayout>(0);
+  for (size_t channel = 0; channel < packed.request.shape.outputs; ++channel) {
+    (layout.has_digits ? unpack_digits : unpack_output)(
+        packed, channel, channel % layout.block_width,
+        sizeof layout + channel / layout.block_width * layout.block_weight_bytes(),
+        columns.of(channel));
+  }
+}
+
+inline void clear_ribbon_gaps(const PackedData& packed, Byte* copy) {
+  copy_ribbon_layout(*packed.at<RibbonLayout>(0), copy);
+}
+
+inline constexpr StoredForm depthwise_quads_form{
+    &depthwise_quads_algorithm, ribbons_are_safe<false, 4>, unpack_ribbons, clear_ribbon_gaps};
+inline constexpr StoredForm depthwise_pairs_form{
+    &depthwise_pairs_algorithm, ribbons_are_safe<false, 2>, unpack_ribbons, clear_ribbon_gaps};
+inline constexpr StoredForm grouped_quads_form{&grouped_quads_algorithm, ribbons_are_safe<true, 4>,
+                                               unpack_ribbons, clear_ribbon_gaps};
+inline constexpr StoredForm grouped_pairs_form{&grouped_pairs_algorithm, ribbons_are_safe<true, 2>,
+                                               unpack_ribbons, clear_ribbon_gaps};
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail
