@@ -66,6 +66,7 @@ inline Fault check_magnitudes(const char* name, const Strided& x, Isa isa, const
     bad[part] = is_bad(share_of(rows, parts, part));
   });
   for (size_t part = 0; part < parts; ++part) {
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): each task has written its part.
     if (!bad[part]) continue;
     size_t row = share_of(rows, parts, part).begin;
     while (!is_bad({row, row + 1})) ++row;

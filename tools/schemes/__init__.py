@@ -1,0 +1,1 @@
+"""Runs the linear layers of a PyTorch model through qk, in each quantization scheme."""
