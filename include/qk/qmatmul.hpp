@@ -21,9 +21,9 @@ struct MatmulParams {
   Rounding rounding = Rounding::ort;
   const ChannelFixedPoint* multipliers = nullptr;  ///< By column, in place of the three scales.
   /// Whether `a` holds values for each of a's matrices in turn, before any broadcasting: one each,
-  /// or one for each row. A single scale or zero point still serves all. Likewise `b`, by column.
+  /// or one for each row. A single scale or zero point still serves all.
   bool a_per_matrix = false;
-  bool b_per_matrix = false;
+  bool b_per_matrix = false;  ///< Likewise `b`, by column.
 };
 
 namespace detail {

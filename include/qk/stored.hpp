@@ -17,25 +17,30 @@ inline namespace QK_BUILD {
 
 /// The exact number of bytes that `store_weights` writes: a multiple of `stored_alignment`.
 /// They hold the packed form, and a byte for each weight from which any CPU can pack anew.
+/// @snippet stored.cpp store_weights
 inline Result<std::size_t> stored_size(const PackedWeights& weights);
 
 /// The exact number of bytes that `store_weights` writes: a multiple of `stored_alignment`.
+/// @snippet stored.cpp open_block_weights
 inline Result<std::size_t> stored_size(const BlockWeights& weights);
 
 /// Writes the weights of a dense layer, a convolution or a transposed one, with their scales, zero
 /// points and packing hints. An output stage is not part of them. It allocates nothing.
 /// @param weights From packing or from `open_weights`.
 /// @param memory At least `stored_size(weights)` bytes, at any address. Only that many are written.
+/// @snippet stored.cpp store_weights
 inline Status store_weights(const PackedWeights& weights, Memory memory);
 
 /// Writes block-scaled weights. The bytes are the same on every CPU. It allocates nothing.
 /// @param weights From packing or from `open_block_weights`.
 /// @param memory At least `stored_size(weights)` bytes, at any address. Only that many are written.
+/// @snippet stored.cpp open_block_weights
 inline Status store_weights(const BlockWeights& weights, Memory memory);
 
 /// Checks the header of stored weights, of any format, and says what they are.
 /// @param data The start of what `store_weights` wrote, at any address.
 /// @param size The bytes that are readable there. They may go on past these weights.
+/// @snippet stored.cpp open_weights
 inline Result<StoredInfo> stored_info(const void* data, std::size_t size);
 
 /// The `OpenOptions::memory` that opening needs, for weights of any kind, or 0 if they will be used
@@ -44,6 +49,7 @@ inline Result<StoredInfo> stored_info(const void* data, std::size_t size);
 /// @param data The start of what `store_weights` wrote.
 /// @param size The bytes that are readable there. They may go on past these weights.
 /// @param options Those that opening will get.
+/// @snippet stored.cpp open_weights
 inline Result<std::size_t> opened_size(const void* data, std::size_t size,
                                        const OpenOptions& options = {});
 
@@ -57,6 +63,7 @@ inline Result<std::size_t> opened_size(const void* data, std::size_t size,
 /// @param data The start of what `store_weights` wrote. It is only read.
 /// @param size The bytes that are readable there. They may go on past these weights.
 /// @param options Whether to verify the checksum, and where a copy goes.
+/// @snippet stored.cpp open_weights
 inline Result<PackedWeights> open_weights(const void* data, std::size_t size,
                                           const OpenOptions& options = {});
 
@@ -68,6 +75,7 @@ inline Result<PackedWeights> open_weights(const void* data, std::size_t size,
 /// @param data The start of what `store_weights` wrote. It is only read.
 /// @param size The bytes that are readable there. They may go on past these weights.
 /// @param options Whether to verify the checksum, and where a copy goes.
+/// @snippet stored.cpp open_block_weights
 inline Result<BlockWeights> open_block_weights(const void* data, std::size_t size,
                                                const OpenOptions& options = {});
 
@@ -76,6 +84,7 @@ inline Result<BlockWeights> open_block_weights(const void* data, std::size_t siz
 /// @param data `size` bytes, at any address.
 /// @param size It may be 0.
 /// @param seed To cover several pieces, pass the checksum of those before.
+/// @snippet stored.cpp stored_checksum
 inline std::uint64_t stored_checksum(const void* data, std::size_t size, std::uint64_t seed = 0);
 
 inline Result<std::size_t> stored_size(const PackedWeights& weights) {

@@ -12,7 +12,8 @@ namespace qk {
 /// Calls from several threads take turns. A task must not call back into the pool.
 ///
 /// In the child of a fork, an inherited pool runs its tasks on the calling thread, and is safe to
-/// destroy. A pool that the child makes has threads of its own.
+/// destroy, even if another thread was in a call. A pool that the child makes has threads of its
+/// own.
 /// @snippet basics.cpp ThreadPool
 class ThreadPool {
  public:

@@ -1,0 +1,1 @@
+"""Makes docs/reference from the headers, through Doxygen."""
