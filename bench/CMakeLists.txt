@@ -11,6 +11,9 @@ target_include_directories(qk-bench PRIVATE .)
 target_compile_definitions(qk-bench PRIVATE QK_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(qk-bench PRIVATE qk_program benchmark::benchmark)
 
+add_executable(qk-bench-opening opening.cpp)
+target_link_libraries(qk-bench-opening PRIVATE qk_example_common)
+
 # Peers are built in if they are there. bench/run installs them, and reads this list.
 set(peers "")
 

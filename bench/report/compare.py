@@ -17,10 +17,11 @@ from install import MODEL_PEERS, PEERS, PYTHON_PEERS, ROOT, UNCAPPABLE_PEERS, Be
 from language import LANGUAGE_ROWS, language_rows
 from networks import GRAPHS, NETWORKS, Track
 from results import KEYS, Row, collect
+from starts import FIRST_TOKEN_ROWS, OPENING_ROWS, first_token_rows, opening_rows
 from tables import markdown
 from verdict import verdict
 
-SECTIONS = [*KEYS, "graphs", "networks", "language"]
+SECTIONS = [*KEYS, "graphs", "networks", "language", "starts"]
 QUICK_SECTIONS = ["layers", "odd_shapes", "cliffs", "transformers"]
 REAL_MODELS = ["resnet18", "resnet50"]
 
@@ -144,7 +145,9 @@ def compare(arguments: argparse.Namespace) -> Row:
     networks, graphs = selected("networks", list(NETWORKS)), selected("graphs", GRAPHS)
     # ggml is slow to build, so only its own sections ask for it.
     usual = [
-        name for name in PEERS if name != "ggml" or {"blocks", "language"} & {*arguments.sections}
+        name
+        for name in PEERS
+        if name != "ggml" or {"blocks", "language", "starts"} & {*arguments.sections}
     ]
     peers = install.install_peers(usual if arguments.peers is None else arguments.peers)
     if not arguments.no_build:
@@ -164,7 +167,9 @@ def compare(arguments: argparse.Namespace) -> Row:
     start = time.monotonic()
     output = measure_calls(arguments, peers, selected("real_layers", REAL_MODELS))
     language = selected("language", LANGUAGE_ROWS) if "ggml" in peers else []
-    if not (output or networks or graphs or language):
+    opening = selected("starts", OPENING_ROWS)
+    first_tokens = selected("starts", FIRST_TOKEN_ROWS) if "ggml" in peers else []
+    if not (output or networks or graphs or language or opening or first_tokens):
         raise BenchError(f"nothing matches '{arguments.filter.pattern}'")
     report: Row = {"cpu": cpu_name(), "peers_capped_to_avx2": capped, "peers_left_out": left_out}
     report |= collect(output or {"context": {"isa": isa}, "benchmarks": []})
@@ -176,6 +181,9 @@ def compare(arguments: argparse.Namespace) -> Row:
     report["graphs"] = track.graphs(install.build_graphs(arguments.build / "graphs", graphs))
     report["networks"] = track.networks([arguments.models / name for name in networks])
     report["language"] = list(language_rows(arguments.build / "bin/qk-llama", language))
+    programs = arguments.build / "bin"
+    report["opening"] = list(opening_rows(programs / "qk-bench-opening", arguments.models, opening))
+    report["first_token"] = list(first_token_rows(programs / "qk-llama", first_tokens))
     report["versions"] |= track.versions
     report["errors"] += track.errors
     say(f"single calls took {middle - start:.0f} s, and models {time.monotonic() - middle:.0f} s")

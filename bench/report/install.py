@@ -128,7 +128,7 @@ def build(folder: Path, with_runner: bool) -> None:
         options += ["-GNinja"] if shutil.which("ninja") else []
         options += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"] if shutil.which("ccache") else []
     run("cmake", "--log-level=WARNING", "-S", ROOT, "-B", folder, *options)
-    targets = ["qk-bench", "qk-llama", *(["qk-run"] if with_runner else [])]
+    targets = ["qk-bench", "qk-bench-opening", "qk-llama", *(["qk-run"] if with_runner else [])]
     run("cmake", "--build", folder, "--parallel", str(os.cpu_count() or 1), "--target", *targets)
 
 

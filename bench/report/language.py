@@ -67,19 +67,25 @@ class LanguageModel:
             )
 
 
-def language_rows(program: Path, names: list[str]) -> Iterator[Row]:
+def language_models(program: Path, names: list[str]) -> Iterator[tuple[str, str, LanguageModel]]:
+    """Each FORMAT/NAME in its two parts, with the model in that format."""
     if not names:
         return
     python = python_with(ROOT / "tools/llama/requirements.txt")
     formats = dict.fromkeys(name.split("/")[0] for name in names)
     prepared = output_of([python, "-B", ROOT / "tools/prepare_llama.py", *formats])
     for family, name in (name.split("/") for name in names):
-        model = LanguageModel(program, python, Path(prepared.splitlines()[0], f"{family}.gguf"))
+        file = Path(prepared.splitlines()[0], f"{family}.gguf")
+        yield family, name, LanguageModel(program, python, file)
+
+
+def language_rows(program: Path, names: list[str]) -> Iterator[Row]:
+    for family, name, model in language_models(program, names):
         if name in PHASES:
             yield {"family": family, "name": name, **model.speed(*PHASES[name])}
         else:
             ours, theirs = (
                 model.divergence(program),
-                model.divergence(python, PEERS / "run_llama.py"),
+                model.divergence(model.python, PEERS / "run_llama.py"),
             )
             yield {"family": family, "name": name, "divergence": {"qk": ours, "ggml": theirs}}

@@ -205,6 +205,30 @@ def language_cells(row: Row) -> Cells:
     )
 
 
+def opening_cells(row: Row) -> Cells:
+    return {
+        "network": row["family"],
+        "packing": amount(row["pack_ms"]),
+        "opening": amount(row["open_ms"]),
+        "share of packing": percentage(row["open_ms"] / row["pack_ms"]),
+        "with the checksum": amount(row["verified_ms"]),
+        "converting": amount(row.get("converted_ms")),
+        "stored, MiB": amount(row["stored_bytes"] / 2**20),
+    }
+
+
+def first_token_cells(row: Row) -> Cells:
+    programs = [row, row["no_cache"], row["peers"]["ggml"]]
+    return {
+        "weights": row["family"],
+        "first token, ms": " / ".join(amount(program["ms"]) for program in programs),
+        "ratio": amount(row["peers"]["ggml"]["ms"] / row["ms"]),
+        "peak memory, MiB": " / ".join(amount(program["peak_mib"]) for program in programs),
+        "file, MiB": amount(row["file_mib"]),
+        "peak over file": amount(row["peak_mib"] / row["file_mib"]),
+    }
+
+
 def heading(report: Row) -> str:
     peers = ", ".join(f"{PEER_TITLES[name]} {text}" for name, text in report["versions"].items())
     text = f"{report['cpu']}, qk on `{report['isa']}`. Peers: {peers or 'none'}."
@@ -241,6 +265,19 @@ def markdown(report: Row) -> str:
             "after one. The divergence is the mean KL, over 512 tokens, from a run of the same "
             "weights in float64.",
             list(map(language_cells, report["language"])),
+        ),
+        table(
+            "Opening stored weights",
+            "Milliseconds for all of a network's convolutions, from a file in the page cache. "
+            "Converting is opening a file that was packed for another CPU.",
+            list(map(opening_cells, report.get("opening", []))),
+        ),
+        table(
+            "First token",
+            "qk-llama from a warm cache / qk-llama without one / llama.cpp, on one thread, from "
+            "the start to the token after a prompt of 16. The ratio is llama.cpp's time over the "
+            "first. Its figures leave out Python and the imported package.",
+            list(map(first_token_cells, report.get("first_token", []))),
         ),
         table(
             "Layers",

@@ -50,6 +50,9 @@ FLOAT_PRODUCT_TARGET = 0.8
 BLOCK_TARGETS = {"prompt": 1.2, "token": 1.3, "other": 1.0}
 LANGUAGE_TARGETS = {"prompt_128": (2.0, 1.5), "after_64": (1.3, 1.15), "after_2048": (1.3, 1.15)}
 DIVERGENCE_TARGET = 1 / 1.2  # llama.cpp's over qk's.
+# Stored weights.
+OPENING_TARGET = 10  # The time of packing over that of opening.
+CACHED_MEMORY_TARGET = 1 / 1.15  # The model's file over qk-llama's peak, with its small KV cache.
 # Threads.
 LARGE_LAYER_US = 200
 TWO_THREADS_TARGET = 1.75
@@ -129,6 +132,13 @@ def goals(report: Row, column: int) -> Iterator[Goal]:
             yield Goal(row["name"], against_peers, BLOCK_TARGETS[row["family"]])
     for row in report["language"]:
         yield from language_goals(row, column)
+    for row in report["opening"]:
+        gain = row["pack_ms"] / row["open_ms"]
+        yield Goal(f"{row['family']}, packing over opening", gain, OPENING_TARGET)
+    for row in report["first_token"]:
+        yield Goal(f"{row['family']}, first token", row["peers"]["ggml"]["ms"] / row["ms"], 1)
+        share = row["file_mib"] / row["peak_mib"]
+        yield Goal(f"{row['family']}, file over peak memory", share, CACHED_MEMORY_TARGET)
     for row in report["threads"]:
         if row["qk_us"] > LARGE_LAYER_US:
             gain = row["qk_us"] / row["two_threads_us"]

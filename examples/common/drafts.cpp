@@ -80,6 +80,10 @@ void Drafts::make_folder(const fs::path& folder) {
 }
 
 void Drafts::write(const fs::path& target, const std::string& bytes) {
+  if (!files_.empty() && files_.back().second == target) {
+    const HoldSignals hold;  // Or a handler could remove the draft, and this would make it again.
+    return append_to_file(files_.back().first, bytes);
+  }
   make_folder(target.parent_path());
   const fs::path draft = target.parent_path() / join(".qk-run-", std::random_device{}());
   const HoldSignals hold;

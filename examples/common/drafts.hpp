@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// All that the examples need beyond standard C++: access, rmdir, unlink, write, and these signals.
+// All that drafts need beyond standard C++: access, rmdir, unlink, write, and these signals.
 #ifdef _WIN32
 #include <direct.h>
 #include <io.h>
@@ -28,7 +28,8 @@ class Drafts {
   ~Drafts();  // Removes all that was not committed, new folders too.
 
   void make_folder(const std::filesystem::path& folder);
-  // Writes a hidden file beside `target`. `commit` gives it that name.
+  // Writes a hidden file beside `target`. `commit` gives it that name. If the last call had the
+  // same target, the bytes follow that one's.
   void write(const std::filesystem::path& target, const std::string& bytes);
   void commit();
 

@@ -84,7 +84,7 @@ void check_folder(const fs::path& folder) {
   });
 }
 
-void OutputFiles::reserve(const std::string& path) {
+fs::path OutputFiles::writable_target(const std::string& path) const {
   fs::path target;
   while_writing(path, [&] {
     target = target_of(path);
@@ -105,7 +105,10 @@ void OutputFiles::reserve(const std::string& path) {
                                     access(target.string().c_str(), /*W_OK*/ 2) == 0),
             "it is read-only");
   });
-  const bool stream = is_stream(target);
+  return target;
+}
+
+void OutputFiles::claim(fs::path target, const std::string& path) {
   if (fs::is_other(target)) return;  // A device or a pipe takes any number of results.
   std::error_code nameless;          // A descriptor's file may have been deleted.
   if (const fs::path file = fs::canonical(target, nameless); !nameless) target = file;
@@ -116,8 +119,25 @@ void OutputFiles::reserve(const std::string& path) {
         (is_under(other->first, target) || is_under(target, other->first)))
       fail(path, ": cannot write it: it clashes with the output ", other->second);
   }
-  if (!stream) check_folder(target.parent_path());
   reserved_.emplace(target, path);
+}
+
+void OutputFiles::reserve(const std::string& path) {
+  const fs::path target = writable_target(path);
+  claim(target, path);
+  if (!is_stream(target)) check_folder(target.parent_path());
+}
+
+void OutputFiles::protect(const std::string& path) {
+  fs::path target;
+  while_writing(path, [&] { target = target_of(path); });
+  claim(target, path);
+}
+
+void OutputFiles::check_writable(const std::string& path) const {
+  const fs::path target = writable_target(path);
+  require(!is_stream(target), path, ": cannot write it: it is an open stream");
+  check_folder(target.parent_path());
 }
 
 std::string OutputFiles::stale_results(const std::string& folder) const {

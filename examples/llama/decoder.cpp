@@ -33,8 +33,8 @@ Decoder::Decoder(const Model& model, std::size_t capacity, std::size_t batch,
                                  checked(qk::float_matmul_workspace_size(threads)));
   const auto make_room = [&](const Linear& linear) {
     if (linear.floats.empty())
-      scratch =
-          std::max(scratch, checked(qk::block_dense_workspace_size(linear.blocks, batch, threads)));
+      scratch = std::max(scratch,
+                         checked(qk::block_dense_workspace_size(*linear.blocks, batch, threads)));
   };
   make_room(model.head());
   for (const Layer& layer : model.layers) {
@@ -90,7 +90,7 @@ void Decoder::run(const std::size_t* ids, std::size_t count, std::size_t wanted,
 
 void Decoder::embed(std::size_t id, float* row) const {
   const Linear& table = model_.embedding;
-  check(table.floats.empty() ? qk::read_block_rows(table.blocks, id, {row, 1, table.inputs})
+  check(table.floats.empty() ? qk::read_block_rows(*table.blocks, id, {row, 1, table.inputs})
                              : qk::float_step({&table.floats[id], {table.inputs}, {table.outputs}},
                                               {row, {table.inputs}}, {}));
 }
@@ -113,7 +113,7 @@ void Decoder::multiply(const Input& x, const Linear& linear, float* y, const qk:
   const float* const bias = linear.bias.empty() ? nullptr : linear.bias.data();
   if (linear.floats.empty()) {
     const qk::Matrix result{y, rows, linear.outputs};
-    return check(qk::block_dense(x.codes, linear.blocks, result,
+    return check(qk::block_dense(x.codes, *linear.blocks, result,
                                  {bias, step, combines ? result : qk::Matrix{}}, context_));
   }
   if (combines) products_.resize(rows * linear.outputs);

@@ -141,7 +141,7 @@ void Gguf::read_entry() {
             " has length ", shape[axis], " on axis ", axis,
             ", and must be a matrix with sides from 1 to ", largest_count);
   }
-  Tensor tensor{name, {qk::GgufType{read<std::uint32_t>()}, shape[1], shape[0]}, {}};
+  Tensor tensor{name, {qk::GgufType{read<std::uint32_t>()}, shape[1], shape[0]}};
   qk::GgufDesc& desc = tensor.desc;
   if (tensor.is_float()) {
     desc.size = shape[0] * shape[1] * (desc.type == f32 ? 4 : 2);
@@ -207,11 +207,15 @@ Tensor Gguf::take(const std::string& tensor, std::size_t rows, std::size_t colum
   require(desc.output_channels == rows && desc.input_channels == columns, "tensor ", tensor, " is ",
           desc.output_channels, " by ", desc.input_channels, ", and must be ", rows, " by ",
           columns);
-  Tensor result{tensor, desc, std::vector<char>(desc.size)};
-  file_.seekg(static_cast<std::streamoff>(at_ + entry.offset));
-  require(file_.read(result.bytes.data(), static_cast<std::streamsize>(desc.size)).good(),
-          "cannot read tensor ", tensor);
-  return result;
+  return {tensor, desc, entry.offset};
+}
+
+Tensor Gguf::read_bytes(Tensor tensor) {
+  tensor.bytes.resize(tensor.desc.size);
+  file_.seekg(static_cast<std::streamoff>(at_ + tensor.offset));
+  require(file_.read(tensor.bytes.data(), static_cast<std::streamsize>(tensor.desc.size)).good(),
+          "cannot read tensor ", tensor.name);
+  return tensor;
 }
 
 void Gguf::require_all_taken() const {

@@ -20,7 +20,8 @@ using common::check, common::checked, common::fail, common::require, common::wit
 struct Tensor {
   std::string name;
   qk::GgufDesc desc;  // The type may also be one of the three float types.
-  std::vector<char> bytes;
+  std::uint64_t offset = 0;
+  std::vector<char> bytes{};
 
   [[nodiscard]] bool is_float() const;
   // As [column][row]. All must be finite.
@@ -39,8 +40,9 @@ class Gguf {
 
   [[nodiscard]] bool has(const std::string& tensor) const { return entries_.count(tensor) != 0; }
   [[nodiscard]] std::size_t rows(const std::string& tensor) const;
-  // Each tensor can be taken once.
+  // Each tensor can be taken once. It comes without its bytes, which a cache may make needless.
   Tensor take(const std::string& tensor, std::size_t rows, std::size_t columns);
+  Tensor read_bytes(Tensor tensor);
   // A tensor that nothing uses would mean another model than the one that runs.
   void require_all_taken() const;
 

@@ -27,10 +27,11 @@ constexpr const char* usage = R"(usage: qk-llama MODEL.gguf --ids 1,2,3 [OPTIONS
   --batch N          prompt tokens in one pass; the default is 144
   --threads N        from 1, the default, to 1024
   --isa NAME         use no instruction set above NAME, such as portable or avx2
+  --cache FILE       use the packed weights in FILE, or else pack and write them there
 )";
 
 struct Options {
-  std::string model, logits;
+  std::string model, logits, cache;
   std::vector<std::size_t> ids;
   std::size_t generate = 0, stop = SIZE_MAX, batch = 144, threads = 1;
   std::optional<qk::Isa> isa;
@@ -59,9 +60,9 @@ void set_option(Options& options, const std::string& flag, const std::string& va
   } else if (flag == "--isa") {
     options.isa = within("--isa " + value, [&] { return checked(qk::parse_isa(value.c_str())); });
   } else {
-    require(flag == "--logits", "unknown option ", flag);
-    require(!value.empty(), "--logits needs a file");
-    options.logits = value;
+    require(flag == "--logits" || flag == "--cache", "unknown option ", flag);
+    require(!value.empty(), flag, " needs a file");
+    (flag == "--cache" ? options.cache : options.logits) = value;
   }
 }
 
@@ -82,12 +83,12 @@ Options parse_options(const std::vector<std::string>& words) {
   return options;
 }
 
-Model load(const std::string& path) {
+Model load(const std::string& path, common::WeightCache* cache) {
   require(!std::filesystem::is_directory(path), "it is a folder");
   std::ifstream stream(path, std::ios::binary);
   require(stream.is_open(), std::strerror(errno));
   Gguf file(stream);
-  return Model(file);
+  return Model(file, cache);
 }
 
 class Stopwatch {
@@ -121,10 +122,13 @@ void generate(const Options& options, Decoder& decoder, std::vector<float> logit
 
 void run(const Options& options) {
   if (options.isa) check(qk::set_max_isa(*options.isa));
-  const Model model = within(options.model, [&] { return load(options.model); });
-  const std::map<std::string, std::int64_t> inputs{
-      {options.model, std::filesystem::file_size(options.model)}};
+  std::map<std::string, std::int64_t> inputs;
   common::OutputFiles files(inputs);
+  std::optional<common::WeightCache> cache;
+  if (!options.cache.empty()) cache.emplace(options.cache, files).identify_model(options.model);
+  const Model model =
+      within(options.model, [&] { return load(options.model, cache ? &*cache : nullptr); });
+  inputs.emplace(options.model, std::filesystem::file_size(options.model));
   const bool keeps_all = !options.logits.empty();
   if (keeps_all) files.reserve(options.logits);
   const std::size_t vocabulary = model.embedding.outputs;
@@ -134,6 +138,8 @@ void run(const Options& options) {
   const std::size_t capacity = tokens + std::max<std::size_t>(options.generate, 1) - 1;
   require(capacity <= model.context_length, tokens, " tokens and ", options.generate,
           " more do not fit the model's context of ", model.context_length);
+  if (const std::string note = cache ? cache->conclude() : ""; !note.empty())
+    std::cerr << "note: " << note << '\n';
 
   qk::ThreadPool pool(options.threads);
   const std::size_t batch = std::min(options.batch, tokens);
@@ -149,7 +155,8 @@ void run(const Options& options) {
   if (options.generate != 0)
     generate(options, decoder,
              {logits.end() - static_cast<std::ptrdiff_t>(vocabulary), logits.end()});
-  if (!keeps_all) return;
+  if (cache) cache->stage();
+  if (!keeps_all) return files.commit();
   std::string bytes = common::npy_header(
       "<f4", {static_cast<std::int64_t>(tokens), static_cast<std::int64_t>(vocabulary)});
   files.stage(options.logits,

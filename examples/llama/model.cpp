@@ -8,18 +8,23 @@ namespace llama {
 namespace {
 
 std::vector<float> take_vector(Gguf& file, const std::string& name, std::size_t length) {
-  return file.take(name, 1, length).transposed_floats();
+  return file.read_bytes(file.take(name, 1, length)).transposed_floats();
 }
 
-Linear take_linear(Gguf& file, const std::string& name, std::size_t inputs, std::size_t outputs) {
+Linear take_linear(Gguf& file, common::WeightCache* cache, const std::string& name,
+                   std::size_t inputs, std::size_t outputs) {
   Linear linear{inputs, outputs, {}, {}, {}};
-  Tensor weights = file.take(name + ".weight", outputs, inputs);
-  weights.desc.data = weights.bytes.data();
+  const Tensor weights = file.take(name + ".weight", outputs, inputs);
   if (weights.is_float()) {
-    linear.floats = weights.transposed_floats();
+    linear.floats = file.read_bytes(weights).transposed_floats();
   } else {
-    linear.blocks =
-        within("tensor " + weights.name, [&] { return checked(qk::pack_gguf(weights.desc)); });
+    const auto pack = [&] {
+      Tensor whole = file.read_bytes(weights);
+      whole.desc.data = whole.bytes.data();
+      return within("tensor " + weights.name, [&] { return checked(qk::pack_gguf(whole.desc)); });
+    };
+    const auto key = [&] { return cache->key_in_model(name); };
+    linear.blocks = common::cached(cache, key, pack);
   }
   if (file.has(name + ".bias")) linear.bias = take_vector(file, name + ".bias", outputs);
   return linear;
@@ -55,7 +60,7 @@ std::vector<float> take_frequencies(Gguf& file, std::size_t key_size) {
 
 }  // namespace
 
-Model::Model(Gguf& file)
+Model::Model(Gguf& file, common::WeightCache* cache)
     : width(file.count("llama.embedding_length")),
       hidden(file.count("llama.feed_forward_length")),
       heads(file.count("llama.attention.head_count")),
@@ -67,23 +72,24 @@ Model::Model(Gguf& file)
   require(file.number("llama.expert_count", 0) == 0, "a mixture of experts is not supported");
   require(heads % kv_heads == 0, "its ", heads, " heads are no multiple of its ", kv_heads,
           " key-value heads");
-  embedding = take_linear(file, "token_embd", width, file.rows("token_embd.weight"));
+  embedding = take_linear(file, cache, "token_embd", width, file.rows("token_embd.weight"));
   require(embedding.bias.empty(), "tensor token_embd.bias is no part of a Llama decoder");
   for (std::size_t index = 0; index < file.count("llama.block_count"); ++index) {
     const std::string prefix = "blk." + std::to_string(index) + ".";
     Layer& layer = layers.emplace_back();
     layer.attention_gain = take_vector(file, prefix + "attn_norm.weight", width);
-    layer.q = take_linear(file, prefix + "attn_q", width, heads * key_size);
-    layer.k = take_linear(file, prefix + "attn_k", width, kv_heads * key_size);
-    layer.v = take_linear(file, prefix + "attn_v", width, kv_heads * value_size);
-    layer.mix = take_linear(file, prefix + "attn_output", heads * value_size, width);
+    layer.q = take_linear(file, cache, prefix + "attn_q", width, heads * key_size);
+    layer.k = take_linear(file, cache, prefix + "attn_k", width, kv_heads * key_size);
+    layer.v = take_linear(file, cache, prefix + "attn_v", width, kv_heads * value_size);
+    layer.mix = take_linear(file, cache, prefix + "attn_output", heads * value_size, width);
     layer.feed_forward_gain = take_vector(file, prefix + "ffn_norm.weight", width);
-    layer.gate = take_linear(file, prefix + "ffn_gate", width, hidden);
-    layer.up = take_linear(file, prefix + "ffn_up", width, hidden);
-    layer.down = take_linear(file, prefix + "ffn_down", hidden, width);
+    layer.gate = take_linear(file, cache, prefix + "ffn_gate", width, hidden);
+    layer.up = take_linear(file, cache, prefix + "ffn_up", width, hidden);
+    layer.down = take_linear(file, cache, prefix + "ffn_down", hidden, width);
   }
   output_gain = take_vector(file, "output_norm.weight", width);
-  if (file.has("output.weight")) output = take_linear(file, "output", width, embedding.outputs);
+  if (file.has("output.weight"))
+    output = take_linear(file, cache, "output", width, embedding.outputs);
   frequencies = take_frequencies(file, key_size);
   file.require_all_taken();
 }

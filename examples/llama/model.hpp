@@ -1,8 +1,10 @@
 // The weights of a Llama decoder.
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "common/weight_cache.hpp"
 #include "gguf.hpp"
 #include "qk/block_dense.hpp"
 
@@ -12,7 +14,7 @@ namespace llama {
 struct Linear {
   std::size_t inputs = 0;
   std::size_t outputs = 0;
-  qk::BlockWeights blocks;
+  std::shared_ptr<const qk::BlockWeights> blocks;
   std::vector<float> floats;
   std::vector<float> bias;
 };
@@ -23,7 +25,8 @@ struct Layer {
 };
 
 struct Model {
-  explicit Model(Gguf& file);
+  // A cache must have identified the file, and must outlive the model.
+  explicit Model(Gguf& file, common::WeightCache* cache = nullptr);
 
   [[nodiscard]] const Linear& head() const { return output.outputs != 0 ? output : embedding; }
 

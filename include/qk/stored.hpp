@@ -137,13 +137,15 @@ inline Result<PackedWeights> open_weights(const void* data, std::size_t size,
   QK_TRY(read_known_envelope(data, size, envelope));
   QK_TRY(read_stored_layer(envelope, stored));
   QK_TRY(check_open_options(envelope, options));
-  const bool suits = suits_this_cpu(stored);
-  const bool in_place = suits && !options.copy;
   Block block;
-  QK_TRY(suits
-             ? take_packed(stored.packed(), stored.packed_bytes(), in_place, options.memory, block)
-             : pack_plain_part(stored, options.memory, block));
-  return PackedWeights(static_cast<Block&&>(block), in_place);
+  if (suits_this_cpu(stored)) {
+    QK_TRY(
+        take_packed(stored.packed(), stored.packed_bytes(), !options.copy, options.memory, block));
+    if (options.copy) block.at<PackedLayer>()->is_stored = false;
+  } else {
+    QK_TRY(pack_plain_part(stored, options.memory, block));
+  }
+  return PackedWeights(static_cast<Block&&>(block));
 }
 
 inline Result<BlockWeights> open_block_weights(const void* data, std::size_t size,

@@ -27,8 +27,8 @@ struct PackOptions {
 class PackedWeights {
  public:
   QK_INLINE PackedWeights() = default;
-  QK_INLINE explicit PackedWeights(detail::Block block, bool in_stored_bytes = false)
-      : block_(static_cast<detail::Block&&>(block)), in_place_(in_stored_bytes) {}
+  QK_INLINE explicit PackedWeights(detail::Block block)
+      : block_(static_cast<detail::Block&&>(block)) {}
   QK_INLINE PackedWeights(PackedWeights&&) noexcept = default;
   QK_INLINE PackedWeights& operator=(PackedWeights&&) noexcept = default;
   QK_INLINE ~PackedWeights() = default;
@@ -50,7 +50,9 @@ class PackedWeights {
     return detail_layer() != nullptr ? detail_layer()->algorithm : "";
   }
   /// Whether `open_weights` left them in the stored bytes, which must then outlive them.
-  [[nodiscard]] QK_INLINE bool in_place() const { return in_place_ && detail_layer() != nullptr; }
+  [[nodiscard]] QK_INLINE bool in_place() const {
+    return detail_layer() != nullptr && detail_layer()->is_stored;
+  }
 
   // Not public API. Null if empty.
   [[nodiscard]] QK_INLINE const detail::PackedLayer* detail_layer() const {
@@ -59,7 +61,6 @@ class PackedWeights {
 
  private:
   detail::Block block_;
-  bool in_place_ = false;
 };
 
 }  // namespace qk

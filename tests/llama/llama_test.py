@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -26,6 +27,8 @@ ISAS = [
 ]
 # Of the logits. against_gguf.py holds the same models to a run in float64.
 DIGESTS = {False: "0be1d0bf9af04ff2", True: "37a885e7f838dfa4"}
+# The header of a cache of version 2, with its checksum.
+LATER_CACHE = b"\x89QKCACHE" + struct.pack("<II40xQ", 2, 1, 0xBADB62E47C6B3361)
 
 
 class Case(unittest.TestCase):
@@ -93,6 +96,83 @@ class Command(Case):
         self.assertIn(b"'shape': (26, 50, )", self.logits.read_bytes()[:128])
         stopped = self.run_llama("--generate", 5, "--stop", generated[0])
         self.assertEqual(stopped.stdout, f"{generated[0]}\n")
+
+    def cached(self, note, *arguments):
+        """Runs with the cache, which must change no logit. Returns whether it was rewritten."""
+        cache = self.folder / "cache"
+        before = cache.exists() and cache.stat().st_ino
+        result = self.run_llama("--cache", cache, "--logits", self.logits, *arguments)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn(note, result.stderr)
+        self.assertEqual("note:" in result.stderr, bool(note), result.stderr)
+        self.assertEqual(self.logits.read_bytes()[128:], self.expected)
+        return cache.stat().st_ino != before
+
+    def test_a_cache_is_written_once_and_serves_every_path(self):
+        self.expected = self.logits_of()
+        (self.folder / "cache").symlink_to("elsewhere")
+        self.assertTrue(self.cached(""))
+        self.assertTrue((self.folder / "cache").is_symlink())
+        os.chmod(self.folder / "cache", 0o444)
+        self.assertFalse(self.cached("", "--isa", "portable"))
+        os.utime(self.model, (1, 1))
+        self.assertFalse(self.cached(""))
+
+    def test_a_flawed_cache_is_rebuilt(self):
+        self.expected = self.logits_of()
+        self.cached("")
+        cache = self.folder / "cache"
+        whole = cache.read_bytes()
+        for length in (0, 5, 63, 64, len(whole) // 2, len(whole) - 1):
+            cache.write_bytes(whole[:length])
+            self.assertTrue(self.cached("cut short"))
+        # The version, a key, an entry's header and its weights, and the last byte.
+        for at in (8, 64, 200, 500, len(whole) - 1):
+            cache.write_bytes(whole[:at] + bytes([whole[at] ^ 2]) + whole[at + 1 :])
+            self.assertTrue(self.cached("damaged"))
+        self.assertEqual(cache.read_bytes()[64:], whole[64:])
+        self.assertFalse(self.cached(""))
+
+    def test_other_weights_of_the_same_size_and_time_are_noticed(self):
+        time.sleep(0.05)  # So that the cache may trust the model's times.
+        self.expected = self.logits_of()
+        self.cached("")
+        before = self.model.stat()
+        kind, rows, columns, data = self.tensors["token_embd.weight"]
+        changed = (kind, rows, columns, data[len(data) // 2 :] + data[: len(data) // 2])
+        self.model.write_bytes(encode(self.keys, self.tensors | {"token_embd.weight": changed}))
+        os.utime(self.model, ns=(before.st_atime_ns, before.st_mtime_ns))
+        self.assertEqual(self.model.stat().st_size, before.st_size)
+        self.assertNotEqual(self.logits_of(), self.expected)
+        self.expected = self.logits_of()
+        self.assertTrue(self.cached("other weights"))
+
+    def test_processes_may_write_one_cache_at_once(self):
+        self.expected = self.logits_of()
+        command = [*PROGRAM, self.model, "--ids", "1", "--cache", self.folder / "cache"]
+        children = [subprocess.Popen(command, stderr=subprocess.PIPE) for _ in range(4)]
+        for child in children:
+            self.assertNotIn(b"note:", child.communicate()[1])
+            self.assertEqual(child.returncode, 0)
+        self.assertFalse(self.cached(""))
+        self.assertEqual(len(list(self.folder.iterdir())), 3)
+
+    def test_what_is_no_cache_is_left_alone(self):
+        model, other = self.model.read_bytes(), self.folder / "other"
+        self.refused("no cache", "--cache", self.model)
+        self.assertEqual(self.model.read_bytes(), model)
+        self.refused("a folder", "--cache", self.folder)
+        self.refused("a device", "--cache", "/dev/null")
+        self.refused("clashes", "--cache", self.logits)
+        self.refused("not a folder", "--cache", self.model / "cache")
+        self.refused("outside the vocabulary", "--cache", other, ids=[50])
+        self.refused("--cache needs a file", "--cache", status=2)
+        for content, words in [(b"x", "no cache"), (LATER_CACHE, "format 2.1"), (b"", "read-only")]:
+            other.unlink(missing_ok=True)
+            other.write_bytes(content)
+            other.chmod(0o444)
+            self.refused(words, "--cache", other)
+            self.assertEqual(other.read_bytes(), content)
 
     def test_other_forms_of_a_file(self):
         expected = self.logits_of()

@@ -12,6 +12,11 @@ qk_compile_in_batches(3 released_tests)
 if(NOT MSVC)
   target_compile_options(released_tests PRIVATE -O0)
 endif()
+# Stored weights of format 1. The files in stored/ never change either.
+target_sources(released_tests PRIVATE stored_test.cpp)
+target_compile_definitions(released_tests
+                           PRIVATE QK_RELEASED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/stored")
+qk_compile_in_batches(4 released_tests)
 qk_add_released_test(Library released_tests --gtest_brief=1)
 
 # The rest is about what compiles, which other builds would only repeat.

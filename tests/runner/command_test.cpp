@@ -79,6 +79,47 @@ class Command : public testing::Test {
   std::string out_, errors_;
 };
 
+// Each change leaves all sizes as they were.
+TEST_F(Command, ACacheOfOtherWeightsIsNeverUsed) {
+  const auto build = [&](int changed) {
+    const auto own = [&](int part) { return changed == part ? 1 : 0; };
+    Model m;
+    const Name x = m.random_activation({1, 2, 3, 3});
+    const auto weights = [&](int first) {
+      return m.weights({1, 2, 3, 4.0 + own(first)}, {2, 2, 1, 1},
+                       {{0.25 * (1 + own(first + 1))}, own(first + 2)});
+    };
+    const Name plain = m.op("Conv", {x, weights(1)}, {{"pads", Shape{own(4), 0, 1 - own(4), 0}}});
+    const Name spread = m.op("ConvTranspose", {x, weights(5)}, {{"strides", Shape{2, 2}}});
+    const Name product = m.op("MatMul", {x, m.weights({1, 2, 3.0 + own(8)}, {3, 1})});
+    const Name blocks = m.op("com.microsoft.MatMulNBits",
+                             {m.input(random_integers({1, 16}, 1, 9, DType::f32, 1)),
+                              m.constant(random_integers({2, 1, 8}, 0, 255, u8, 1 + own(9))),
+                              m.constant(tensor({1, 2.0 + own(10)}, {2}))},
+                             {{"K", 16}, {"N", 2}, {"bits", 4}, {"block_size", 16}});
+    m.outputs = {m.qdq(plain, fine), m.qdq(spread, fine), m.qdq(product, fine), blocks};
+    bytes_ = m.bytes();
+  };
+  const auto results = [&](const Names& arguments) {
+    EXPECT_EQ(run_model(arguments), 0) << errors_;
+    std::vector<Numbers> all(4);
+    for (std::size_t i = 0; i < all.size(); ++i)
+      all[i] = to_vector<double>(load_tensor(folder_ / join("new/out/output_", i, ".npy")));
+    return all;
+  };
+  const Names cached{"--cache", folder_ / "cache"};
+  for (int changed = 1; changed <= 10; ++changed) {
+    build(0);
+    results(cached);
+    build(changed);
+    const std::vector<Numbers> expected = results({});
+    EXPECT_EQ(results(cached), expected) << changed;
+    EXPECT_HAS(out_, "is of other weights") << changed;
+    EXPECT_EQ(results(cached), expected) << changed;
+    EXPECT_EQ(out_.find("the cache"), std::string::npos) << out_;
+  }
+}
+
 TEST_F(Command, ReadsEveryNpyVersionByteOrderAndLayout) {
   const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 2, 3), }\n";
   std::string bytes = data_.buffer->storage;

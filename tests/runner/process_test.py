@@ -51,6 +51,28 @@ class Process(unittest.TestCase):
         self.assertNotIn("time:", done.stdout, "it ran first")
         self.assertEqual(contents(), before)
 
+    def test_a_cache_changes_no_result(self):
+        self.shell("run images.npy --out plain")
+
+        def run_cached(options=""):
+            done = self.shell(f"run images.npy --cache cache --out cached {options}")
+            self.shell("cmp plain/output_0.npy cached/output_0.npy")
+            return done.stdout, Path("cache").stat().st_ino
+
+        first, second = run_cached(), run_cached()
+        self.assertNotIn("the cache", first[0] + second[0])
+        self.assertEqual(first[1], second[1])
+        other = run_cached("--isa portable")
+        self.assertEqual("converted" in other[0], "isa: portable" not in first[0])
+        self.assertEqual(other[1], first[1])
+        self.assertIn("other weights or options", run_cached("--compact")[0])
+        os.truncate("cache", 1000)
+        self.assertIn("cut short, at 1000 of", run_cached()[0])
+        for name in ("model.onnx", "images.npy"):
+            self.refuse(f"run images.npy --cache {name}", "no cache")
+        self.refuse("run --cache cache --report cache", "clashes")
+        self.refuse("trap '' XFSZ; ulimit -f 1; run --cache new/cache > /dev/null", "too large")
+
     def test_a_report_on_standard_output_keeps_the_log_and_its_order(self):
         os.symlink("/dev/stdout", "link")
         for name in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "link", "log"):

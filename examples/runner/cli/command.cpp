@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "cli/inputs.hpp"
 #include "cli/report.hpp"
-#include "common/output_files.hpp"
+#include "common/weight_cache.hpp"
 #include "qk/isa.hpp"
 #include "qk/thread_pool.hpp"
 #include "rewrite/rewrite.hpp"
@@ -100,6 +100,7 @@ class Command {
     if (!options_.report.empty()) files_.reserve(options_.report);
 
     lap();
+    if (!options_.cache.empty()) cache_.emplace(options_.cache, files_);
     graph.rounding = options_.rounding;
     graph.dynamic_rows = options_.dynamic_rows;
     graph.int8_activations = options_.int8_activations;
@@ -116,11 +117,14 @@ class Command {
       say("output: ", name, " ", value->type, value->shape);
       output_steps_.push_back(quantization_step(*value));
     }
-    const KernelOptions kernels{static_cast<std::size_t>(options_.threads), options_.compact};
+    const KernelOptions kernels{static_cast<std::size_t>(options_.threads), options_.compact,
+                                cache_ ? &*cache_ : nullptr};
     within(options_.model, [&] {
       plan_ = make_plan(std::move(graph), {kernels, options_.explain});
     });
     load_time += lap();
+    if (const std::string note = cache_ ? cache_->conclude() : ""; !note.empty())
+      say("note: ", note);
 
     for (Index i = 0; !options_.dump.empty() && i < count(plan_.steps); ++i)
       files_.reserve(dump_path(i));
@@ -192,6 +196,7 @@ class Command {
       files_.stage(output_path(i), encode_npy(plan_.outputs[i]));
     if (!options_.report.empty())
       files_.stage(options_.report, json_report(plan_, qk::isa_name(qk::active_isa())));
+    if (cache_) cache_->stage();
     check_written(out_.flush());
     files_.commit();
   }
@@ -201,6 +206,7 @@ class Command {
   std::optional<qk::ThreadPool> pool_;
   LoadLog log_;
   common::OutputFiles files_{log_.files};
+  std::optional<common::WeightCache> cache_;  // The plan's weights may lie in it.
   std::vector<Tensor> expected_;
   Tensor labels_;
   Plan plan_;

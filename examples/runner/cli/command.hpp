@@ -13,7 +13,7 @@ struct Options {
   std::vector<std::string> inputs;  // FILE or NAME=FILE.
   std::vector<std::string> expected;
   std::map<std::string, Shape> shapes;
-  std::string out, dump, report, labels, isa;
+  std::string out, dump, report, labels, isa, cache;
   bool explain = false, profile = false, compact = false, help = false;
   bool dynamic_rows = false, int8_activations = false;
   Index repeat = 1, threads = 1;

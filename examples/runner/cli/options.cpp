@@ -27,6 +27,7 @@ With no input files, it runs on seeded random data.
   --rounding NAME     the arithmetic to reproduce: ort (default), tflite, tflite_single,
                       tvm_upward or tvm_nearest
   --compact           never use an algorithm that enlarges the packed weights
+  --cache FILE        use the packed weights in FILE, or else pack and write them there
   --dynamic-rows      give dynamic quantization a scale for each row, so that a result
                       does not depend on its batch
   --int8-activations  treat block-scaled products as accuracy_level 4
@@ -81,6 +82,7 @@ const std::map<std::string, void (*)(Options&, Word)> settings{
     {"--out", [](Options& o, Word value) { o.out = value; }},
     {"--dump", [](Options& o, Word value) { o.dump = value; }},
     {"--report", [](Options& o, Word value) { o.report = value; }},
+    {"--cache", [](Options& o, Word value) { o.cache = value; }},
     {"--labels", [](Options& o, Word value) { o.labels = value; }},
     {"--expect", [](Options& o, Word value) { o.expected.push_back(value); }},
     {"--shape", add_shape},

@@ -1,4 +1,5 @@
 // Dense layers, convolutions and matrix products: exact sums, and an output stage.
+#include "common/cached_packing.hpp"
 #include "operators/bridge.hpp"
 #include "qk/float_step.hpp"
 #include "qk/qconv.hpp"
@@ -35,12 +36,21 @@ struct RuntimeQuant {
 };
 
 struct Layer {
-  qk::PackedWeights weights;
+  std::shared_ptr<const qk::PackedWeights> weights;
   qk::OutputStage stage;
   RuntimeQuant input;
 };
 
-std::shared_ptr<const Layer> make_layer(Site& site, qk::PackedWeights weights) {
+// `pack` is qk's function for `desc`.
+template <class Pack, class Desc>
+auto cached_weights(Site& site, Pack pack, const Tensor& weights, const Desc& desc,
+                    const qk::PackOptions& options) {
+  return common::pack_layer(site.options.cache, pack, qk_tensor(weights).data,
+                            unsigned_size(weights.size()), desc, options);
+}
+
+std::shared_ptr<const Layer> make_layer(Site& site,
+                                        std::shared_ptr<const qk::PackedWeights> weights) {
   const Fusion& fusion = site.node.fusion;
   const qk::Type type = qk_type(site.node.output()->type);
   qk::StageOptions options{fusion.rounding};
@@ -64,10 +74,10 @@ std::shared_ptr<const Layer> make_layer(Site& site, qk::PackedWeights weights) {
     options.float_step = qk::stage_step(fusion.step);
 
   qk::OutputStage stage = checked(qk::output_stage(
-      type, weights, channels(fusion.a), whole(fusion.y),
+      type, *weights, channels(fusion.a), whole(fusion.y),
       fusion.bias.empty() ? qk::Bias{} : fusion.bias,
       fusion.clamp.is_open() ? qk::Activation{} : activation(fusion.clamp), options));
-  site.algorithm = weights.algorithm();
+  site.algorithm = weights->algorithm();
   return std::make_shared<const Layer>(
       Layer{std::move(weights), std::move(stage), {site, fusion.a, slot::x_scale}});
 }
@@ -90,19 +100,19 @@ void prepare_convolution(Site& site) {
                           transposed ? qk::ConvLayout::iohw : qk::ConvLayout::oihw};
   const qk::PackOptions options{
       {}, site.options.compact, qk_size(transposed ? window.output : window.input)};
-  const qk::Pointer data = qk_tensor(weights).data;
+  const qk::ConvTransposeDesc spreading{desc, transposed ? qk_size(extra, 0) : qk::Size2{}};
   const auto layer = make_layer(
-      site, checked(transposed ? qk::pack_conv_transpose(data, {desc, qk_size(extra, 0)}, options)
-                               : qk::pack_conv(data, desc, options)));
+      site, transposed ? cached_weights(site, qk::pack_conv_transpose, weights, spreading, options)
+                       : cached_weights(site, qk::pack_conv, weights, desc, options));
 
-  site.workspace = checked(qk::conv_workspace_size(layer->weights, x.shape[0],
+  site.workspace = checked(qk::conv_workspace_size(*layer->weights, x.shape[0],
                                                    options.typical_input, site.options.threads));
   site.run([=](const Context& context) {
     const qk::ChannelQuantization input = layer->input.read();
     const qk::ConvExtras extras{layer->input.is_dynamic() ? &input : nullptr, qk_image(residual)};
     const qk::Image from = qk_image(x), to = qk_image(y);
-    check(transposed ? qk::qconv_transpose(from, layer->weights, layer->stage, to, context, extras)
-                     : qk::qconv(from, layer->weights, layer->stage, to, context, extras));
+    check(transposed ? qk::qconv_transpose(from, *layer->weights, layer->stage, to, context, extras)
+                     : qk::qconv(from, *layer->weights, layer->stage, to, context, extras));
   });
 }
 
@@ -126,14 +136,13 @@ const Kernel Kernel::dense("qdense", StepKind::integer, [](Site& site) {
   qk::PackOptions options;
   options.compact = site.options.compact;
   options.typical_rows = product(x.shape, 0, x.rank() - 1);
-  const auto layer =
-      make_layer(site, checked(qk::pack_dense(qk_tensor(weights).data, desc, options)));
+  const auto layer = make_layer(site, cached_weights(site, qk::pack_dense, weights, desc, options));
 
-  site.workspace =
-      checked(qk::dense_workspace_size(layer->weights, options.typical_rows, site.options.threads));
+  site.workspace = checked(
+      qk::dense_workspace_size(*layer->weights, options.typical_rows, site.options.threads));
   site.run([=](const Context& context) {
     const qk::ChannelQuantization input = layer->input.read();
-    check(qk::qdense(qk_matrix(x), layer->weights, layer->stage, qk_matrix(y), context,
+    check(qk::qdense(qk_matrix(x), *layer->weights, layer->stage, qk_matrix(y), context,
                      {layer->input.is_dynamic() ? &input : nullptr, qk_matrix(residual)}));
   });
 });

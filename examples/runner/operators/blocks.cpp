@@ -1,5 +1,6 @@
 // Products with block-scaled weights, and rows of them. They have no plain form, so the operators
 // only give shapes. lower_blocks hands them to the kernels, with the inputs of MatMulNBits.
+#include "common/cached_packing.hpp"
 #include "operators/bridge.hpp"
 #include "qk/block_dense.hpp"
 
@@ -72,7 +73,7 @@ std::shared_ptr<const qk::BlockWeights> pack_weights(Site& site, Index channels,
                      array_of(zero_points_slot)};
   if (in_bytes) desc = qk::as_matmul_nbits(desc);
   if (node.op == gather_blocks) desc.codes.channel_stride = 0;  // It does not fill the last block.
-  return std::make_shared<const qk::BlockWeights>(checked(qk::pack_blocks(desc)));
+  return common::pack_blocks(site.options.cache, desc);
 }
 
 void prepare_block_dense(Site& site) {

@@ -5,6 +5,10 @@
 
 #include "graph/graph.hpp"
 
+namespace common {
+class WeightCache;
+}
+
 namespace runner {
 
 std::string text(StepKind kind);
@@ -24,6 +28,7 @@ struct Step {
 struct KernelOptions {
   std::size_t threads = 1;
   bool compact = false;
+  common::WeightCache* cache = nullptr;
 };
 
 class Site {

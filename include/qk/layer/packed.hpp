@@ -68,6 +68,7 @@ struct PackedLayer {
   LayerOffsets offsets;
   Size2 hint;  // These two are as the caller gave them, to pack again on another CPU.
   bool compact;
+  bool is_stored;  // Whether this block lies in stored bytes.
 
   template <class T>
   [[nodiscard]] QK_INLINE const T* at(size_t offset) const {

@@ -53,7 +53,7 @@ inline bool is_always_safe(const PackedData& /*packed*/) { return true; }
 inline void has_no_gaps(const PackedData& /*packed*/, Byte* /*copy*/) {}
 
 QK_INLINE void clear_between(Byte* bytes, size_t begin, size_t end) {
-  std::memset(bytes + begin, 0, end - begin);
+  if (begin < end) std::memset(bytes + begin, 0, end - begin);
 }
 
 // Copies a struct, given all its members, with zeros for its padding.

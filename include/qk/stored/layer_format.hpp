@@ -94,7 +94,9 @@ inline void write_layer_shape(const LayerShape& shape, Byte* to) {
   std::memcpy(to, fields, sizeof fields);
 }
 
-inline void copy_packed_layer(const PackedLayer& from, Byte* to) {
+// As stored bytes have it.
+inline void copy_packed_layer(PackedLayer from, Byte* to) {
+  from.is_stored = true;
   const LayerShape& shape = from.shape;
   const Window& window = shape.window;
   copy_without_padding(to, from, shape.op, shape.outputs, shape.inputs, shape.groups,
@@ -103,7 +105,7 @@ inline void copy_packed_layer(const PackedLayer& from, Byte* to) {
                        shape.output_padding, from.plan, from.isa, from.algorithm,
                        from.algorithm_row, from.bytes, from.fingerprint, from.facts.largest_sum,
                        from.facts.largest_magnitude, from.facts.has_zero_points, from.offsets,
-                       from.hint, from.compact);
+                       from.hint, from.compact, from.is_stored);
 }
 
 inline void write_plain_part(const PackedLayer& layer, const StoredForm& form,

@@ -95,7 +95,8 @@ inline bool suits_algorithm(const StoredLayer& stored, size_t row, const Algorit
                        {},
                        offsets,
                        request.hint,
-                       request.compact};
+                       request.compact,
+                       /*is_stored=*/true};
   std::memcpy(expected.algorithm, algorithm.name,
               lesser(std::strlen(algorithm.name), sizeof expected.algorithm - 1));
   if (!channels_are_safe(given, expected)) return false;

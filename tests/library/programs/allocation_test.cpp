@@ -97,6 +97,24 @@ TEST_P(Allocation, NoneInAnyAlgorithm) {
   }
 }
 
+TEST_P(Allocation, NoneToStoreOrToOpenInPlace) {
+  Trial trial(1);
+  const Layer layer = summing_layer(trial, transposed({3, 3}, 8, 8, square(3, 2)));
+  const Prepared prepared(layer);
+  const Buffer file(*stored_size(prepared.weights()), Edge::end);
+  const auto open = [&] { return open_weights(file.data(), file.size(), {true}).status(); };
+  EXPECT_EQ(allocations_in([&] { return store_weights(prepared.weights(), file.memory()); }), 0U);
+  EXPECT_EQ(allocations_in(open), 0U);
+
+  // At an odd address they are converted.
+  const Buffer odd(file.size(), Edge::end, 1);
+  std::copy_n(file.data(), file.size(), odd.data());
+  const Array memory(u8, {*opened_size(odd.data(), odd.size())});
+  expect_out_of_memory(memory, [&] {
+    return open_weights(odd.data(), odd.size(), {true, false, memory.buffer().memory()}).status();
+  });
+}
+
 TEST_P(Allocation, NoneInTheOtherOperators) {
   const Array codes(u8, {2, 40, 40, 40});
   const Array result = codes.clone();

@@ -148,6 +148,7 @@ Status Prepared::pack() {
     return forced ? lib::pack_conv_as(name_of(layer_.algorithm), weights, filters.conv, options)
                   : lib::pack_conv(weights, filters.conv, options);
   }();
+  if (packed.ok() && layer_.replace_weights) packed = layer_.replace_weights(*packed);
   weights_ = std::move(*packed);
   return packed.status();
 }

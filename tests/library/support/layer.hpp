@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,6 +44,8 @@ struct Layer {
   Strides y_strides = Strides::packed;
   StageStep float_step{};  // It takes `residual` as `add` does.
   bool dynamic_stage = false;
+  // Gives the weights to run in place of those that were packed.
+  std::function<Result<PackedWeights>(const PackedWeights&)> replace_weights{};
 };
 
 std::string describe(const Layer& layer);
