@@ -13,7 +13,7 @@ namespace qk {
 ///
 /// In the child of a fork, an inherited pool runs its tasks on the calling thread, and is safe to
 /// destroy, even if another thread was in a call. A pool that the child makes has threads of its
-/// own.
+/// own. In WebAssembly without `-pthread`, every pool runs its tasks on the calling thread.
 /// @snippet basics.cpp ThreadPool
 class ThreadPool {
  public:

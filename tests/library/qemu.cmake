@@ -16,8 +16,11 @@ if(under_qemu_aarch64)
   qk_test_on_cpu(cortex-a76 neon_dot ${as_on_neon}:*ManyBlocks* ${CMAKE_CROSSCOMPILING_EMULATOR})
   qk_test_on_cpu(max neon_i8mm ${as_on_neon}:Ribbons.*:BlockDense.*:Stage.FixedPoint*
                  ${CMAKE_CROSSCOMPILING_EMULATOR})
-  # Here the portable path has no SSE2 to borrow from, as on every other architecture.
+  # Here the portable path has xsimd, and no SSE2 to borrow from.
   qk_add_selection(Qemu/portable Digest*/portable:Convert.*/portable:Pooling.*/portable library_tests)
+elseif(under_other_qemu)
+  # These have only the portable path, in plain C++.
+  qk_add_selection(Qemu/${CMAKE_SYSTEM_PROCESSOR} * library_tests)
 elseif(qk_native_x86_linux AND NOT qk_sanitized)
   # Sanitizers reserve more address space than QEMU can give.
   find_program(QK_QEMU_X86_64 qemu-x86_64)

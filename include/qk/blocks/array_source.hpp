@@ -126,9 +126,11 @@ class ArraySource {
     const size_t spanned = greater(used, greater(capped_product(channels, array.channel_stride),
                                                  capped_product(length, array.depth_stride)));
     const auto bytes_of = [&](size_t count) {
-      return divide_up(capped_product(count, width_of(array.type)), 8);
+      const size_t bits = width_of(array.type);
+      return bits == 4 ? divide_up(count, 2) : capped_product(count, bits / 8);
     };
-    if (capped_product(spanned, 32) >= too_large) return invalid(name, "its size overflows");
+    // Elements are found by the number of their first bit.
+    if (bytes_of(spanned) >= too_large / 4) return invalid(name, "its size overflows");
     if (array.size < bytes_of(used) || array.size > bytes_of(spanned))
       return invalid(name, "has % bytes, and the shape needs %", array.size, bytes_of(spanned));
     if (array.data == nullptr) return invalid(name, "data is null");

@@ -94,7 +94,7 @@ struct Tile {
 
   // Otherwise compilers start the loads of later steps early, and spill the sums for them.
   QK_INLINE static void hold_order() {
-#if defined(__GNUC__)
+#if QK_GNU
     __asm__ volatile("" ::: "memory");
 #endif
   }

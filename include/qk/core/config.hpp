@@ -3,6 +3,19 @@
 
 #include "qk/version.hpp"
 
+// Packed weights, stored weights and the kernels' lanes all take the low byte first.
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "qk needs a little-endian CPU."
+#endif
+
+// Whether the compiler has GNU's assembly and builtins. Clang has them on Windows too, where it
+// does not define __GNUC__.
+#if defined(__GNUC__) || defined(__clang__)
+#define QK_GNU 1
+#else
+#define QK_GNU 0
+#endif
+
 #if defined(_MSC_VER) && !defined(__clang__)
 #define QK_INLINE __forceinline
 #define QK_NOINLINE __declspec(noinline) inline

@@ -14,11 +14,24 @@ inline namespace QK_BUILD {
 // Hides a value from the optimizer, which then cannot merge the steps on either side of it.
 template <class T>
 QK_INLINE T opaque(T value) {
-#if defined(__GNUC__) && QK_X86_64
+#if QK_GNU && QK_X86_64
   __asm__ volatile("" : "+x"(value));
   return value;
-#elif defined(__GNUC__) && defined(__aarch64__)
+#elif QK_GNU && defined(__aarch64__)
   __asm__ volatile("" : "+w"(value));
+  return value;
+#elif QK_GNU && defined(__arm__) && defined(__ARM_FP) && __ARM_FP & 8 && !defined(__SOFTFP__)
+  if constexpr (sizeof value == 4) {
+    __asm__ volatile("" : "+t"(value));
+  } else {
+    __asm__ volatile("" : "+w"(value));
+  }
+  return value;
+#elif QK_GNU && defined(__riscv_flen) && __riscv_flen >= 64
+  __asm__ volatile("" : "+f"(value));
+  return value;
+#elif defined(__wasm__)
+  __asm__ volatile("" : "+r"(value));
   return value;
 #else
   volatile T stored = value;

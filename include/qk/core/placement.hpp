@@ -29,7 +29,7 @@ struct Placement {
 };
 
 inline Fault check_window(const Window& window) {
-  constexpr size_t limit = size_t{1} << (sizeof(size_t) == 8 ? 24 : 14);
+  constexpr size_t limit = size_t{1} << (sizeof(size_t) == 8 ? 24 : 20);
   for (const Size2& size : {window.kernel, window.stride, window.dilation}) {
     if (size.height == 0 || size.width == 0) {
       return invalid("window", "kernel, stride and dilation must be at least 1, and one is % by %",
@@ -41,8 +41,22 @@ inline Fault check_window(const Window& window) {
                      size.height, size.width, limit);
     }
   }
+  if (sizeof(size_t) < 8) {
+    // In 64 bits the limit alone keeps these products small.
+    const size_t products[] = {
+        capped_product(window.kernel.height, window.kernel.width),
+        capped_product(window.stride.height, window.stride.width),
+        capped_product(window.dilation.height, window.dilation.width),
+        capped_product(greater(window.kernel.height, window.stride.height), window.dilation.height),
+        capped_product(greater(window.kernel.width, window.stride.width), window.dilation.width)};
+    for (const size_t product : products) {
+      if (product > too_large / 4) return invalid("window", "its size overflows");
+    }
+  }
   const Padding& padding = window.padding;
-  if ((padding.top | padding.left | padding.bottom | padding.right) >= too_large) {
+  // A position within the padded side must fit ptrdiff_t.
+  constexpr size_t too_wide = sizeof(size_t) == 8 ? too_large : too_large / 4;
+  if ((padding.top | padding.left | padding.bottom | padding.right) >= too_wide) {
     return invalid("window", "padding overflows; it cannot be negative");
   }
   if (window.pad_mode < PadMode::given || window.pad_mode > PadMode::same_lower) {

@@ -13,7 +13,7 @@ QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 #if defined(__GNUC__) && !defined(__clang__) && QK_X86_64
   // GCC gathers the builtin's prefetches into bursts, which stall.
   __asm__ volatile("prefetcht0 %a0" : : "p"(bits_as<const char*>(address)));
-#elif defined(__GNUC__)
+#elif QK_GNU && !defined(__wasm__)
   __builtin_prefetch(bits_as<const void*>(address));
 #endif
 }
@@ -21,7 +21,7 @@ QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 // The same pointer, from which the compiler can derive no other.
 template <class T>
 QK_INLINE T* untraced(T* pointer) {
-#if defined(__GNUC__)
+#if QK_GNU
   __asm__("" : "+r"(pointer));
 #endif
   return pointer;

@@ -5,7 +5,7 @@
 
 #include "qk/core/config.hpp"
 
-#if !defined(__GNUC__) || !(QK_X86_64 || defined(__aarch64__))
+#if !QK_GNU || !(QK_X86_64 || defined(__aarch64__) || defined(__wasm__))
 #include <cfenv>
 #endif
 
@@ -23,7 +23,7 @@ class QuietFloats {
   QuietFloats(const QuietFloats&) = delete;
   QuietFloats& operator=(const QuietFloats&) = delete;
 
-#if defined(__GNUC__) && QK_X86_64
+#if QK_GNU && QK_X86_64
   QK_INLINE QuietFloats() : saved_(read()) {
     if ((saved_ & masks) != masks) write(saved_ | masks);
   }
@@ -45,7 +45,7 @@ class QuietFloats {
   }
 
   std::uint32_t saved_;
-#elif defined(__GNUC__) && defined(__aarch64__)
+#elif QK_GNU && defined(__aarch64__)
   QK_INLINE QuietFloats() {
     __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(control_), "=r"(flags_) : : "memory");
     if ((control_ & traps) != 0) set_control(control_ & ~traps);
@@ -64,6 +64,10 @@ class QuietFloats {
 
   std::uint64_t control_;
   std::uint64_t flags_;
+#elif defined(__wasm__)
+  // It has neither traps nor flags. These have bodies so that no variable of this type is unused.
+  QK_INLINE QuietFloats() {}
+  QK_INLINE ~QuietFloats() {}
 #else
   QK_INLINE QuietFloats() { std::feholdexcept(&saved_); }
   QK_INLINE ~QuietFloats() { std::fesetenv(&saved_); }

@@ -65,6 +65,12 @@ QK_INLINE constexpr size_t capped_product(size_t a, size_t b) {
   return a > too_large / b ? too_large : a * b;
 }
 
+// a * b / divisor, or too_large. A 32-bit size_t often cannot hold the product of a cost.
+QK_INLINE constexpr size_t capped_ratio(size_t a, size_t b, size_t divisor) {
+  if (sizeof(size_t) == 8) return capped_product(a, b) / divisor;
+  return static_cast<size_t>(lesser<std::uint64_t>(std::uint64_t{a} * b / divisor, too_large));
+}
+
 QK_INLINE constexpr size_t size_of(Type type) {
   return type == Type::uint8 || type == Type::int8 ? 1 : 4;
 }
@@ -111,10 +117,15 @@ QK_INLINE void copy_short(Byte* to, const Byte* from, size_t count) {
 
 // memset, without the call when it is short.
 QK_INLINE void fill(Byte* to, Byte value, size_t count) {
+#if QK_GNU && !defined(__OPTIMIZE__)
+  // Unoptimized, GCC for 32-bit Arm warns about the branches that a small count cannot take.
+  std::memset(to, value, count);
+#else
   if (count > 32) return static_cast<void>(std::memset(to, value, count));
   Byte values[32];
   std::memset(values, value, sizeof values);
   copy_short(to, values, count);
+#endif
 }
 
 }  // namespace QK_BUILD

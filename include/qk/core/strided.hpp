@@ -50,9 +50,9 @@ QK_INLINE Fault measure(const char* name, ConstPointer pointer, size_t rank, con
     for (size_t axis = 0; axis < rank; ++axis) {
       // Any stride will do for a length of 1, but a window's step must not wrap around memory.
       const size_t most = shape[axis] == 1 && sizeof(size_t) == 8 ? too_large >> 24U : too_large;
-      view.strides[axis] = lesser(strides[axis], most) * size;
+      view.strides[axis] = capped_product(lesser(strides[axis], most), size);
       elements = capped_product(elements, shape[axis]);
-      extent += capped_product(shape[axis] - 1, view.strides[axis]);
+      extent = lesser(too_large, extent + capped_product(shape[axis] - 1, view.strides[axis]));
     }
   }
   view.elements = elements;

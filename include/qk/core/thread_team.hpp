@@ -28,6 +28,13 @@ inline unsigned count_forks() {
   return forks.load(std::memory_order_relaxed);
 }
 
+// Without -pthread, WebAssembly cannot. The caller then takes every worker's share.
+#if defined(__wasm__) && !defined(_REENTRANT)
+inline constexpr bool can_start_threads = false;
+#else
+inline constexpr bool can_start_threads = true;
+#endif
+
 class ThreadTeam {
  public:
   // `threads` counts the caller.
@@ -47,7 +54,7 @@ class ThreadTeam {
 
  private:
   explicit ThreadTeam(std::size_t workers) : shares_(workers) {
-    for (std::size_t worker = 1; worker < workers; ++worker) {
+    for (std::size_t worker = 1; can_start_threads && worker < workers; ++worker) {
       helpers_.threads.emplace_back([this, worker] { serve(worker); });
     }
   }

@@ -14,9 +14,10 @@
 #define QK_SET_NEON 0x040U
 #define QK_SET_NEON_DOT 0x080U
 #define QK_SET_NEON_I8MM 0x100U
+#define QK_SET_WASM_SIMD128 0x200U
 
 // Every other set builds on one of these, and uses its kernels where it has none of its own.
-#define QK_BASE_SETS (QK_SET_PORTABLE | QK_SET_AVX2 | QK_SET_NEON)
+#define QK_BASE_SETS (QK_SET_PORTABLE | QK_SET_AVX2 | QK_SET_NEON | QK_SET_WASM_SIMD128)
 
 // Those that have all the primitives of portable.hpp.
 #define QK_FULL_SETS (QK_BASE_SETS | QK_SET_AVX512)
@@ -96,6 +97,24 @@
 #define QK_BUILT_NEON_I8MM 0U
 #endif
 
+// An engine refuses a whole module if it lacks one instruction, so only -msimd128 can choose this.
+#if defined(__wasm_simd128__) && !defined(QK_WITHOUT_WASM_SIMD128)
+#define QK_BUILT_WASM_SIMD128 QK_SET_WASM_SIMD128
+#else
+#define QK_BUILT_WASM_SIMD128 0U
+#endif
+
+// The portable set is plain C++ where xsimd has no 128-bit batches. So it is on 32-bit Arm, whose
+// NEON flushes subnormal floats, and in WebAssembly, where xsimd assumes SIMD128.
+#if !defined(__wasm__) &&                                                          \
+    (QK_X86_64 || defined(__SSE2__) || (defined(_M_IX86_FP) && _M_IX86_FP >= 2) || \
+     defined(_M_ARM64) || (defined(__AARCH64EL__) && defined(__ARM_NEON)) ||       \
+     (defined(__VSX__) && defined(__LITTLE_ENDIAN__)))
+#define QK_PORTABLE_USES_XSIMD 1
+#else
+#define QK_PORTABLE_USES_XSIMD 0
+#endif
+
 #define QK_BUILT_SETS                                                                             \
   (QK_SET_PORTABLE | QK_BUILT_AVX2 | QK_BUILT_AVX_VNNI | QK_BUILT_AVX512 | QK_BUILT_AVX512_VNNI | \
-   QK_BUILT_AMX | QK_BUILT_NEON | QK_BUILT_NEON_DOT | QK_BUILT_NEON_I8MM)
+   QK_BUILT_AMX | QK_BUILT_NEON | QK_BUILT_NEON_DOT | QK_BUILT_NEON_I8MM | QK_BUILT_WASM_SIMD128)

@@ -20,11 +20,11 @@ QK_SEPARABLE bool may_use_tiles();
 #if QK_COMPILES_KERNELS
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else one file compiles them.
 QK_SEPARABLE unsigned detected_isas() {
-#if QK_BUILT_SETS != QK_SET_PORTABLE
+#if QK_BUILT_AVX2 || QK_BUILT_NEON
   static const unsigned isas = probe_isas() & QK_BUILT_SETS;
   return isas;
 #else
-  return QK_SET_PORTABLE;
+  return QK_BUILT_SETS;
 #endif
 }
 

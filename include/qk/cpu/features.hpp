@@ -42,6 +42,24 @@ inline bool tiles_suit(const X86Features& cpu) {
          (cpu.leaf1e_ebx & 0xFFU) >= 16 && (cpu.leaf1e_ebx >> 8U & 0xFFFFU) >= 64;
 }
 
+inline constexpr std::uint32_t masks_zmm = 0xE0;  // Of XCR0.
+
+// macOS leaves AVX-512 out of a thread's XCR0 until that thread uses it, so its kernel's word
+// counts instead. Before Darwin 21.3, which is macOS 12.2, a signal could corrupt the mask
+// registers.
+inline X86Features on_macos(X86Features cpu, bool reports_avx512, const char* darwin_release) {
+  unsigned numbers[2] = {};
+  for (unsigned& number : numbers) {
+    for (; *darwin_release >= '0' && *darwin_release <= '9'; ++darwin_release)
+      number = 10 * number + static_cast<unsigned>(*darwin_release - '0');
+    if (*darwin_release == '.') ++darwin_release;
+  }
+  const bool keeps_masks = numbers[0] > 21 || (numbers[0] == 21 && numbers[1] >= 3);
+  cpu.saved_registers &= ~masks_zmm;
+  if (reports_avx512 && keeps_masks) cpu.saved_registers |= masks_zmm;
+  return cpu;
+}
+
 inline unsigned isas_of(const X86Features& cpu) {
   constexpr std::uint32_t fma_xsave_avx_f16c = 1U << 12U | 1U << 27U | 1U << 28U | 1U << 29U;
   constexpr std::uint32_t avx2 = 1U << 5U;
@@ -50,7 +68,6 @@ inline unsigned isas_of(const X86Features& cpu) {
   constexpr std::uint32_t avx512_vnni = 1U << 11U;
   constexpr std::uint32_t amx_tile_int8 = 1U << 24U | 1U << 25U;
   constexpr std::uint32_t xmm_ymm = 0x6;
-  constexpr std::uint32_t masks_zmm = 0xE0;
   constexpr std::uint32_t tiles = 0x60000;
 
   unsigned isas = bit_of(Isa::portable);

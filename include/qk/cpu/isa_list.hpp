@@ -10,19 +10,30 @@ namespace qk {
 
 /// An instruction set. A new one goes last, so a value says nothing of its family or of how capable
 /// it is.
-enum class Isa { portable, avx2, avx_vnni, avx512, avx512_vnni, amx, neon, neon_dot, neon_i8mm };
+enum class Isa {
+  portable,
+  avx2,
+  avx_vnni,
+  avx512,
+  avx512_vnni,
+  amx,
+  neon,
+  neon_dot,
+  neon_i8mm,
+  wasm_simd128
+};
 
 inline namespace QK_RELEASE {
 /// Every instruction set, available or not.
-inline constexpr Isa all_isas[] = {Isa::portable, Isa::avx2,        Isa::avx_vnni,
-                                   Isa::avx512,   Isa::avx512_vnni, Isa::amx,
-                                   Isa::neon,     Isa::neon_dot,    Isa::neon_i8mm};
+inline constexpr Isa all_isas[] = {Isa::portable,    Isa::avx2,        Isa::avx_vnni, Isa::avx512,
+                                   Isa::avx512_vnni, Isa::amx,         Isa::neon,     Isa::neon_dot,
+                                   Isa::neon_i8mm,   Isa::wasm_simd128};
 }  // namespace QK_RELEASE
 
 namespace detail {
 inline namespace QK_RELEASE {
 
-enum class CpuFamily { any, x86, arm };
+enum class CpuFamily { any, x86, arm, wasm };
 
 struct IsaRow {
   const char* name;
@@ -35,15 +46,16 @@ struct IsaRow {
 // In the order of Isa.
 // clang-format off
 inline constexpr IsaRow isa_table[] = {
-    {"portable",    CpuFamily::any, Isa::portable,     0, false},
-    {"avx2",        CpuFamily::x86, Isa::portable,    10, false},
-    {"avx_vnni",    CpuFamily::x86, Isa::avx2,        20, false},
-    {"avx512",      CpuFamily::x86, Isa::avx2,        30, false},  // Some CPUs lack avx_vnni.
-    {"avx512_vnni", CpuFamily::x86, Isa::avx512,      40, false},
-    {"amx",         CpuFamily::x86, Isa::avx512_vnni, 50, true},
-    {"neon",        CpuFamily::arm, Isa::portable,    10, false},
-    {"neon_dot",    CpuFamily::arm, Isa::neon,        20, false},
-    {"neon_i8mm",   CpuFamily::arm, Isa::neon_dot,    30, false},
+    {"portable",     CpuFamily::any,  Isa::portable,     0, false},
+    {"avx2",         CpuFamily::x86,  Isa::portable,    10, false},
+    {"avx_vnni",     CpuFamily::x86,  Isa::avx2,        20, false},
+    {"avx512",       CpuFamily::x86,  Isa::avx2,        30, false},  // Some CPUs lack avx_vnni.
+    {"avx512_vnni",  CpuFamily::x86,  Isa::avx512,      40, false},
+    {"amx",          CpuFamily::x86,  Isa::avx512_vnni, 50, true},
+    {"neon",         CpuFamily::arm,  Isa::portable,    10, false},
+    {"neon_dot",     CpuFamily::arm,  Isa::neon,        20, false},
+    {"neon_i8mm",    CpuFamily::arm,  Isa::neon_dot,    30, false},
+    {"wasm_simd128", CpuFamily::wasm, Isa::portable,    10, false},
 };
 // clang-format on
 

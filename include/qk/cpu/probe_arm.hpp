@@ -6,7 +6,7 @@
 #if defined(__linux__)
 #include <sys/auxv.h>
 #elif defined(__APPLE__)
-#include <sys/sysctl.h>
+#include "qk/cpu/sysctl.hpp"
 #endif
 
 namespace qk::detail {
@@ -21,15 +21,24 @@ inline ArmFeatures read_features() {
 
 #elif defined(__APPLE__)
 
-inline bool system_reports(const char* name) {
-  int value = 0;
-  size_t size = sizeof value;
-  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
-}
-
 inline ArmFeatures read_features() {
   return {system_reports("hw.optional.arm.FEAT_DotProd"),
           system_reports("hw.optional.arm.FEAT_I8MM")};
+}
+
+#elif defined(_WIN32)
+
+// Under a name of its own, so that it needs no windows.h, and cannot disagree with one.
+int is_feature_present(unsigned long feature) __asm__("IsProcessorFeaturePresent");
+
+// Windows says no to a number that it does not know. It had one for SVE's matrix instructions
+// before NEON's, and a CPU with those has both.
+inline ArmFeatures read_features() {
+  constexpr unsigned long dot_product = 43;
+  constexpr unsigned long sve_i8mm = 57;
+  constexpr unsigned long i8mm = 66;
+  return {is_feature_present(dot_product) != 0,
+          is_feature_present(i8mm) != 0 || is_feature_present(sve_i8mm) != 0};
 }
 
 #else

@@ -6,8 +6,11 @@
 #include "qk/core/xsimd.hpp"
 #include "qk/cpu/features.hpp"
 
-#if !defined(__GNUC__)
+#if !QK_GNU
 #include <intrin.h>
+#endif
+#if defined(__APPLE__)
+#include "qk/cpu/sysctl.hpp"
 #endif
 
 namespace qk::detail {
@@ -21,7 +24,7 @@ struct CpuidLeaf {
 };
 
 inline CpuidLeaf read_cpuid(int leaf, int subleaf) {
-#if defined(__GNUC__)
+#if QK_GNU
   CpuidLeaf out{};
   // The compiler may be keeping the frame in rbx.
   __asm__("xchg {%%}rbx, %q1\n\tcpuid\n\txchg {%%}rbx, %q1"
@@ -37,7 +40,7 @@ inline CpuidLeaf read_cpuid(int leaf, int subleaf) {
 }
 
 inline std::uint32_t read_saved_registers() {
-#if defined(__GNUC__)
+#if QK_GNU
   std::uint32_t low = 0;
   __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
   return low;
@@ -83,7 +86,11 @@ struct IsasWithin {
 
 // xsimd knows nothing of AMX, so the features decide among the sets of one width.
 inline unsigned probe_isas() {
-#if defined(__AVX__)
+#if defined(__APPLE__)
+  // xsimd would believe XCR0.
+  return isas_of(
+      on_macos(read_features(), system_reports("hw.optional.avx512f"), kernel_release().text));
+#elif defined(__AVX__)
   // Instantiated here, xsimd's detection would be compiled with AVX, and the linker could hand that
   // copy to a file that runs on older CPUs.
   return isas_of(read_features());

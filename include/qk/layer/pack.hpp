@@ -19,9 +19,12 @@ inline Fault make_shape(Operator op, size_t outputs, size_t inputs, size_t group
                    groups, inputs, outputs);
   }
   const size_t depth = capped_product(inputs / groups, window.kernel.height * window.kernel.width);
-  // The margin is for the algorithms' padding and wider storage.
-  if (greater(outputs, inputs) >= too_large / 4096 || depth >= too_large / 4096 ||
-      capped_product(outputs, depth) >= too_large / 256) {
+  // The margins are for the algorithms' padding and wider storage. Real layers would meet such wide
+  // ones in 32 bits, so there a plan's bytes may reach too_large, and its memory is then refused.
+  constexpr size_t too_many_channels = too_large / (sizeof(size_t) == 8 ? 4096 : 1024);
+  constexpr size_t too_many_weights = too_large / (sizeof(size_t) == 8 ? 256 : 4);
+  if (greater(outputs, inputs) >= too_many_channels || depth >= too_large / 4096 ||
+      capped_product(outputs, depth) >= too_many_weights) {
     return invalid("weights", "their size overflows");
   }
   shape = {op, outputs, inputs, groups, outputs / groups, inputs / groups, depth, window, {}};

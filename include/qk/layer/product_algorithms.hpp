@@ -34,8 +34,8 @@ inline size_t product_cycles(const LayerRequest& request, size_t rows, size_t pe
       shape.window.kernel.height * (shape.groups == 1 ? 1 : shape.window.kernel.width);
   const size_t copy_cycles = shape.groups == 1 ? 4 : 8;  // For each of those, beside its bytes.
   const size_t gathering = runs * copy_cycles + shape.depth / copied_per_cycle;
-  const size_t row = capped_product(columns * shape.depth, per_1024) / 1024 + gathering +
-                     columns / outputs_per_cycle;
+  const size_t row =
+      capped_ratio(columns * shape.depth, per_1024, 1024) + gathering + columns / outputs_per_cycle;
   return capped_product(rows * shape.groups, row) + weight_fetch_cycles(weight_bytes);
 }
 

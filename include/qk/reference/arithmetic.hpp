@@ -19,6 +19,18 @@ inline float f32(float value) {
   return rounded;
 }
 
+// a * b + c, rounded once.
+inline float fused(float a, float b, float c) {
+  const float result = std::fma(a, b, c);
+#if defined(__wasm__)
+  // Its C library rounds a subnormal float twice. Scaled so, that is a subnormal double with the
+  // same last place, which it rounds once.
+  if (std::abs(result) <= (std::numeric_limits<float>::min)())
+    return static_cast<float>(std::fma(a * 0x1p-500, b * 0x1p-425, c * 0x1p-925) * 0x1p925);
+#endif
+  return result;
+}
+
 inline float limited(float value, float bound = largest_float) {
   return std::clamp(f32(value), -bound, bound);
 }

@@ -175,13 +175,13 @@ inline void attend_to_span(const Query& query, float scale, std::size_t first, f
   for (const float score : terms) largest = score > largest ? score : largest;
   for (float& term : terms) term = exp_value(f32(term - largest));
   const float decay = exp_value(f32(before - largest));
-  total = std::fma(total, decay, static_cast<float>(row_sum(terms)));
+  total = fused(total, decay, static_cast<float>(row_sum(terms)));
   for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = f32(terms[i] * values[i].step);
   const Symmetric weights = symmetric(terms, 32767.0F);
   for (std::size_t place = 0; place < results.size(); ++place) {
     std::int64_t sum = 0;
     for (std::size_t i = 0; i < terms.size(); ++i) sum += weights.codes[i] * values[i].codes[place];
-    results[place] = std::fma(static_cast<float>(sum), weights.step, f32(results[place] * decay));
+    results[place] = fused(static_cast<float>(sum), weights.step, f32(results[place] * decay));
   }
 }
 

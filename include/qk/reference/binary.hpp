@@ -24,9 +24,9 @@ inline std::int32_t add_codes(Addend a, Addend b, Quantization y, CodeRange rang
   const float rb = limited(b.quantization.scale / y.scale, 0x1p60F);
   const auto za = static_cast<float>(a.quantization.zero_point);
   const auto zb = static_cast<float>(b.quantization.zero_point);
-  const float c = f32(static_cast<float>(y.zero_point) - std::fma(ra, za, f32(rb * zb)));
-  const float partial = std::fma(static_cast<float>(b.code), rb, c);
-  return round_to_code(std::fma(static_cast<float>(a.code), ra, partial), 0, range);
+  const float c = f32(static_cast<float>(y.zero_point) - fused(ra, za, f32(rb * zb)));
+  const float partial = fused(static_cast<float>(b.code), rb, c);
+  return round_to_code(fused(static_cast<float>(a.code), ra, partial), 0, range);
 }
 
 inline std::int64_t add_in_steps(std::int32_t a, std::int32_t b, int sign,

@@ -165,12 +165,12 @@ inline float block_term(const BlockWeight* weights, const std::int8_t* codes, st
   const BlockWeight& block = *weights;
   const auto centre = static_cast<float>(block.centre);
   if (!block.has_offset) {
-    return f32(std::fma(f32(centre - block.zero_point), static_cast<float>(sum),
-                        static_cast<float>(products)) *
+    return f32(fused(f32(centre - block.zero_point), static_cast<float>(sum),
+                     static_cast<float>(products)) *
                block.scale);
   }
-  return std::fma(f32(f32(centre * block.scale) + block.offset), static_cast<float>(sum),
-                  f32(static_cast<float>(products) * block.scale));
+  return fused(f32(f32(centre * block.scale) + block.offset), static_cast<float>(sum),
+               f32(static_cast<float>(products) * block.scale));
 }
 
 template <class Desc>
@@ -190,12 +190,10 @@ void block_dense(const ConstMatrix& x, const Desc& desc, const Matrix& y,
     for (std::size_t row = 0; row < x.rows; ++row) {
       float sum = 0.0F;
       for (std::size_t i = 0; params.keep_floats && i < depth; ++i)
-        sum =
-            std::fma(read_as<float>(x.data.address, offset_in(x, row, i)), weights[i].value(), sum);
+        sum = fused(read_as<float>(x.data.address, offset_in(x, row, i)), weights[i].value(), sum);
       for (std::size_t i = 0; !params.keep_floats && i < depth; i += block) {
-        sum =
-            std::fma(block_term(&weights[i], &codes[row * depth + i], (std::min)(block, depth - i)),
-                     scales[row * row_scales + i / shared], sum);
+        sum = fused(block_term(&weights[i], &codes[row * depth + i], (std::min)(block, depth - i)),
+                    scales[row * row_scales + i / shared], sum);
       }
       const float operand = params.step.combine == FloatCombine::none
                                 ? 0.0F

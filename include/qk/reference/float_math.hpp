@@ -1,4 +1,4 @@
-// qk's own exponential, and the functions made of it. std::fma rounds once by definition.
+// qk's own exponential, and the functions made of it.
 #pragma once
 
 #include <algorithm>
@@ -20,16 +20,16 @@ inline float same_nan(float value) {
 
 inline float horner(float x, std::initializer_list<float> highest_first) {
   float sum = 0.0F;
-  for (const float coefficient : highest_first) sum = std::fma(sum, x, coefficient);
+  for (const float coefficient : highest_first) sum = fused(sum, x, coefficient);
   return sum;
 }
 
 inline float exp_value(float x) {
   if (std::isnan(x)) return x;
   x = std::clamp(x, -87.3F, 89.0F);
-  const float n = f32(std::fma(x, 1.44269502F, 12583038.0F)) - 12583038.0F;
+  const float n = f32(fused(x, 1.44269502F, 12583038.0F)) - 12583038.0F;
   if (n < -125.0F) return 0.0F;
-  const float r = std::fma(n, 1.90465421e-9F, std::fma(n, -0.693147182F, x));
+  const float r = fused(n, 1.90465421e-9F, fused(n, -0.693147182F, x));
   const float twice =
       horner(r, {0.0165805686F, 0.0837962031F, 0.333352745F, 0.999982953F, 1.9999994F, 2.0F});
   return f32(twice * std::ldexp(1.0F, static_cast<int>(n) - 1));
@@ -62,12 +62,12 @@ inline float silu_value(float x) { return f32((std::max)(x, -88.0F) * sigmoid_va
 
 inline float gelu_value(float x) {
   const float half = f32((std::max)(x, -88.0F) * 0.5F);
-  return std::fma(erf_value(x * 0.707106769F), half, half);
+  return fused(erf_value(x * 0.707106769F), half, half);
 }
 
 inline float gelu_tanh_value(float x) {
   const float half = f32((std::max)(x, -88.0F) * 0.5F);
-  return std::fma(tanh_value(x * std::fma(f32(x * x), 0.0356774069F, 0.797884583F)), half, half);
+  return fused(tanh_value(x * fused(f32(x * x), 0.0356774069F, 0.797884583F)), half, half);
 }
 
 }  // namespace qk::detail::reference

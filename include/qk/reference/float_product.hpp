@@ -30,7 +30,7 @@ inline void float_matmul(const ConstTensor& a, const ConstTensor& b, const Tenso
     float sum = 0.0F;
     for (std::size_t k = 0; k < a.shape[a.shape.size() - 1]; ++k) {
       left.at[last] = right.at[last - 1] = k;
-      sum = std::fma(float_at(a, left), float_at(b, right), sum);
+      sum = fused(float_at(a, left), float_at(b, right), sum);
     }
     write_as(y.data.address, offset_in(y, index),
              biased(sum * params.scale, params.bias, index.at[last], params.activation));
@@ -56,8 +56,8 @@ inline void float_conv(const ConstImage& x, const float* weights, const Image& y
                                             static_cast<std::size_t>(column)) +
                                   channel / outputs * inputs;
         for (std::size_t i = 0; i < inputs; ++i) {
-          sum = std::fma(inside ? read_as<float>(x.data.address, first + i) : 0.0F,
-                         read_as<float>(weights, (tap * inputs + i) * y.channels + channel), sum);
+          sum = fused(inside ? read_as<float>(x.data.address, first + i) : 0.0F,
+                      read_as<float>(weights, (tap * inputs + i) * y.channels + channel), sum);
         }
       }
       write_as(y.data.address, offset_in(y, out.batch, out.row, out.column) + channel,

@@ -32,7 +32,7 @@ inline constexpr TileConfiguration eight_whole_tiles{
 
 // GCC's intrinsics do not tell it which memory they read.
 QK_INLINE void publish_memory([[maybe_unused]] const void* address) {
-#if defined(__GNUC__)
+#if QK_GNU
   __asm__ volatile("" : : "r"(address) : "memory");
 #endif
 }

@@ -139,7 +139,7 @@ QK_INLINE Ints load_u8_as32(const void* from) { return _mm256_cvtepu8_epi32(load
 QK_INLINE Ints load_s8_as32(const void* from) { return _mm256_cvtepi8_epi32(load64(from)); }
 
 QK_INLINE Ints in_register(Ints v) {
-#if defined(__GNUC__)
+#if QK_GNU
   __asm__("" : "+x"(v));
 #endif
   return v;
@@ -151,7 +151,7 @@ QK_INLINE PairSums as_pair_sums(Ints totals) { return totals; }
 QK_INLINE Ints total(PairSums sums) { return sums; }
 QK_INLINE Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
 QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
-#if defined(__GNUC__)
+#if QK_GNU
   // Left to themselves, compilers hoist the products of a tile and then spill its sums.
   Ints product;
   __asm__(QK_ASM3("vpmaddwd", "%1", "%2", "%3") QK_ASM3("vpaddd", "%0", "%0", "%1")
@@ -164,7 +164,7 @@ QK_INLINE Ints add_dot16(Ints sum, Ints a, Ints b) {
 }
 
 QK_INLINE Ints add_dot16_at(Ints sum, Ints a, const void* b) {
-#if defined(__GNUC__)
+#if QK_GNU
   Ints product;
   __asm__(QK_ASM3("vpmaddwd", "%1", "%2", "%3") QK_ASM3("vpaddd", "%0", "%0", "%1")
           : "+x"(sum), "=x"(product)
@@ -217,7 +217,7 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
 }
 
 // Float steps are assembly, which no compiler flag can fuse, reorder or approximate.
-#if defined(__GNUC__)
+#if QK_GNU
 #define QK_AVX2_FLOAT_STEP(name, instruction)                                                  \
   QK_INLINE Floats name(Floats a, Floats b) {                                                  \
     Floats result;                                                                             \
@@ -246,7 +246,7 @@ QK_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
   return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
 }
 QK_INLINE Floats same_nan(Floats v) {
-#if defined(__GNUC__)
+#if QK_GNU
   Floats is_nan;
   __asm__(QK_ASM3("vcmpunordps", "%0", "%1", "%1") : "=x"(is_nan) : "x"(v));
 #else
@@ -257,7 +257,7 @@ QK_INLINE Floats same_nan(Floats v) {
 
 inline constexpr bool has_true_fma = true;
 QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
-#if defined(__GNUC__)
+#if QK_GNU
   __asm__(QK_ASM3("vfmadd213ps", "%0", "%1", "%2") : "+x"(a) : "x"(b), "x"(c));
   return a;
 #else
@@ -266,7 +266,7 @@ QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 }
 
 QK_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
-#if defined(__GNUC__)
+#if QK_GNU
   __asm__(QK_ASM3("vfmadd231ps", "%0", "%1", "%2") : "+x"(sum) : "x"(a), "x"(b));
   return sum;
 #else
@@ -287,7 +287,7 @@ QK_INLINE Ints to_near_ints(Floats v) { return round_small_to_ints(v); }
 QK_INLINE Ints dot8(Ints a, Ints b) { return _mm256_maddubs_epi16(a, b); }
 
 QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) {
-#if defined(__GNUC__)
+#if QK_GNU
   Ints product;
   __asm__(QK_ASM3("vpmaddubsw", "%1", "%2", "%3") QK_ASM3("vpaddw", "%0", "%0", "%1")
           : "+x"(sum), "=x"(product)
@@ -299,7 +299,7 @@ QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) {
 }
 // Adds dot16(dot8(a, b), ones).
 QK_INLINE Ints add_saturated_quads(Ints sum, Ints a, Ints b, Ints ones) {
-#if defined(__GNUC__)
+#if QK_GNU
   Ints product;
   // clang-format off
   __asm__(QK_ASM3("vpmaddubsw", "%1", "%2", "%3")
@@ -328,7 +328,7 @@ QK_INLINE Ints shift_each_right32(Ints v, Ints bits) { return _mm256_srlv_epi32(
 // For c of 0 and 1, each 16 bits of sums[c] is the products of two unsigned bytes at a with w[c],
 // and of those at b with w[2 + c]. That must fit int16.
 QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4]) {
-#if defined(__GNUC__)
+#if QK_GNU
   // A tile leaves exactly three registers free, so b is loaded twice.
   Ints spare;
   // clang-format off

@@ -42,7 +42,7 @@ inline constexpr bool signed_codes = false;
 inline constexpr bool adds_in_words = true;
 
 QK_INLINE Floats load_halves(const void* from) {
-#if defined(__GNUC__)
+#if QK_GNU
   // As assembly, F16C need not be among the features of every function that inlines this.
   Floats result;
   __asm__(QK_ASM2("vcvtph2ps", "%0", "%1") : "=x"(result) : "x"(load128(from)));

@@ -90,6 +90,13 @@ QK_BEGIN_SET(neon_i8mm)
 QK_END_SET
 #endif
 
+#if QK_COMPILES(QK_SET_WASM_SIMD128)
+#include "qk/simd/wasm_simd128.hpp"
+QK_BEGIN_SET(wasm_simd128)
+#include QK_KERNEL_FILE
+QK_END_SET
+#endif
+
 #ifdef QK_KERNEL_TABLE
 QK_BEGIN_SEPARABLE
 QK_SEPARABLE const QK_KERNEL_TYPE* QK_KERNEL_FINDER([[maybe_unused]] Isa isa)
@@ -123,6 +130,9 @@ QK_SEPARABLE const QK_KERNEL_TYPE* QK_KERNEL_FINDER([[maybe_unused]] Isa isa)
 #endif
 #if QK_COMPILES(QK_SET_NEON_I8MM)
   if (nearest == Isa::neon_i8mm) return &neon_i8mm::QK_KERNEL_TABLE;
+#endif
+#if QK_COMPILES(QK_SET_WASM_SIMD128)
+  if (nearest == Isa::wasm_simd128) return &wasm_simd128::QK_KERNEL_TABLE;
 #endif
   return nullptr;
 }

@@ -10,6 +10,11 @@
 
 #include "qk/core/exact_float.hpp"
 #include "qk/core/sizes.hpp"
+#include "qk/cpu/built_isas.hpp"
+
+#if !QK_PORTABLE_USES_XSIMD
+#include "qk/simd/plain.hpp"
+#else
 #include "qk/core/xsimd.hpp"
 #include "qk/simd/x86_assembly.hpp"
 
@@ -290,9 +295,9 @@ inline constexpr bool has_word_tables = false;
 // Floats. Each operation rounds once, whatever the compiler's flags.
 
 QK_INLINE Floats hidden(Floats v) {
-#if defined(__GNUC__) && (QK_X86_64 || defined(__aarch64__))
+#if QK_GNU && (QK_X86_64 || defined(__aarch64__))
   return opaque(v.data);
-#elif defined(__GNUC__)
+#elif QK_GNU
   __asm__ volatile("" : "+m"(v));
   return v;
 #else
@@ -308,9 +313,9 @@ QK_INLINE Floats add(Floats a, Floats b) { return hidden(hidden(a) + hidden(b));
 QK_INLINE Floats sub(Floats a, Floats b) { return hidden(hidden(a) - hidden(b)); }
 QK_INLINE Floats mul(Floats a, Floats b) { return hidden(a * b); }
 QK_INLINE Floats div(Floats a, Floats b) {
-#if defined(__GNUC__) && QK_X86_64 && defined(__AVX__)
+#if QK_GNU && QK_X86_64 && defined(__AVX__)
   __asm__(QK_ASM3("vdivps", "%0", "%0", "%1") : "+x"(a.data) : "x"(b.data));
-#elif defined(__GNUC__) && QK_X86_64
+#elif QK_GNU && QK_X86_64
   __asm__(QK_ASM2("divps", "%0", "%1") : "+x"(a.data) : "x"(b.data));
 #elif QK_X86_64
   a /= b;
@@ -396,7 +401,7 @@ QK_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
 
 // To nearest even within +-32767. Anything beyond stays beyond, and NaN counts as very negative.
 QK_INLINE Ints round_to_ints(Floats v) {
-#if defined(__GNUC__) && QK_X86_64 && !defined(__AVX__)
+#if QK_GNU && QK_X86_64 && !defined(__AVX__)
   // minps passes NaN on from its source operand, and the conversion turns it into INT32_MIN.
   Floats limited(32767.0F);
   __asm__(QK_ASM2("minps", "%0", "%1") : "+x"(limited.data) : "x"(v.data));
@@ -426,3 +431,5 @@ QK_INLINE Ints round_small_to_ints(Floats v) {
 }  // namespace portable
 }  // namespace QK_BUILD
 }  // namespace qk::detail
+
+#endif

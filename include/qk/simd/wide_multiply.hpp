@@ -17,12 +17,12 @@ struct Longs {
 };
 
 QK_INLINE Longs longs_of(Ints low, Ints high) {
-  return {xsimd::zip_lo(low, high), xsimd::zip_hi(low, high)};
+  return {zip_low32(low, high), zip_high32(low, high)};
 }
 
 // (a * b + c) >> 32, for b of at least zero and a sum that fits int64.
 QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c) {
-#if XSIMD_WITH_SSE2
+#if QK_PORTABLE_USES_XSIMD && XSIMD_WITH_SSE2
   const Longs wide_a = longs_of(a, a);
   const Longs wide_b = longs_of(b, b);
   const __m128i first = _mm_add_epi64(_mm_mul_epu32(wide_a.first, wide_b.first), c.first);
@@ -47,13 +47,15 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c) {
 
 // The same, with `negative_c` in place of c where a is negative.
 QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negative_c) {
-  const Longs sign = longs_of(a >> 31, a >> 31);
-  return multiply_high(a, b,
-                       {c.first ^ (sign.first & (c.first ^ negative_c.first)),
-                        c.second ^ (sign.second & (c.second ^ negative_c.second))});
+  const Longs sign = longs_of(shift_right32(a, 31), shift_right32(a, 31));
+  return multiply_high(
+      a, b,
+      {bit_xor(c.first, bit_and(sign.first, bit_xor(c.first, negative_c.first))),
+       bit_xor(c.second, bit_and(sign.second, bit_xor(c.second, negative_c.second)))});
 }
 
-// Each lane by its own count, from 0 to 31. Keeps the sign.
+// Each lane by its own count, from 0 to 31. Keeps the sign. plain.hpp has its own.
+#if QK_PORTABLE_USES_XSIMD
 QK_INLINE Ints shift_right_by(Ints v, Ints bits) {
 #if XSIMD_WITH_SSE2
   const Longs counts = longs_of(bits, Ints(0));
@@ -68,10 +70,11 @@ QK_INLINE Ints shift_right_by(Ints v, Ints bits) {
   return v >> bits;
 #endif
 }
+#endif
 
 // a times the doubles whose bits are b, rounded to double, and then toward zero within +-2^30.
 QK_INLINE Ints multiply_truncated(Ints a, const Longs& b) {
-#if XSIMD_WITH_SSE2
+#if QK_PORTABLE_USES_XSIMD && XSIMD_WITH_SSE2
   __m128i halves[2] = {a, _mm_unpackhi_epi64(a, a)};
   QK_UNROLL
   for (size_t i = 0; i < 2; ++i) {

@@ -3,6 +3,31 @@
 
 #include <immintrin.h>
 
+// With Microsoft's ABI, Clang before 19 leaves out of that header all that the flags do not enable.
+// These need it first, and some need each other.
+#if defined(_MSC_VER) && defined(__clang__)
+// clang-format off
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <fmaintrin.h>
+#include <avx512fintrin.h>
+#include <avx512vlintrin.h>
+#include <avx512bwintrin.h>
+#include <avx512dqintrin.h>
+#include <avx512vlbwintrin.h>
+#include <avx512vldqintrin.h>
+#include <avx512vnniintrin.h>
+// clang-format on
+#if __has_include(<avxvnniintrin.h>)
+#include <avxvnniintrin.h>
+#endif
+#if __has_include(<amxintrin.h>)
+#include <amxintrin.h>
+#endif
+#endif
+
+#include "qk/core/config.hpp"
 #include "qk/simd/x86_assembly.hpp"
 
 #define QK_PRAGMA(words) _Pragma(#words)
@@ -26,7 +51,7 @@
 #define QK_BEGIN_NEWER_TARGET(features) QK_BEGIN_TARGET(features)
 #endif
 
-#if defined(__GNUC__) && !defined(QK_EMULATED_INTRINSICS)
+#if QK_GNU && !defined(QK_EMULATED_INTRINSICS)
 #define QK_NEWER_ASSEMBLY 1
 #else
 #define QK_NEWER_ASSEMBLY 0

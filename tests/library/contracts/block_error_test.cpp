@@ -20,8 +20,9 @@ TEST(BlockErrors, Gguf) {
   QK_EXPECT_INVALID(GgufPacking, "input_channels", c.desc.input_channels = 48);
   QK_EXPECT_INVALID(GgufPacking, "input_channels", c.desc.type = GgufType::q6_k);
   QK_EXPECT_INVALID(GgufPacking, "desc", c.desc.output_channels = huge);
-  QK_EXPECT_INVALID(GgufPacking, "desc",
-                    c.desc.output_channels = c.desc.input_channels = std::size_t{1} << 29U << 10U);
+  QK_EXPECT_INVALID(
+      GgufPacking, "desc",
+      c.desc.output_channels = c.desc.input_channels = std::size_t{1} << (4 * sizeof huge + 7));
   QK_EXPECT_INVALID(GgufPacking, "data", c.desc.data = nullptr);
   QK_EXPECT_INVALID(GgufPacking, "data", c.bytes[0][0][1] = 0x7C);
   QK_EXPECT_INVALID(GgufPacking, "memory", c.memory.size = 100);

@@ -55,6 +55,23 @@ TEST(Detection, NeedsTheSystemToSaveTheRegisters) {
     EXPECT_EQ(names_without(saved, bit), "portable avx2 avx_vnni avx512 avx512_vnni");
 }
 
+TEST(Detection, MacosIsAskedAboutAvx512) {
+  X86Features unused_so_far = everything;
+  unused_so_far.saved_registers = 0x7;
+  const auto on_macos = [](const X86Features& cpu, bool reported, const char* release) {
+    return (detail::isas_of(detail::on_macos(cpu, reported, release)) &
+            detail::bit_of(Isa::avx512)) != 0;
+  };
+  for (const char* release : {"21.3.0", "21.10.1", "22.0.0", "100"}) {
+    EXPECT_TRUE(on_macos(unused_so_far, true, release)) << release;
+    EXPECT_FALSE(on_macos(everything, false, release)) << release;
+  }
+  for (const char* release : {"21.2.0", "20.6.0", "21", "9.8.0", ""})
+    EXPECT_FALSE(on_macos(everything, true, release)) << release;
+  unused_so_far.leaf7_ebx = 1U << 5U;
+  EXPECT_FALSE(on_macos(unused_so_far, true, "22.0.0"));
+}
+
 TEST(Detection, AmxNeedsAPaletteThatSuits) {
   const auto has_amx = [](std::uint32_t X86Features::*field, std::uint32_t value) {
     X86Features cpu = everything;
@@ -71,9 +88,9 @@ TEST(Detection, AmxNeedsAPaletteThatSuits) {
 }
 
 TEST(Detection, TheTableIsConsistent) {
-  const unsigned bits[] = {QK_SET_PORTABLE, QK_SET_AVX2,        QK_SET_AVX_VNNI,
-                           QK_SET_AVX512,   QK_SET_AVX512_VNNI, QK_SET_AMX,
-                           QK_SET_NEON,     QK_SET_NEON_DOT,    QK_SET_NEON_I8MM};
+  const unsigned bits[] = {QK_SET_PORTABLE,    QK_SET_AVX2,        QK_SET_AVX_VNNI, QK_SET_AVX512,
+                           QK_SET_AVX512_VNNI, QK_SET_AMX,         QK_SET_NEON,     QK_SET_NEON_DOT,
+                           QK_SET_NEON_I8MM,   QK_SET_WASM_SIMD128};
   static_assert(std::size(bits) == detail::isa_count);
   for (const Isa isa : all_isas) {
     EXPECT_EQ(detail::bit_of(isa), bits[static_cast<int>(isa)]);

@@ -17,7 +17,8 @@ TEST(IsaNames, ParseBackToTheirInstructionSet) {
     ASSERT_TRUE(succeeded(parsed.status()));
     EXPECT_EQ(*parsed, isa);
   }
-  EXPECT_EQ(names, "portable avx2 avx_vnni avx512 avx512_vnni amx neon neon_dot neon_i8mm ");
+  EXPECT_EQ(names,
+            "portable avx2 avx_vnni avx512 avx512_vnni amx neon neon_dot neon_i8mm wasm_simd128 ");
 }
 
 TEST(IsaNames, OthersAreRefused) {

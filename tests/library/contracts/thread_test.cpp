@@ -172,6 +172,7 @@ TEST_P(Threads, StatelessOperatorsOnAPool) {
 }
 
 TEST_P(Threads, ShareOneSetOfPackedWeights) {
+  if (!detail::can_start_threads) GTEST_SKIP() << "this target has no threads";
   Trial trial(3);
   for (const Geometry& geometry : {dense(40, 300, 70), conv({14, 14}, 32, 32, square(3)),
                                    conv({14, 14}, 32, 32, square(3), 32)}) {

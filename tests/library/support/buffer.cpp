@@ -7,6 +7,7 @@
 #include <unistd.h>
 #endif
 
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <new>
@@ -34,6 +35,12 @@ bool allow(void* first, std::size_t size, bool writes) {
   DWORD before = 0;
   return VirtualProtect(first, size, writes ? PAGE_READWRITE : PAGE_READONLY, &before) != 0;
 }
+#elif defined(__wasm__)
+// Its memory has no protection, so only the margins show a stray write.
+std::size_t page_size() { return 4096; }
+void* reserve(std::size_t size) { return std::aligned_alloc(page_size(), size); }
+void release(void* mapping, std::size_t /*size*/) { std::free(mapping); }
+bool allow(void* /*first*/, std::size_t /*size*/, bool /*writes*/) { return true; }
 #else
 std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
 void* reserve(std::size_t size) {

@@ -12,7 +12,7 @@ namespace qk::test {
 namespace {
 
 constexpr double largest_tried = 1 << 18;
-constexpr double overflowing = 0x1p60;
+constexpr double overflowing = sizeof(std::size_t) == 8 ? 0x1p60 : 0x1p32;
 constexpr std::size_t most_channels = 1000;
 
 std::size_t width_of(const Operand& operand) { return is_byte(operand.type) ? 1 : 4; }

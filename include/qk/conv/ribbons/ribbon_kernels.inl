@@ -197,14 +197,15 @@ struct Slider {
     if constexpr (holds_weights) {
       return Cells::add(sums, inputs, held[4 * cell + part]);
     } else {
-      return Cells::add_at(sums, inputs, weights + (4 * cell + part) * vector_bytes);
+      // In two steps, so that Clang sees no wrapping, and gives WebAssembly's load the offset.
+      return Cells::add_at(sums, inputs, weights + cell * bundle_bytes + part * vector_bytes);
     }
   }
 
   // Adds the next input row as the ith of a window, for each bit i of `places`.
   template <unsigned places>
   QK_INLINE void slide() {
-#if defined(__GNUC__)
+#if QK_GNU
     // Otherwise GCC keeps the weights that it has loaded for the next step, on the stack.
     if (!holds_weights) __asm__ volatile("" : "+r"(weights));
 #endif

@@ -87,7 +87,7 @@ inline size_t winograd_cycles(const LayerShape& shape, Isa isa, size_t side, siz
   const size_t each_position =
       round_up(shape.outputs, panel_width / 2) * (bands_of(shape).inputs + output_transform_cost) +
       shape.inputs * input_transform_cost;
-  return capped_product(patches * positions_of(side), each_position) / winograd_rate(isa);
+  return capped_ratio(patches * positions_of(side), each_position, winograd_rate(isa));
 }
 
 class WinogradRun {
