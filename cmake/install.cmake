@@ -15,8 +15,20 @@ install(TARGETS qk EXPORT qkTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDE
 install(EXPORT qkTargets NAMESPACE qk:: DESTINATION ${config_dir})
 write_basic_package_version_file(qkConfigVersion.cmake COMPATIBILITY SameMajorVersion
                                  ARCH_INDEPENDENT)
-install(FILES cmake/qkConfig.cmake cmake/targets.cmake cmake/kernels.cpp
+install(FILES cmake/qkConfig.cmake cmake/targets.cmake cmake/kernels.cpp cmake/c_library.cmake
               ${PROJECT_BINARY_DIR}/qkConfigVersion.cmake DESTINATION ${config_dir})
+install(DIRECTORY c_api DESTINATION ${config_dir})
+
+if(QK_BUILD_C)
+  install(TARGETS qk_c_static qk_c_shared EXPORT qkC
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT qkC NAMESPACE qk:: DESTINATION ${config_dir})
+  file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  qk_cxx_runtime(pkgconfig_runtime)
+  list(JOIN pkgconfig_runtime " " pkgconfig_runtime)
+  configure_file(cmake/qk-c.pc.in qk-c.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/qk-c.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 
 set(pkgconfig_requires "xsimd >= 14")
 set(pkgconfig_xsimd "")
@@ -66,7 +78,9 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libcpuinfo-dev)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ${QK_BUILD_RUNNER})
+if(QK_BUILD_RUNNER OR QK_BUILD_C)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
 if(NOT QK_INSTALL_XSIMD)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libxsimd-dev (>= 14)")
 endif()

@@ -37,6 +37,18 @@ set(QK_KERNELS_SOURCE ${CMAKE_CURRENT_LIST_DIR}/kernels.cpp)
 add_library(qk_program STATIC ${QK_KERNELS_SOURCE})
 target_link_libraries(qk_program PUBLIC qk_header_only)
 target_compile_definitions(qk_program PUBLIC QK_SEPARATE_KERNELS)
+if(QK_BUILD_C)
+  # The shared C library takes these objects.
+  set_target_properties(qk_program PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endif()
+
+# For qk's own programs in C.
+function(qk_add_c_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE qk::c_static)
+  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${name} PRIVATE $<TARGET_PROPERTY:qk_header_only,INTERFACE_COMPILE_OPTIONS>)
+endfunction()
 
 # Parsing the headers is most of each file's time, in the compiler and in the linter. Editors that
 # read compile_commands.json need an entry for each file, though.

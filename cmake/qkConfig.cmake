@@ -1,4 +1,4 @@
-# find_package(qk) defines qk::qk and qk::kernels.
+# find_package(qk) defines qk::qk, qk::kernels and qk::c.
 
 if(TARGET qk::qk)
   return()
@@ -30,4 +30,24 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/targets.cmake)
 qk_apply_options(qk::qk)
-qk_add_kernels()
+
+include(${CMAKE_CURRENT_LIST_DIR}/c_library.cmake)
+option(QK_C_FROM_SOURCE "Compile qk::c in this project, even if it was installed built" OFF)
+if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/qkC.cmake AND NOT QK_C_FROM_SOURCE)
+  include(${CMAKE_CURRENT_LIST_DIR}/qkC.cmake)
+  qk_choose_c_library(qk::c_static qk::c_shared)
+  # A project in C needs no C++ compiler for this, though it may still enable one.
+  function(qk_add_kernels_if_cxx)
+    if(CMAKE_CXX_COMPILER_LOADED)
+      qk_add_kernels()
+    endif()
+  endfunction()
+  qk_add_kernels_if_cxx()
+  cmake_language(DEFER CALL qk_add_kernels_if_cxx)
+else()
+  if(NOT CMAKE_CXX_COMPILER_LOADED)
+    enable_language(CXX)
+  endif()
+  qk_add_kernels()
+  qk_add_c_libraries(${CMAKE_CURRENT_LIST_DIR}/c_api qk_kernels OFF)
+endif()

@@ -4,6 +4,10 @@ if(NOT qk_sanitized)
   target_link_libraries(hello_qdense PRIVATE qk_header_only)
 endif()
 
+if(QK_BUILD_C)
+  qk_add_c_program(hello_qdense_c hello_qdense.c)
+endif()
+
 # These check their own results. The arguments after the name are libraries.
 function(qk_add_example name)
   add_executable(${name} ${name}.cpp)

@@ -1,6 +1,11 @@
 # A user's project. WAY says how it gets qk, from SOURCE or at VERSION, and LINK what it links.
+# It enables only the language of its MAIN.
 cmake_minimum_required(VERSION 3.21)
-project(consumer LANGUAGES CXX)
+if(MAIN STREQUAL "main.c")
+  project(consumer LANGUAGES C)
+else()
+  project(consumer LANGUAGES CXX)
+endif()
 enable_testing()
 
 if(WAY STREQUAL "find_package")
@@ -19,5 +24,5 @@ else()
   expect_nothing_added("${before}")
 endif()
 
-add_executable(consumer main.cpp)
+add_executable(consumer ${MAIN})
 target_link_libraries(consumer PRIVATE ${LINK})

@@ -28,7 +28,7 @@ function(expect_nothing_added settings_before)
   endif()
 
   get_target_property(directory qk::qk SOURCE_DIR)
-  expect_only(DIRECTORY ${directory} BUILDSYSTEM_TARGETS "qk|qk_kernels")
+  expect_only(DIRECTORY ${directory} BUILDSYSTEM_TARGETS "qk|qk_kernels|qk_c_(objects|static|shared)")
   expect_only(DIRECTORY ${directory} IMPORTED_TARGETS "xsimd|qk::cpuinfo")
   expect_only(DIRECTORY ${directory} SUBDIRECTORIES "")
   expect_only(DIRECTORY ${directory} TESTS "")
