@@ -26,7 +26,7 @@ inline void write_plain_bundles(const Stage& stage, const SumBlock& block, Targe
   const Steps steps{false, false, steps_of(stage).clamps};
   const Encoder encoder = encoder_for(stage.codes);
   Ints starts[across];
-  BundleFactors factors;
+  BundleFactors factors{};
   QK_UNROLL
   for (size_t i = 0; i < 4; ++i) {
     const size_t channel = block.channel + column + i % across * lanes;
