@@ -80,7 +80,8 @@ enum {
   QK_ISA_AMX = 5,
   QK_ISA_NEON = 6,
   QK_ISA_NEON_DOT = 7,
-  QK_ISA_NEON_I8MM = 8
+  QK_ISA_NEON_I8MM = 8,
+  QK_ISA_WASM_SIMD128 = 9
 };
 
 /// The sets that the library can name are the numbers below this.

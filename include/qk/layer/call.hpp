@@ -109,6 +109,7 @@ QK_INLINE Fault check_writes(const LayerArguments& given, const Strided& x, cons
 
 // `call` comes with its placement. Unless it is empty, it is then ready but for its `gather`.
 QK_INLINE Fault begin_call(const LayerArguments& given, LayerCall& call, Block& workspace) {
+  call.workers = {&given.context, nullptr, given.layer.plan.scratch_bytes};
   if (QK_RARELY(given.stage == nullptr)) return invalid("stage", "is empty");
   if (QK_RARELY(given.stage->fingerprint != given.layer.fingerprint ||
                 given.stage->channels != given.layer.shape.outputs))
@@ -146,7 +147,6 @@ QK_INLINE Fault begin_call(const LayerArguments& given, LayerCall& call, Block& 
   output.residual_signed = false;
   if (given.stage->stage.has_residual || given.residual.data.address != nullptr)
     QK_TRY(take_residual(given, y, output));
-  call.workers = {&given.context, nullptr, given.layer.plan.scratch_bytes};
   if (y.elements == 0) return {};
 
   QK_TRY(check_writes(given, call.x, y));

@@ -24,9 +24,11 @@ inline float fused(float a, float b, float c) {
   const float result = std::fma(a, b, c);
 #if defined(__wasm__)
   // Its C library rounds a subnormal float twice. Scaled so, that is a subnormal double with the
-  // same last place, which it rounds once.
-  if (std::abs(result) <= (std::numeric_limits<float>::min)())
-    return static_cast<float>(std::fma(a * 0x1p-500, b * 0x1p-425, c * 0x1p-925) * 0x1p925);
+  // same last place, which it rounds once. It also drops the sign of a product that underflows.
+  if (std::abs(result) <= (std::numeric_limits<float>::min)()) {
+    const double scaled = std::fma(a * 0x1p-500, b * 0x1p-425, c * 0x1p-925);
+    return static_cast<float>(std::copysign(scaled * 0x1p925, static_cast<double>(a) * b + c));
+  }
 #endif
   return result;
 }

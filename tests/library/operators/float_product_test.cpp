@@ -46,6 +46,13 @@ TEST_P(FloatProduct, EachStepRoundsOnce) {
   }
 }
 
+TEST_P(FloatProduct, AProductThatUnderflowsKeepsItsSign) {
+  const Array y(f32, {1, 1});
+  ASSERT_TRUE(
+      check_float_matmul(array_of(f32, {1, 1}, {-1e-30}), array_of(f32, {1, 1}, {1e-44}), y));
+  EXPECT_TRUE(y.values()[0] == 0 && std::signbit(y.values()[0]));
+}
+
 TEST_P(FloatProduct, AnyBitsMatchTheReference) {
   run_trials(20, [](Trial& trial) {
     const Array a = trial.array(f32, {9, 2});

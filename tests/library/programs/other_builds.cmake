@@ -36,6 +36,8 @@ check_cxx_compiler_flag(-march=native QK_HAS_MARCH_NATIVE)
 if(QK_HAS_MARCH_NATIVE)
   # On CPUs with AVX10, Clang 19 warns about the features that it picks itself.
   list(APPEND fast_math -march=native -Wno-unknown-warning-option -Wno-invalid-feature-combination)
+  # GCC's guesses change with the CPU that it tunes for. The other builds still fail on them.
+  list(APPEND fast_math -Wno-error=maybe-uninitialized)
   # This reverses the operands of inline assembly. It needs AVX, which keeps xsimd's own out.
   if(avx IN_LIST qk_cpu_flags)
     list(APPEND fast_math -masm=intel)
