@@ -22,7 +22,7 @@ def read_json(name: str) -> Any:
 
 
 def tokenizer() -> Any:
-    return Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
+    return Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
 
 
 def describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
