@@ -219,7 +219,7 @@ TEST_P(StoredLayers, PackedLayoutsMatchTheirRevision) {
       {"1/avx_vnni/64", 0x7BA09FEA8847C72DU},    {"1/avx512/64", 0x52C9FAA86B893F99U},
       {"1/avx512_vnni/64", 0xE4FD15548683141FU}, {"1/amx/64", 0xA101CA6972F6E1BDU},
       {"1/neon/64", 0x9F0AD1EB51F4ABF7U},        {"1/neon_dot/64", 0x2F4224E18F05792DU},
-      {"1/neon_i8mm/64", 0xDE9128A2753408CEU}, {"1/wasm_simd128/32", 0x3CAE7F97AA16539AU},
+      {"1/neon_i8mm/64", 0xDE9128A2753408CEU},   {"1/wasm_simd128/32", 0x3CAE7F97AA16539AU},
   };
   std::uint64_t hash = 0;
   for (const Sample& sample : samples()) {
