@@ -24,8 +24,9 @@ int version() { return QK_VERSION; }
 int product() {
   const std::uint8_t x[] = {1, 2};
   const std::int8_t w[] = {3, 4};
-  std::vector<qk::PackedWeights> layers;
-  for (int i = 0; i < 3; ++i) layers.push_back(*qk::pack_dense(w, {1, 2, {1.0F}}));
+  std::vector<qk::PackedWeights> layers(3);
+  for (qk::PackedWeights& layer : layers) layer = *qk::pack_dense(w, {1, 2, {1.0F}});
+  layers.resize(layers.capacity() + 1);  // Which moves them.
   const std::vector<qk::KvCache> caches(2);
   const auto stage = qk::output_stage<std::uint8_t>(layers[0], {1.0F, 0}, {1.0F, 0});
   qk::ThreadPool pool(2);
