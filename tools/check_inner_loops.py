@@ -39,6 +39,7 @@ BYTES = "bytes::finish_tiles<"
 WORD_DOTS = "words::multiply_tiles<"
 WORDS = "multiply_word_tiles<short"
 BLOCKS = "block_product::multiply_rows<8ul, 6ul>"
+HALF_BLOCKS = "block_product::multiply_rows<8ul, 3ul>"
 KERNELS = [
     Kernel("avx_vnni", BYTES, "bytes", "vpdpbusd", ("sapphirerapids",)),
     Kernel("avx_vnni", WORD_DOTS, "words", "vpdpwssd", ("sapphirerapids",)),
@@ -48,7 +49,7 @@ KERNELS = [
     Kernel("avx512", WORDS, "words", "vpmaddwd", AVX512_CPUS),
     Kernel("avx512_vnni", BYTES, "bytes", "vpdpbusd", VNNI_CPUS),
     Kernel("avx512_vnni", WORD_DOTS, "words", "vpdpwssd", VNNI_CPUS),
-    Kernel("avx512_vnni", BLOCKS, "blocks", "vpdpbusd", VNNI_CPUS),
+    Kernel("avx512_vnni", HALF_BLOCKS, "blocks", "vpdpbusd", VNNI_CPUS),
     Kernel("amx", "multiply_in_tiles", "bytes", "tdpbusd", ()),  # LLVM has no timings for tiles.
     Kernel("neon", BYTES, "bytes", "smull", ("neoverse-n1", "neoverse-v2")),
     Kernel("neon", WORDS, "words", "smlal", ("neoverse-n1", "neoverse-v2")),

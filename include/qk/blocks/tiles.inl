@@ -1,5 +1,36 @@
-// Several rows by an unpacked strip. The integer sums fill the registers, so the float sums stay in
-// memory, where each block adds to them once.
+// Several rows by an unpacked strip. Each block makes integer sums, and adds them to float sums.
+// Where the integers fill the registers, the floats stay in memory. AVX-512 stores more slowly than
+// it loads, so there a tile goes in two halves, whose floats stay in registers.
+
+inline constexpr bool holds_floats = lanes == 16;
+
+template <size_t rows>
+struct FloatSums {
+  float* results;
+  Floats held[holds_floats ? rows : 1][strip_vectors];
+
+  QK_INLINE explicit FloatSums(float* first) : results(first) {
+    QK_UNROLL
+    for (size_t i = 0; holds_floats && i < rows * strip_vectors; ++i)
+      held[i / strip_vectors][i % strip_vectors] =
+          load_floats(at(i / strip_vectors, i % strip_vectors));
+  }
+  QK_INLINE void add(size_t row, size_t v, Floats terms, Floats row_scale) {
+    if constexpr (holds_floats) {
+      held[row][v] = add_product(held[row][v], terms, row_scale);
+    } else {
+      store(at(row, v), add_product(load_floats(at(row, v)), terms, row_scale));
+    }
+  }
+  QK_INLINE void put_back() const {
+    QK_UNROLL
+    for (size_t i = 0; holds_floats && i < rows * strip_vectors; ++i)
+      store(at(i / strip_vectors, i % strip_vectors), held[i / strip_vectors][i % strip_vectors]);
+  }
+  [[nodiscard]] QK_INLINE float* at(size_t row, size_t v) const {
+    return results + row * block_sums_stride + v * lanes;
+  }
+};
 
 template <size_t steps, size_t rows>
 struct Tile {
@@ -77,15 +108,13 @@ struct Tile {
     }
     hold_order();
   }
-  QK_INLINE void add_to(float* results, const Byte* fields) {
+  QK_INLINE void add_to(FloatSums<rows>& results, const Byte* fields) {
     QK_UNROLL
-    for (size_t row = 0; row < rows; ++row, results += block_sums_stride) {
+    for (size_t row = 0; row < rows; ++row) {
       const Floats row_scale = splat_field(fields + row * record_bytes, record_scale);
       QK_UNROLL
-      for (size_t v = 0; v < strip_vectors; ++v) {
-        store(results + v * lanes,
-              add_product(load_floats(results + v * lanes), as_floats(sums[row][v]), row_scale));
-      }
+      for (size_t v = 0; v < strip_vectors; ++v)
+        results.add(row, v, as_floats(sums[row][v]), row_scale);
     }
   }
 
@@ -110,7 +139,7 @@ QK_NOINLINE void multiply_rows(const BlockLayout& layout, const BlockTile& job, 
   const Byte* codes = job.weights.codes;
   const float* factors = job.weights.factors;
   const Byte* records = job.records + first_row * Sums::record_bytes;
-  float* const results = job.sums + first_row * block_sums_stride;
+  FloatSums<rows> results(job.sums + first_row * block_sums_stride);
   alignas(cache_line) Byte room[rows * strip_bytes];
   [[maybe_unused]] Byte* const waiting =
       untraced(room);  // Or GCC would try to keep it in registers too.
@@ -139,12 +168,17 @@ QK_NOINLINE void multiply_rows(const BlockLayout& layout, const BlockTile& job, 
     tile.add_to(results, fields);
     records += record_stride;
   }
+  results.put_back();
 }
 
 template <size_t steps>
 QK_INLINE void multiply_tile_of(const BlockLayout& layout, const BlockTile& job) {
   if constexpr (tall_tile == 2) {
     for (size_t row = 0; row < job.rows; row += 2) multiply_rows<steps, 2>(layout, job, row);
+  } else if constexpr (holds_floats) {
+    const size_t half = job.rows > 4 ? 3 : 2;
+    for (size_t row = 0; row < job.rows; row += half)
+      (half == 3 ? multiply_rows<steps, 3> : multiply_rows<steps, 2>)(layout, job, row);
   } else {
     (job.rows > 4 ? multiply_rows<steps, tall_tile> : multiply_rows<steps, 4>)(layout, job, 0);
   }
