@@ -58,7 +58,8 @@ QK_NOINLINE void multiply_row_of(const BlockLayout& given, const BlockRow& row) 
     PanelFloats sums;
     QK_UNROLL
     for (size_t v = 0; v < panel_vectors; ++v) sums[v] = splat(0.0F);
-    for (size_t left = layout.blocks; left != 0; --left, cursor.advance(layout)) {
+    for (size_t left = layout.blocks; left != 0;
+         --left, cursor.advance(layout, streaming_distance)) {
       Ints totals[2][panel_vectors];
       QK_UNROLL
       for (size_t v = 0; v < panel_vectors; ++v) {
@@ -69,7 +70,7 @@ QK_NOINLINE void multiply_row_of(const BlockLayout& given, const BlockRow& row) 
       const Byte* slice = cursor.block + layout.factor_bytes;
       size_t slices = layout.slices;
       do {
-        Kind::fetch_ahead(slice);
+        Kind::fetch_ahead(slice, streaming_distance);
         add_slice(codes, slice, record, totals);
         slice += Kind::lines * line_bytes;
         record += record_stride;
@@ -118,10 +119,11 @@ QK_NOINLINE void unpack_of(const BlockLayout& given, const BlockUnpacking& given
                        job.first_block);
     Byte* to = job.to.codes + place * line_bytes;
     float* factors = job.to.factors + place * panel_width;
-    for (size_t left = job.to.blocks; left != 0; --left, cursor.advance(layout)) {
+    for (size_t left = job.to.blocks; left != 0;
+         --left, cursor.advance(layout, unpacking_distance)) {
       const Byte* slice = cursor.block + layout.factor_bytes;
       for (size_t slices = layout.slices; slices != 0; --slices) {
-        Kind::fetch_ahead(slice);
+        Kind::fetch_ahead(slice, unpacking_distance);
         QK_UNROLL
         for (size_t v = 0; v < panel_vectors; ++v) {
           Ints whole[Kind::steps];

@@ -1,6 +1,9 @@
 // Reading a packed panel into registers.
 
-inline constexpr size_t fetch_distance = 2048;
+// A row that streams a panel must ask for as much as memory delivers within its latency. Unpacking
+// takes turns at several panels, which add up to that.
+inline constexpr size_t streaming_distance = 8192;
+inline constexpr size_t unpacking_distance = 2048;
 
 using PanelFloats = Floats[panel_vectors];
 
@@ -34,10 +37,10 @@ struct Codes {
     return signed_codes && is_wide ? bit_xor(codes, splat8(0x80)) : codes;
   }
 
-  QK_INLINE static void fetch_ahead(const Byte* slice) {
+  QK_INLINE static void fetch_ahead(const Byte* slice, size_t distance) {
     QK_UNROLL
     for (size_t line = 0; line < lines; ++line)
-      prefetch(address_of(slice) + fetch_distance + line * line_bytes);
+      prefetch(address_of(slice) + distance + line * line_bytes);
   }
 };
 
@@ -77,13 +80,13 @@ struct BlockCursor {
         left(layout.kind.has_multipliers ? layout.group_blocks - first % layout.group_blocks
                                          : too_large) {}
 
-  QK_INLINE void advance(const BlockLayout& layout) {
-    prefetch(address_of(block) + fetch_distance);
+  QK_INLINE void advance(const BlockLayout& layout, size_t distance) {
+    prefetch(address_of(block) + distance);
     block += layout.block_bytes;
     if (--left != 0) return;
     left = layout.group_blocks;
     multipliers = block;
-    prefetch(address_of(block) + fetch_distance);
+    prefetch(address_of(block) + distance);
     // The block after the last is never read, but its address must stay within the weights' memory.
     block = bits_as<const Byte*>(address_of(block) + line_bytes);
   }
