@@ -53,6 +53,27 @@ TEST_P(Ribbons, WithTheStageInRegisters) {
   });
 }
 
+// Quads slide these down the image, at any horizontal stride.
+TEST_P(Ribbons, DepthwiseWindowsOf5x5) {
+  run_trials(40, [](Trial& trial) {
+    const Size2 input{trial.size(1, trial.one_in(4) ? 34 : 8), trial.size(1, 9)};
+    const Size2 dilation{trial.size(1, 2), trial.size(1, 2)};
+    const Window window{{5, 5},
+                        {1, trial.size(1, 3)},
+                        dilation,
+                        {2 * dilation.height, 2 * dilation.width,
+                         2 * dilation.height + trial.size(0, 1), 2 * dilation.width}};
+    const std::size_t groups = trial.size(1, trial.one_in(4) ? 130 : 70);
+    const Geometry geometry = conv(input, groups, groups * trial.size(1, 2), window, groups);
+    const Algorithm algorithm = ribbons_for(trial, geometry);
+    if (trial.one_in(2)) return check_geometry(trial, geometry, algorithm);
+    Layer layer = forced_layer(trial, geometry, algorithm);
+    const Type y_type = trial.byte_type();
+    add_stage(trial, layer, y_type, with_int32_bias | with_activation, Scales::ordinary);
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
 TEST_P(Ribbons, ShapesThatSpanManyAreas) {
   for (const Geometry& geometry :
        {conv({5, 270}, 80, 80, square(3), 80), conv({70, 31}, 48, 48, square(3, 2), 48),

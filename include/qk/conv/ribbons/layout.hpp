@@ -55,7 +55,7 @@ struct alignas(cache_line) RibbonLayout {
   Undilated across;
   size_t runs;  // Of a staged line: one for each tap that starts within the first stride.
   size_t halo;  // The pixels that a run has beyond one for each output.
-  bool slides;  // Whether the kernel for 3x3 takes it.
+  bool slides;  // Whether the kernel for 3x3 or for 5x5 takes it.
   bool has_digits;
   bool flat;
   size_t ribbon_bytes;
@@ -103,8 +103,11 @@ inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
   const size_t width = shape.outputs;
   const size_t ribbon = layout.ribbon_bytes;
   const auto fills = [&](size_t bytes) { return (round_up(bytes, ribbon) - bytes) * 32 <= bytes; };
+  // A flat ribbon that is as wide as a cache line straddles two, which costs more than a few lanes.
+  const bool fills_enough =
+      fills(width) || (ribbon == cache_line && round_up(width, ribbon) - width <= width / 8);
   // A lane of grouped outputs cannot span two pixels.
-  layout.flat = width <= widest_flat && !fills(width) && (!layout.method.grouped || width % 4 == 0);
+  layout.flat = width <= widest_flat && !fills_enough && (!layout.method.grouped || width % 4 == 0);
   layout.block_width = layout.flat ? width : 64;
   layout.pixel_bytes = layout.flat ? width : lesser<size_t>(64, round_up(width, ribbon));
   layout.period_pixels = 1;
@@ -151,6 +154,12 @@ inline RibbonScratch ribbon_scratch(const RibbonLayout& layout) {
   return scratch;
 }
 
+// A weight's cell times the slots of one, plus its slot. Its taps are those of the first row.
+QK_INLINE size_t sliding_place(size_t slots, size_t side, size_t tap) {
+  constexpr Byte among_pairs[] = {0, 1, 6, 2, 3, 7, 4, 5, 9};
+  return slots == 4 ? tap / side * round_up(side, 4) + tap % side : among_pairs[tap];
+}
+
 inline RibbonLayout ribbon_layout(RibbonMethod method, const LayerRequest& request) {
   // Short lines and repeated rows cost more than reading from the second-level cache.
   constexpr size_t staged_bytes = 65536;
@@ -163,17 +172,22 @@ inline RibbonLayout ribbon_layout(RibbonMethod method, const LayerRequest& reque
   layout.across = undilated(shape.window.stride.width, shape.window.dilation.width);
   layout.runs = lesser(layout.across.stride, kernel.width);
   layout.halo = (kernel.width - 1) / layout.across.stride;
+  const RibbonKernels& kernels = *ribbon_kernels_for(method, request.isa);
   layout.slides =
-      !method.grouped && kernel.height == 3 && kernel.width == 3 && layout.down.stride <= 2;
+      !method.grouped && kernel.height == kernel.width &&
+      ((kernel.width == 3 && layout.down.stride <= 2) ||
+       (kernel.width == 5 && layout.down.stride == 1 && kernels.depthwise_5x5 != nullptr));
   layout.has_digits = !method.grouped && method.slots == 2 && !layout.slides &&
                       kernel.height * kernel.width >= fewest_digit_taps &&
                       digit_kernels_for(request.isa) != nullptr;
-  layout.ribbon_bytes = ribbon_kernels_for(method, request.isa)->ribbon_bytes;
+  layout.ribbon_bytes = kernels.ribbon_bytes;
   cut_into_ribbons(shape, layout);
   choose_planes(shape, layout);
   const size_t taps = kernel.height * kernel.width;
-  layout.cells =
-      method.grouped ? taps * greater<size_t>(layout.planes, 1) : divide_up(taps, method.slots);
+  layout.cells = method.grouped ? taps * greater<size_t>(layout.planes, 1)
+                 : layout.slides
+                     ? sliding_place(method.slots, kernel.width, taps - 1) / method.slots + 1
+                     : divide_up(taps, method.slots);
   // Large windows get room for a few, even if that is beyond the cache.
   layout.most_pixels =
       greater(staged_bytes / (layout.input_bytes + layout.planes * layout.pixel_bytes),
@@ -184,12 +198,6 @@ inline RibbonLayout ribbon_layout(RibbonMethod method, const LayerRequest& reque
       layout.shuffles + capped_product(blocks, layout.block_shuffles() * sizeof(Shuffle));
   layout.scratch = ribbon_scratch(layout);
   return layout;
-}
-
-// A weight's cell times the slots of one, plus its slot. Its taps are those of the first row.
-QK_INLINE size_t place_in_3x3(size_t slots, size_t tap) {
-  constexpr Byte among_pairs[] = {0, 1, 6, 2, 3, 7, 4, 5, 9};
-  return slots == 4 ? tap / 3 * 4 + tap % 3 : among_pairs[tap];
 }
 
 struct Digits {
@@ -260,7 +268,7 @@ inline void pack_output(const PackJob& job, const RibbonLayout& layout, size_t c
   const std::int8_t* weights = job.weights.of(channel);
   for (size_t tap = 0, taps = shape.depth / shape.group_inputs; tap < taps; ++tap) {
     size_t slot = grouped         ? tap * tap_slots + skipped
-                  : layout.slides ? place_in_3x3(slots, tap)
+                  : layout.slides ? sliding_place(slots, shape.window.kernel.width, tap)
                                   : tap;
     for (size_t input = 0; input < shape.group_inputs; ++input, ++slot) {
       const int weight = *weights++ - job.weights.zero_points[channel];

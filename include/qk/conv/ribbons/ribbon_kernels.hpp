@@ -58,9 +58,11 @@ struct RibbonKernels {
   size_t ribbon_bytes;
   bool signed_inputs;
   void (*depthwise)(const RibbonProduct&);
-  // For a vertical stride of 1 and 2. Its taps and weights are as place_in_3x3 has them.
+  // For a vertical stride of 1 and 2. Its weights are as sliding_place has them.
   void (*depthwise_3x3[2])(const RibbonProduct&);
   void (*grouped)(const RibbonProduct&);
+  // Likewise, for a vertical stride of 1. Only quads have it, and only with 32 registers.
+  void (*depthwise_5x5)(const RibbonProduct&);
 };
 
 struct DigitKernels {

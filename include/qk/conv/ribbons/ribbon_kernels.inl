@@ -176,6 +176,13 @@ inline void multiply_tiles(const RibbonProduct& given) {
   }
 }
 
+// Otherwise GCC keeps the weights that it has loaded for the next step, on the stack.
+QK_INLINE void forget([[maybe_unused]] const Byte*& weights) {
+#if QK_GNU
+  __asm__ volatile("" : "+r"(weights));
+#endif
+}
+
 // A 3x3 window that slides down a ribbon. Each input row is zipped once, and added to all the
 // windows that hold it. With taps a, b and c in a row:
 //   quads   One cell, (a, b, c, c), whose last weight is zero.
@@ -205,10 +212,7 @@ struct Slider {
   // Adds the next input row as the ith of a window, for each bit i of `places`.
   template <unsigned places>
   QK_INLINE void slide() {
-#if QK_GNU
-    // Otherwise GCC keeps the weights that it has loaded for the next step, on the stack.
-    if (!holds_weights) __asm__ volatile("" : "+r"(weights));
-#endif
+    if (!holds_weights) forget(weights);
     const Ints c = in_register(load(x + taps[1]));
     Ints across[Cells::slots];
     Ints down[Cells::slots];
@@ -275,11 +279,14 @@ inline void multiply_3x3(const RibbonProduct& p) {
   (is_plain(p.stage) ? slide_ribbons<stride, true> : slide_ribbons<stride, false>)(p);
 }
 
-constexpr RibbonKernels kernels(bool signed_inputs) {
-  return {
-      vector_bytes,
-      signed_inputs,
-      multiply_tiles < false,
-      has_many_registers ? 4 : 2 >
-      , {multiply_3x3<1>, multiply_3x3<2>}, multiply_tiles < true, has_many_registers ? 5 : 2 > };
+constexpr RibbonKernels kernels(bool signed_inputs,
+                                void (*depthwise_5x5)(const RibbonProduct&) = nullptr) {
+  constexpr size_t depthwise_height = has_many_registers ? 4 : 2;
+  constexpr size_t grouped_height = has_many_registers ? 5 : 2;
+  return {vector_bytes,
+          signed_inputs,
+          multiply_tiles<false, depthwise_height>,
+          {multiply_3x3<1>, multiply_3x3<2>},
+          multiply_tiles<true, grouped_height>,
+          depthwise_5x5};
 }

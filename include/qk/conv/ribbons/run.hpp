@@ -173,7 +173,9 @@ class RibbonWorker {
                        ? region.line_stride()
                        : area.count * y_pixel + (layout_.flat ? size * layout_.ribbon_bytes : 0);
     p.y_period = layout_.period_pixels * y_pixel;
-    (layout_.slides           ? kernels_.depthwise_3x3[layout_.down.stride - 1]
+    const bool is_3x3 = shape_.window.kernel.width == 3;
+    (layout_.slides
+         ? (is_3x3 ? kernels_.depthwise_3x3[layout_.down.stride - 1] : kernels_.depthwise_5x5)
      : layout_.has_digits     ? digit_kernels_for(call_.layer.isa)->depthwise
      : layout_.method.grouped ? kernels_.grouped
                               : kernels_.depthwise)(p);

@@ -80,7 +80,7 @@ inline void unpack_output(const PackedData& packed, size_t channel, size_t place
   const size_t tap_slots = greater<size_t>(layout.planes, 1) * slots;
   for (size_t tap = 0, taps = shape.depth / shape.group_inputs; tap < taps; ++tap) {
     size_t slot = grouped         ? tap * tap_slots + skipped
-                  : layout.slides ? place_in_3x3(slots, tap)
+                  : layout.slides ? sliding_place(slots, shape.window.kernel.width, tap)
                                   : tap;
     for (size_t input = 0; input < shape.group_inputs; ++input, ++slot) {
       *to++ = static_cast<Byte>(first[slot / slots * 4 * ribbon + slot % slots * (4 / slots)] +
