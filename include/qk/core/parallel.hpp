@@ -12,12 +12,12 @@ QK_INLINE size_t concurrency_of(const Context& context) {
   return context.parallel.run != nullptr ? greater<size_t>(context.parallel.concurrency, 1) : 1;
 }
 
-// Handing work to other cores costs a few microseconds, so a call must take several times that.
-// They all start at once, so beyond that each needs much less.
+// Handing work to another core costs about a microsecond. A short call that stays on one core costs
+// more than its own time, though: it must fetch what the last call left in the other cores' caches.
 QK_INLINE size_t useful_workers(const Context& context, size_t cycles) {
-  constexpr size_t shortest_call = 65536;
   constexpr size_t shortest_share = 8192;
-  return cycles < shortest_call ? 1 : lesser(cycles / shortest_share, concurrency_of(context));
+  return lesser(cycles < 2 * shortest_share ? 1 + cycles / shortest_share : cycles / shortest_share,
+                concurrency_of(context));
 }
 
 // Part `index` of `count` things in `parts` nearly equal parts.

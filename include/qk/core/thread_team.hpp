@@ -120,11 +120,17 @@ class ThreadTeam {
   void serve(std::size_t worker) {
     // The next layer usually comes sooner than a sleeping thread could wake.
     constexpr std::chrono::microseconds spin_time{500};
+    // A thread that was woken on its caller's core gets few turns in that time. It must stay awake
+    // for the system to move it, or else it is woken there again.
+    constexpr int fewest_turns = 1000;
     const auto called = [&] { return shares_[worker].unclaimed != 0 || stopping_; };
     while (!stopping_) {
       work(worker);
       const auto deadline = std::chrono::steady_clock::now() + spin_time;
-      while (!called() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+      for (int turns = 0;
+           !called() && (turns < fewest_turns || std::chrono::steady_clock::now() < deadline);
+           ++turns)
+        std::this_thread::yield();
       if (called()) continue;
       std::unique_lock<std::mutex> lock(sleep_);
       ++sleepers_;
