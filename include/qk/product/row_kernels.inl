@@ -46,6 +46,22 @@ QK_INLINE void move_runs(const Runs& given, const Mover& mover) {
   const size_t reach = (r.lines - 1) * r.from_line_step + (r.count - 1) * r.from_step + width;
   const bool may_read_past =
       r.readable_end != nullptr && r.readable_end - r.from >= signed_size(reach);
+  if (Mover::growth == 1 && width > 16 && r.lines > 2 && r.length <= width && may_read_past) {
+    // Row by row, so that stores to one cache line follow each other.
+    for (size_t row = 0; row < r.count; ++row) {
+      const Byte* from = r.from + row * r.from_step;
+      Byte* to = r.to + row * r.to_step;
+      size_t left = r.lines;
+      for (; left >= 3; left -= 3, from += 3 * r.from_line_step, to += 3 * r.to_line_step) {
+        QK_UNROLL
+        for (size_t i = 0; i < 3; ++i)
+          mover.move(from + i * r.from_line_step, to + i * r.to_line_step);
+      }
+      for (; left != 0; --left, from += r.from_line_step, to += r.to_line_step)
+        mover.move(from, to);
+    }
+    return;
+  }
   for (size_t line = 0; line < r.lines; ++line) {
     const Byte* from = r.from + line * r.from_line_step;
     Byte* to = r.to + line * r.to_line_step;
