@@ -25,7 +25,7 @@
 #define QK_INLINE inline __attribute__((always_inline))
 #define QK_NOINLINE inline __attribute__((noinline))
 // For loops over registers, which GCC otherwise leaves rolled, and so in memory, at -O2.
-#define QK_UNROLL _Pragma("GCC unroll 16")
+#define QK_UNROLL _Pragma("GCC unroll 32")
 // After many checks GCC takes success for rare, and compiles what follows for size.
 #define QK_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
 #endif

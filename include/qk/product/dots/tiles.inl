@@ -155,16 +155,20 @@ QK_INLINE void store_floats(const Ints (&sums)[vectors][rows], const TileOutput&
 template <size_t vectors, size_t rows>
 QK_INLINE void store_codes(const Ints (&sums)[vectors][rows], const TileOutput& output, Steps steps,
                            const Encoder& encoder, Byte* y, size_t width) {
-  const ArrayFactors<vectors> factors{output.multipliers, output.offsets, output.slopes};
+  constexpr size_t bundles = rows * vectors / 4;
+  Ints by_row[4 * bundles];
   QK_UNROLL
-  for (size_t row = 0; row < rows; row += 4 / vectors) {
-    Ints bundle[4];
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) bundle[i] = sums[i % vectors][row + i / vectors];
-    const Ints codes = unscramble(encode_sums(bundle, factors, steps, encoder));
+  for (size_t i = 0; i < 4 * bundles; ++i) by_row[i] = sums[i % vectors][i / vectors];
+  Ints codes[bundles];
+  encode_bundles<bundles>(by_row,
+                          ArrayFactors<vectors>{output.multipliers, output.offsets, output.slopes},
+                          steps, encoder, codes);
+  QK_UNROLL
+  for (size_t bundle = 0; bundle < bundles; ++bundle) {
+    const Ints in_order = unscramble(codes[bundle]);
     QK_UNROLL
     for (size_t piece = 0; piece < 4 / vectors; ++piece, y += output.y.stride)
-      store_piece<vectors>(y, codes, piece, width);
+      store_piece<vectors>(y, in_order, piece, width);
   }
 }
 
