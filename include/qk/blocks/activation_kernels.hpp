@@ -10,6 +10,8 @@
 #pragma once
 
 #include "qk/blocks/layout.hpp"
+#include "qk/core/prefetch.hpp"
+#include "qk/core/strided.hpp"
 
 namespace qk::detail {
 inline namespace QK_RELEASE {

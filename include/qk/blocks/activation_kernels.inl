@@ -1,9 +1,13 @@
 namespace block_activations {
 
-// The bits of the largest magnitude, or of 2^-100, in every lane. It reads whole bundles.
-QK_INLINE Ints range_of(const Byte* x, size_t count) {
+// The bits of the largest magnitude, or of 2^-100, in some lane. It reads whole bundles.
+QK_INLINE Ints ranges_in(const Byte* x, size_t count) {
   Ints largest = splat32(27 << 23);
   for (size_t at = 0; at < count; at += vector_bytes) {
+    // The loads come in bursts, which the CPU's own prefetcher does not get ahead of.
+    QK_UNROLL
+    for (size_t i = 0; i < 4 * vector_bytes; i += cache_line)
+      prefetch(address_of(x) + 4 * at + 4096 + i);
     Ints magnitudes[4];
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i)
@@ -11,48 +15,70 @@ QK_INLINE Ints range_of(const Byte* x, size_t count) {
     largest = max32(
         largest, max32(max32(magnitudes[0], magnitudes[1]), max32(magnitudes[2], magnitudes[3])));
   }
-  largest = max32(largest, swap_lanes<1>(largest));
-  largest = max32(largest, swap_lanes<2>(largest));
-  return lanes > 4 ? max32(largest, swap_lanes<lanes / 2>(largest)) : largest;
+  return largest;
 }
 
-// The ranges of several blocks come first, so that no block's codes wait for its division.
+// Lane i gets the largest of register i.
+QK_INLINE Ints largest_of_each(Ints (&v)[lanes]) {
+  QK_UNROLL
+  for (size_t left = lanes / 2; left != 0; left /= 2) {
+    QK_UNROLL
+    for (size_t i = 0; i < left; ++i)
+      v[i] = max32(even_lanes(v[2 * i], v[2 * i + 1]), odd_lanes(v[2 * i], v[2 * i + 1]));
+  }
+  return v[0];
+}
+
+// Up to `lanes` blocks of `count` floats, so that one division serves them all.
+QK_INLINE void quantize_some(const Byte* x, size_t blocks, size_t count, Byte* codes,
+                             Byte* scales) {
+  Ints ranges[lanes];
+  QK_UNROLL
+  for (size_t i = 0; i < lanes; ++i) {
+    ranges[i] = i < blocks ? ranges_in(x + 4 * i * count, count) : ranges[0];
+  }
+  const Ints range = largest_of_each(ranges);
+  const Ints not_finite = shift_right32(sub32(splat32(0x7F7FFFFF), range), 31);
+  store_some(scales, bit_or(as_ints(div(as_floats(range), splat(127.0F))), not_finite), 4 * blocks);
+  float multipliers[lanes];
+  std::int32_t kept[lanes];
+  store(multipliers, div(splat(127.0F), as_floats(range)));
+  store(kept, bit_xor(not_finite, splat32(-1)));
+  const Encoder encoder{splat16(128), splat8(0), splat8(255), splat8(0x80)};
+  for (size_t i = 0; i < blocks; ++i, x += 4 * count, codes += count) {
+    for (size_t at = 0; at < count; at += vector_bytes) {
+      Ints steps[4];
+      QK_UNROLL
+      for (size_t v = 0; v < 4; ++v)
+        steps[v] = round_small_to_ints(
+            mul(load_floats(x + 4 * at + v * vector_bytes), splat(multipliers[i])));
+      store_some(codes + at,
+                 bit_and(unscramble(encode_by_halves<false>(steps, encoder)), splat32(kept[i])),
+                 count - at);
+    }
+  }
+}
+
 inline void quantize(const Byte* x, size_t depth, size_t block, Byte* codes, Byte* scales) {
-  constexpr size_t together = 8;
+  constexpr size_t usual = 32;  // As a constant, it takes the loops and tests out of each block.
+  size_t first = 0;
+  for (; block == usual && first + lanes * usual <= depth;
+       first += lanes * usual, scales += vector_bytes)
+    quantize_some(x + 4 * first, lanes, usual, codes + first, scales);
   Byte padded[4 * largest_block];
-  for (size_t first = 0; first < depth;) {
+  while (first < depth) {
     const size_t count = lesser(block, depth - first);
     const Byte* from = x + 4 * first;
-    size_t blocks = lesser(together, (depth - first) / count);
+    size_t blocks = lesser(lanes, (depth - first) / count);
     if (count % vector_bytes != 0) {
       std::memcpy(padded, from, 4 * count);
       std::memset(padded + 4 * count, 0, 4 * (round_up(count, vector_bytes) - count));
       from = padded;
       blocks = 1;
     }
-    Floats multipliers[together];
-    Ints kept[together];
-    for (size_t i = 0; i < blocks; ++i, scales += 4) {
-      const Ints range = range_of(from + 4 * i * count, count);
-      const Ints not_finite = shift_right32(sub32(splat32(0x7F7FFFFF), range), 31);
-      const Ints scale = bit_or(as_ints(div(as_floats(range), splat(127.0F))), not_finite);
-      std::memcpy(scales, &scale, 4);
-      multipliers[i] = div(splat(127.0F), as_floats(range));
-      kept[i] = bit_xor(not_finite, splat32(-1));
-    }
-    const Encoder encoder{splat16(128), splat8(0), splat8(255), splat8(0x80)};
-    for (size_t i = 0; i < blocks; ++i, first += count, from += 4 * count) {
-      for (size_t at = 0; at < count; at += vector_bytes) {
-        Ints steps[4];
-        QK_UNROLL
-        for (size_t v = 0; v < 4; ++v)
-          steps[v] = round_small_to_ints(
-              mul(load_floats(from + 4 * at + v * vector_bytes), multipliers[i]));
-        store_some(codes + first + at,
-                   bit_and(unscramble(encode_by_halves<false>(steps, encoder)), kept[i]),
-                   count - at);
-      }
-    }
+    quantize_some(from, blocks, count, codes + first, scales);
+    first += blocks * count;
+    scales += 4 * blocks;
   }
 }
 
@@ -74,6 +100,16 @@ QK_INLINE std::uint32_t copy_slice(const Byte* from, size_t count, size_t readab
   return static_cast<std::uint32_t>(sum32(sums));
 }
 
+// The fields that are of a whole block, whose codes add up to `total`.
+QK_INLINE void write_totals(const RowRecords& row, std::int32_t total, size_t scale,
+                            Byte* first_fields, Byte* last_fields) {
+  const std::int32_t start = -row.centres[0] * total;
+  const auto sum = static_cast<float>(total);
+  if (!row.in_words) std::memcpy(first_fields + record_starts, &start, 4);
+  std::memcpy(last_fields + record_scale, row.scales + 4 * scale, 4);
+  std::memcpy(last_fields + record_sum, &sum, 4);
+}
+
 template <size_t length>
 inline void make_records_of(const BlockLayout& given, const RowRecords& given_row) {
   constexpr auto raised_by = static_cast<std::int32_t>(64 * greater(length, vector_bytes));
@@ -83,7 +119,17 @@ inline void make_records_of(const BlockLayout& given, const RowRecords& given_ro
   const size_t slices = given.slices;
   const size_t shares_scale = given.activation_block() != block ? 1 : 0;
   Byte* to = row.to;
-  for (size_t first = 0, index = 0; first < depth; first += block, ++index) {
+  size_t first = 0;
+  size_t index = 0;
+  // The usual blocks, of one whole slice, need little of the loop below.
+  for (; block == length && !row.in_words && first + greater(length, vector_bytes) <= depth;
+       first += length, ++index, to += row.stride) {
+    const std::uint32_t both =
+        copy_slice<length>(row.codes + first, length, greater(length, vector_bytes), to);
+    write_totals(row, static_cast<std::int32_t>((both & 0xFFFFU) + (both >> 16U)) - 2 * raised_by,
+                 index >> shares_scale, to + length, to + length);
+  }
+  for (; first < depth; first += block, ++index) {
     const size_t end = lesser(first + block, depth);
     Byte* const first_fields = to + length;
     Byte* fields = first_fields;
@@ -103,11 +149,7 @@ inline void make_records_of(const BlockLayout& given, const RowRecords& given_ro
         std::memcpy(fields + record_starts + 4 * i, &start, 4);
       }
     }
-    const std::int32_t start = -row.centres[0] * total;
-    const auto sum = static_cast<float>(total);
-    if (!row.in_words) std::memcpy(first_fields + record_starts, &start, 4);
-    std::memcpy(fields + record_scale, row.scales + 4 * (index >> shares_scale), 4);
-    std::memcpy(fields + record_sum, &sum, 4);
+    write_totals(row, total, index >> shares_scale, first_fields, fields);
   }
 }
 
