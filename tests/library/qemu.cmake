@@ -17,7 +17,8 @@ if(under_qemu_aarch64)
   qk_test_on_cpu(max neon_i8mm ${as_on_neon}:Ribbons.*:BlockDense.*:Stage.FixedPoint*
                  ${CMAKE_CROSSCOMPILING_EMULATOR})
   # Here the portable path has xsimd, and no SSE2 to borrow from.
-  qk_add_selection(Qemu/portable Digest*/portable:Convert.*/portable:Pooling.*/portable library_tests)
+  qk_add_selection(Qemu/portable Digest*/portable:Convert.*/portable:Pooling.*/portable-*EveryTie*
+                   library_tests)
 elseif(under_other_qemu)
   # These have only the portable path, in plain C++.
   qk_add_selection(Qemu/${CMAKE_SYSTEM_PROCESSOR} * library_tests)

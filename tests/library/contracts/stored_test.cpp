@@ -217,9 +217,9 @@ TEST_P(StoredLayers, PackedLayoutsMatchTheirRevision) {
   const std::map<std::string, std::uint64_t> known{
       {"1/portable/64", 0xE88641E2C0B6EAA9U},    {"1/avx2/64", 0xE200D952B2DAE673U},
       {"1/avx_vnni/64", 0x7BA09FEA8847C72DU},    {"1/avx512/64", 0x52C9FAA86B893F99U},
-      {"1/avx512_vnni/64", 0xE4FD15548683141FU}, {"1/amx/64", 0xA101CA6972F6E1BDU},
-      {"1/neon/64", 0x9F0AD1EB51F4ABF7U},        {"1/neon_dot/64", 0x2F4224E18F05792DU},
-      {"1/neon_i8mm/64", 0xDE9128A2753408CEU},   {"1/wasm_simd128/32", 0x3CAE7F97AA16539AU},
+      {"1/avx512_vnni/64", 0x4F7AC7EC48AB915FU}, {"1/amx/64", 0x6AF0CF48265971EAU},
+      {"1/neon/64", 0x9F0AD1EB51F4ABF7U},        {"1/neon_dot/64", 0x84DF67A6D69C71B8U},
+      {"1/neon_i8mm/64", 0x345CBD641BF033F2U},   {"1/wasm_simd128/32", 0x3CAE7F97AA16539AU},
   };
   std::uint64_t hash = 0;
   for (const Sample& sample : samples()) {

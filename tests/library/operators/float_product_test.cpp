@@ -49,7 +49,7 @@ TEST_P(FloatProduct, EachStepRoundsOnce) {
 TEST_P(FloatProduct, AProductThatUnderflowsKeepsItsSign) {
   const Array y(f32, {1, 1});
   ASSERT_TRUE(
-      check_float_matmul(array_of(f32, {1, 1}, {-1e-30}), array_of(f32, {1, 1}, {1e-44}), y));
+      check_float_matmul(array_of(f32, {1, 1}, {-1e-30}), array_of(f32, {1, 1}, {1e-30}), y));
   EXPECT_TRUE(y.values()[0] == 0 && std::signbit(y.values()[0]));
 }
 

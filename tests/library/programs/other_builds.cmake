@@ -45,6 +45,9 @@ if(QK_HAS_MARCH_NATIVE)
 endif()
 # The suites left out are about integer sums and shapes.
 set(float_suites -Algorithms.*:Chains.*:Conv.*:Dense.*:ExactSums.*:Ribbons.*:Split.*:Threads*:*ManyBlocks*:*TheMost*)
+# VNNI changes nothing in these.
+string(REPLACE ".*" ".*vnni" repeats ${without_dot_products})
+string(APPEND float_suites :${repeats})
 
 function(qk_test_fast_math compiler filter)
   get_filename_component(name ${compiler} NAME)
