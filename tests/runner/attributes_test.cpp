@@ -57,6 +57,14 @@ TEST(Attributes, SoIsAWrongTypeOrValue) {
                  "contradict");
 }
 
+TEST(Errors, NameAFirstInputThatIsLeftOut) {
+  for (const std::string op : {"QuantizeLinear", "DequantizeLinear", "Add", "Resize"}) {
+    Model m;
+    const Name y = m.op(op, {"", m.number(1)});
+    EXPECT_TRUE(refuses(m, y, "(" + op + "): input 0 is missing"));
+  }
+}
+
 TEST(Errors, NameTheOperatorInTheFile) {
   Model m;
   EXPECT_TRUE(refuses(m, qlinear(m, "QLinearConv", {{"group", 2}}), "(QLinearConv): the weights"));

@@ -130,6 +130,7 @@ void refuse_nibbles(const Node& node) {
 void infer(Graph& graph, Node& node, const Values& needed, Folding& later) {
   refuse_nibbles(node);  // A Constant node's result is known only now.
   require(!node.outputs.empty(), "it has no output");
+  require(node.inputs.empty() || node.input(0) != nullptr, "input 0 is missing");
   std::vector<Tensor> operands;
   for (const Value* input : node.inputs) {
     Tensor& operand = operands.emplace_back();
