@@ -65,6 +65,13 @@ TEST(Errors, NameAFirstInputThatIsLeftOut) {
   }
 }
 
+TEST(Errors, ComeFromTheShapeOfScalesBeforeTheirValues) {
+  Model m;
+  const Name scales = m.op("Expand", {m.number(-1), m.ints({7})});
+  const Name y = m.op("QuantizeLinear", {m.random_activation({1, 4, 2, 2}), scales});
+  EXPECT_TRUE(refuses(m, y, "the scale has the shape [7]"));
+}
+
 TEST(Errors, NameTheOperatorInTheFile) {
   Model m;
   EXPECT_TRUE(refuses(m, qlinear(m, "QLinearConv", {{"group", 2}}), "(QLinearConv): the weights"));

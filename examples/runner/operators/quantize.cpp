@@ -49,10 +49,10 @@ Tensor convert(Site& site, Y (*function)(X, float, std::int32_t)) {
       for (Index i = 0; i < rows.length(); ++i) check_scale(rows.at<float>(0, i), use);
     }
   };
-  if (site.input(1).has_data()) check();
   const Tensor x = site.cast(site.input(0), dtype_of<X>);
   const Tensor scale = spread(site, 1, DType::f32);
   const Tensor zero = spread(site, 2, DType::s32);
+  if (site.input(1).has_data()) check();  // After its shape, which may be huge.
   site.run([=](const Context&) { check(); });
   return map_elements<Y, X, float, std::int32_t>(site, function, x, scale, zero);
 }
