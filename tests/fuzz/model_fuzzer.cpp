@@ -6,6 +6,7 @@
 #include "harness.hpp"
 #include "load/load.hpp"
 #include "plan/plan.hpp"
+#include "rewrite/passes.hpp"
 #include "rewrite/rewrite.hpp"
 
 namespace runner::fuzz {
@@ -59,7 +60,12 @@ void try_model(const std::string& path, bool compact) {
   // The one known difference: an integer layer refuses an input scale that is computed as zero.
   if (refusal->find("scale is zero") != std::string::npos) return;
   bool runs_plain = false;
-  refusal_of([&] { runs_plain = plan_and_run(resolved_graph(path), expected, compact); });
+  refusal_of([&] {
+    Graph plain = resolved_graph(path);
+    // 4-bit constants have no data before this.
+    plain.sweep([&](Node& node) { widen_nibbles(plain, node); });
+    runs_plain = plan_and_run(std::move(plain), expected, compact);
+  });
   if (runs_plain) report_finding("only the rewritten graph is refused: " + *refusal);
 }
 
