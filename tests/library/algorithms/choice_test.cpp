@@ -70,6 +70,13 @@ TEST_P(Choice, ThreeByThreeFollowsTheImage) {
   }
 }
 
+TEST_P(Choice, DotProductsTakeAThreeByThreeOfFewInputs) {
+  if (active_isa() != Isa::avx512_vnni) GTEST_SKIP() << "The costs were measured on AVX-512 VNNI.";
+  EXPECT_EQ(chosen_for(conv({56, 56}, 16, 32, square(3))), "dots");
+  EXPECT_EQ(chosen_for(conv({24, 24}, 28, 42, square(3))), "dots");
+  EXPECT_EQ(chosen_for(conv({28, 28}, 32, 64, square(3))), "winograd4");
+}
+
 TEST_P(Choice, CompactWeightsStayBytes) {
   for (const Geometry& geometry : {dense(128, 128, 128), conv({56, 56}, 64, 64, square(3))})
     EXPECT_EQ(chosen_for(geometry, true, true), name_of(Algorithm::panels));

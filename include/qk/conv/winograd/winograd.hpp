@@ -87,7 +87,13 @@ inline size_t winograd_cycles(const LayerShape& shape, Isa isa, size_t side, siz
   const size_t each_position =
       round_up(shape.outputs, panel_width / 2) * (bands_of(shape).inputs + output_transform_cost) +
       shape.inputs * input_transform_cost;
-  return capped_ratio(patches * positions_of(side), each_position, winograd_rate(isa));
+  // Dot products are so fast that the cycles to start each position's product show, above all where
+  // the inputs do not fill a register.
+  const size_t starting = word_dot_kernels_for(isa) == nullptr ? 0
+                          : shape.inputs < 2 * panel_width     ? 26
+                                                               : 16;
+  const size_t rate = winograd_rate(isa);
+  return capped_ratio(patches * positions_of(side), each_position + starting * rate, rate);
 }
 
 class WinogradRun {
@@ -113,9 +119,14 @@ class WinogradRun {
         divide_up(patches, word_tile_rows) * divide_up(shape_.outputs, strip_);
     const size_t unit = whole_tasks >= workers ? strip_ : panel_width;
     const size_t units = divide_up(shape_.outputs, unit);
-    const Grid grid = split_grid(
-        {patches, patches, units * unit, input_transform_cost * shape_.inputs / bands_.inputs, 2},
-        units, workers);
+    // Tiles take patches by twos. A task also finds its inputs' addresses and fetches them, which
+    // takes as long as their transform.
+    const size_t twos = divide_up(patches, 2);
+    const Grid grid =
+        split_grid({twos, twos, units * unit,
+                    /*row_setup=*/2 * input_transform_cost * shape_.inputs / bands_.inputs,
+                    /*column_setup=*/1},
+                   units, workers);
     run_tasks(context, workers, grid.tasks(), [&](size_t task, size_t worker) {
       const Range own = share_of(units, grid.column_parts, task % grid.column_parts);
       run_part(share_of(patches, grid.row_parts, task / grid.column_parts),
