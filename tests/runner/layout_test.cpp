@@ -65,7 +65,7 @@ TEST(Layout, PadWritesLongAndShortStretches) {
 }
 
 TEST(Channelwise, GivesTheBytesOfALayersStage) {
-  for (const Index channels : {3, 64, 1030}) {
+  for (const Index channels : {3, 11, 64, 1030}) {
     for (const DType type : {u8, s8}) {
       Model m;
       const Name x = m.random_activation({1, channels, 3000 / channels}, {{0.1}, 100, type});

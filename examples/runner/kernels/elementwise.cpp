@@ -56,15 +56,20 @@ const Kernel Kernel::pair_lookup("pair_lookup", StepKind::integer, [](Site& site
 // the bytes of a layer whose sums are the codes, and is faster than a convolution by ones.
 const Kernel Kernel::channelwise("channelwise", StepKind::integer, [](Site& site) {
   const Fusion& fusion = site.node.fusion;
-  const Tensor x = input_with_axis_last(site, slot::x, fusion.channel_axis);
-  const Tensor y = output_with_axis_last(site, fusion.channel_axis);
+  // Large planes of one channel stay as they are. Otherwise the channels go last.
+  const Shape& shape = site.input(0).shape;
+  const Index plane = product(Shape(shape.begin() + fusion.channel_axis + 1, shape.end()));
+  const bool planar = plane >= 256 && is_packed(site.input(0));
+  const Index last = planar ? count(shape) - 1 : fusion.channel_axis;
+  const Tensor x = input_with_axis_last(site, slot::x, last), y = output_with_axis_last(site, last);
+  const Index channels = shape[fusion.channel_axis];
   const float step = fusion.y.scale[0];
   const std::int32_t zero = fusion.y.zero_point[0], flip = -lowest_code(x.type);
   const auto limit = [](float value) { return std::clamp(value, -FLT_MAX, FLT_MAX); };
   std::vector<std::int32_t> offset;
   Floats gain, shift, slope;
   // Few channels are repeated, so that the loop over them is long.
-  for (Index i = 0, c = 0; i < 1024 || c != 0; c = ++i % x.shape.back()) {
+  for (Index i = 0, c = 0; i < 1024 || c != 0; c = ++i % channels) {
     const auto at = [&](const auto& list, auto other) { return list.empty() ? other : list[c]; };
     offset.push_back(at(fusion.bias, 0) - fusion.a.zero_point_at(c) - flip);
     gain.push_back(limit(limit(fusion.a.scale_at(c) * at(fusion.gain, 1.0F)) / step));
@@ -75,10 +80,12 @@ const Kernel Kernel::channelwise("channelwise", StepKind::integer, [](Site& site
   for (float* bound : {&clamp.min, &clamp.max}) {
     if (is_8bit(y.type)) *bound = static_cast<float>(code_of(*bound, step, zero, y.type) - zero);
   }
-  const auto apply = [=](const std::uint8_t* from, auto* __restrict to, Index length) {
+  const auto apply = [=](const std::uint8_t* from, auto* __restrict to, Index length,
+                         auto channel) {
     for (Index i = 0; i < length; ++i) {
-      const float value = static_cast<float>((from[i] ^ flip) + offset[i]) * gain[i] + shift[i];
-      const float sloped = std::max(value, -FLT_MAX) * slope[i];
+      const Index c = channel(i);
+      const float value = static_cast<float>((from[i] ^ flip) + offset[c]) * gain[c] + shift[c];
+      const float sloped = std::max(value, -FLT_MAX) * slope[c];
       const float result = Clamp{clamp}.apply(value < 0 ? sloped : value);
       constexpr float rounder = 0x1.8p23F;  // Adding it leaves a whole number.
       if constexpr (sizeof *to == 1)
@@ -86,11 +93,13 @@ const Kernel Kernel::channelwise("channelwise", StepKind::integer, [](Site& site
       if constexpr (sizeof *to != 1) to[i] = result;
     }
   };
-  site.run([=, size = x.size(), period = count(gain)](const Context& context) {
+  site.run([=, size = x.size(), period = planar ? plane : count(gain)](const Context& context) {
     run_tasks(context, (size + period - 1) / period, size, [&](Index task) {
+      const Index first = task * period, length = std::min(period, size - first);
       const auto run = [&](auto* to) {
-        apply(x.data<std::uint8_t>() + task * period, to + task * period,
-              std::min(period, size - task * period));
+        const std::uint8_t* from = x.data<std::uint8_t>() + first;
+        if (!planar) return apply(from, to + first, length, [](Index i) { return i; });
+        apply(from, to + first, length, [c = task % channels](Index) { return c; });
       };
       vectorized([&] { is_8bit(y.type) ? run(y.data<std::uint8_t>()) : run(y.data<float>()); });
     });
