@@ -84,7 +84,10 @@ Result<OutputStage> output_stage(const PackedWeights& weights, const ChannelQuan
 template <class Out>
 Result<OutputStage> output_stage(const PackedWeights& weights, const ChannelQuantization& input,
                                  Quantization output, Bias bias = {}, Activation activation = {}) {
-  return output_stage(type_of<Out>, weights, input, output, bias, activation);
+  detail::Block block;
+  QK_TRY((detail::make_layer_stage<false, type_of<Out> == Type::float32>(
+      {weights.detail_layer(), type_of<Out>, input, output, bias, activation, {}}, block)));
+  return OutputStage(static_cast<detail::Block&&>(block));
 }
 
 }  // namespace QK_BUILD

@@ -16,8 +16,8 @@ QK_INLINE size_t concurrency_of(const Context& context) {
 // more than its own time, though: it must fetch what the last call left in the other cores' caches.
 QK_INLINE size_t useful_workers(const Context& context, size_t cycles) {
   constexpr size_t shortest_share = 8192;
-  return lesser(cycles < 2 * shortest_share ? 1 + cycles / shortest_share : cycles / shortest_share,
-                concurrency_of(context));
+  const size_t shares = cycles / shortest_share;
+  return lesser(shares < 2 ? shares + 1 : shares, concurrency_of(context));
 }
 
 // Part `index` of `count` things in `parts` nearly equal parts.

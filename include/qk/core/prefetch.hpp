@@ -27,5 +27,15 @@ QK_INLINE T* untraced(T* pointer) {
   return pointer;
 }
 
+// Also hides that it is the pointer of last time. Otherwise GCC keeps what it has loaded through it
+// for the next turn of a loop, on the stack.
+template <class T>
+QK_INLINE T* forgotten(T* pointer) {
+#if QK_GNU
+  __asm__ volatile("" : "+r"(pointer));
+#endif
+  return pointer;
+}
+
 }  // namespace QK_BUILD
 }  // namespace qk::detail

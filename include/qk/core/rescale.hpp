@@ -34,8 +34,9 @@ struct Rescale {
 struct RescaleNeeds {
   bool lift;
   bool sign;
-  bool doubles;  // Only the lift and the addend are used. That holds twice the multiplier, as a
-                 // double.
+  bool doubles;   // Only the lift and the addend are used. That holds twice the multiplier, as a
+                  // double.
+  bool all_bits;  // Of the product: x may reach 2^29, or an addend is no int32 times 2^30.
 };
 
 // Field f of channel c is at data[f * stride + c].
@@ -43,6 +44,8 @@ struct RescalePlanes {
   const std::int32_t* data;
   size_t stride;
 };
+
+inline constexpr std::int64_t largest_in_quarters = (1 << 29) - 1;
 
 // Up to here, a Rescale of the difference of two codes is exact, and two of them add up in int32.
 inline constexpr std::int32_t largest_exact_shift = 21;
@@ -53,6 +56,11 @@ inline namespace QK_BUILD {
 
 QK_INLINE bool is_tflite(Rounding rounding) {
   return rounding == Rounding::tflite || rounding == Rounding::tflite_single;
+}
+
+// Whether the high half of 4 * x * multiplier has all that the rounding looks at.
+QK_INLINE bool takes_quarters(RescaleNeeds needs) {
+  return !needs.lift && !needs.doubles && !needs.all_bits;
 }
 
 QK_INLINE double wide_ratio(double a, double b) { return exact_divide(a, b); }
@@ -102,6 +110,7 @@ QK_NOINLINE Rescale rescale_by(FixedPoint fixed, Rounding rounding, RescaleNeeds
   set_addend(rescale, Rescale::negative_addend_low, addend - less);
   needs.lift = needs.lift || left != 0;
   needs.sign = needs.sign || less != 0;
+  needs.all_bits = needs.all_bits || less == 1 || right > 28;
   return rescale;
 }
 

@@ -7,17 +7,21 @@ struct Adder {
   Encoder encoder;
 };
 
-template <bool bare>
-QK_INLINE Ints add_vector(const Adder& adder, Ints a, Ints b) {
-  Ints codes[4];
+QK_INLINE void add_to_steps(const Adder& adder, Ints a, Ints b, Ints (&steps)[4]) {
   QK_UNROLL
   for (size_t i = 0; i < 4; ++i) {
     const Floats rest =
         fma(to_floats(spread(b, i, adder.b_spreader)), adder.b_ratio, adder.constant);
-    codes[i] =
+    steps[i] =
         round_small_to_ints(fma(to_floats(spread(a, i, adder.a_spreader)), adder.a_ratio, rest));
   }
-  return bare ? saturate_by_halves(codes) : encode_by_halves(codes, adder.encoder);
+}
+
+template <bool bare>
+QK_INLINE Ints add_vector(const Adder& adder, Ints a, Ints b) {
+  Ints steps[4];
+  add_to_steps(adder, a, b, steps);
+  return bare ? saturate_by_halves(steps) : encode_by_halves(steps, adder.encoder);
 }
 
 // Only scales that are a factor of a million or more apart fail this.

@@ -29,8 +29,9 @@ inline Fault prepare_fixed_point_add(const char* name, const BinaryParams& param
   add.rescales_sum = is_tflite(rounding);
   add.codes = output_codes(type, params.y, params.activation, rounding);
   if (add.rescales_sum) QK_TRY(check_fixed_point("multipliers", multipliers.y, rounding));
-  RescaleNeeds unused{};
-  add.sum = rescale_by(multipliers.y, rounding, unused);
+  RescaleNeeds needs{};
+  add.sum = rescale_by(multipliers.y, rounding, needs);
+  const bool lifts_sum = needs.lift;
   const std::int32_t bits = add.rescales_sum ? tflite_add_bits : 0;
   const double last = add.rescales_sum ? value_of(multipliers.y) : 1.0;
 
@@ -51,9 +52,11 @@ inline Fault prepare_fixed_point_add(const char* name, const BinaryParams& param
     margin += 5.0 * ratio;
     add.addends[side] = {(side == 0 ? params.a : params.b).zero_point,
                          static_cast<Byte>(bits + greater(own.shift + 1, 0)),
-                         rescale_by(own, rounding, unused),
+                         rescale_by(own, rounding, needs),
                          static_cast<float>(ratio * (subtract && side == 1 ? -65536.0 : 65536.0))};
   }
+  // An addend is at most 255 * 2^21 with its lift, and their sum no more.
+  add.in_quarters = add.rescales_sum && !lifts_sum && !needs.all_bits;
   add.margin = margin < 256.0 ? static_cast<std::int32_t>(margin) : 0;
   return {};
 }

@@ -20,6 +20,7 @@ struct FixedPointAdd {
   bool subtract;
   bool rescales_sum;  // Otherwise each addend is rounded to y's steps on its own.
   Rescale sum;
+  bool in_quarters;  // Whether there are three Rescales, and each takes_quarters.
   // A sum of slopes is off by less than this many of their units. Zero if they are of no use.
   std::int32_t margin;
   OutputCodes codes;

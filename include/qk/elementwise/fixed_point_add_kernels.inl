@@ -3,9 +3,68 @@
 
 inline constexpr size_t most_exact_bytes = 16 * vector_bytes;
 
+// Makes the terms of one operand, where the add is in_quarters.
+class QuarterAddend {
+ public:
+  QK_INLINE QuarterAddend(const FixedPointAddend& addend, bool is_signed)
+      : by_(quarter_rescaler_at<false>({addend.rescale.of, 1})),
+        // TFLite's larger operand is only shifted.
+        is_shift_(addend.rescale.of[Rescale::multiplier] == 1 << 30 &&
+                  addend.rescale.of[Rescale::right] == 0 && addend.left == 21),
+        flip_(splat8(is_signed ? 0 : 0x80)) {
+    const std::int32_t left = is_shift_ ? 19 : addend.left + 2;
+    down_ = static_cast<Byte>(24 - left);
+    zero_ = splat32((addend.zero_point - (is_signed ? 0 : 128)) * (1 << left));
+  }
+
+  // `to_top` is the Spreader for signed bytes.
+  QK_INLINE void find_terms(Ints codes, const Spreader& to_top, Ints (&terms)[4]) const {
+    codes = bit_xor(codes, flip_);
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i)
+      terms[i] = sub32(shift_right32(spread(codes, i, to_top), down_), zero_);
+    if (is_shift_) return;
+    QK_UNROLL
+    for (Ints& term : terms) term = rescaled_quarters(term, by_, true);
+  }
+
+ private:
+  QuarterRescaler by_;
+  bool is_shift_;
+  Byte down_;
+  Ints flip_;
+  Ints zero_;
+};
+
+inline void add_in_quarters(const FixedPointAdd& add, const AddOperands& operands, Byte* y,
+                            size_t count) {
+  const AddOperands in = operands;  // Stores to y cannot alias local copies.
+  const QuarterAddend of_a(add.addends[0], in.a_signed);
+  const QuarterAddend of_b(add.addends[1], in.b_signed);
+  const QuarterRescaler by = quarter_rescaler_at<false>({add.sum.of, 1});
+  const Spreader to_top = spreader(true);
+  const Encoder encoder = encoder_for(add.codes);
+  const bool subtract = add.subtract;
+  for (size_t at = 0; at < count; at += vector_bytes) {
+    Ints a[4];
+    Ints b[4];
+    of_a.find_terms(load(in.a + at), to_top, a);
+    of_b.find_terms(load(in.b + at), to_top, b);
+    if (subtract) {
+      QK_UNROLL
+      for (Ints& term : b) term = sub32(splat32(0), term);
+    }
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i)
+      a[i] = rescaled_quarters(shift_left32(add32(a[i], b[i]), 2), by, true);
+    store(y + at, encode_by_halves(a, encoder));
+  }
+}
+
 // `count` is a multiple of a register.
 QK_NOINLINE void add_exactly(const FixedPointAdd& add, const AddOperands& in, Byte* y,
                              size_t count) {
+  if (add.in_quarters) return add_in_quarters(add, in, y, count);
   std::int32_t terms[2][most_exact_bytes];
   for (size_t side = 0; side < 2; ++side) {
     const FixedPointAddend& addend = add.addends[side];
@@ -14,13 +73,10 @@ QK_NOINLINE void add_exactly(const FixedPointAdd& add, const AddOperands& in, By
     const std::int32_t flip = (side == 0 ? in.a_signed : in.b_signed) ? 0x80 : 0;
     const Ints zero = splat32(addend.zero_point + flip);
     const Byte left = addend.left;
-    // TFLite's larger operand is only shifted.
-    const bool exact = addend.rescale.of[Rescale::multiplier] == 1 << 30 &&
-                       addend.rescale.of[Rescale::right] == 0 && left == 21;
     for (size_t i = 0; i < count; i += lanes) {
       const Ints steps =
           shift_left32(sub32(bit_xor(load_u8_as32(codes + i), splat32(flip)), zero), left);
-      store(terms[side] + i, exact ? shift_right32(steps, 2) : rescaled(steps, by, false, true));
+      store(terms[side] + i, rescaled(steps, by, false, true));
     }
   }
   const Rescaler by = rescaler_for(add.sum);

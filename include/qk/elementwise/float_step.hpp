@@ -47,6 +47,7 @@ inline void fuse_float_step(const Fusion& fusion, const FusedRows& part) {
   constexpr size_t long_row_bytes = 256;
   const bool joined = part.y.stride == part.width &&
                       (part.residual == nullptr || part.residual_stride == part.width);
+  const QuietFloats quiet;
   FloatStep step = fusion.float_step;
   if (!joined && part.width < long_row_bytes && step.function != FloatFunction::identity) {
     fusion.float_kernels->apply(

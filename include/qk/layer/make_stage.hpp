@@ -10,6 +10,8 @@
 #include "qk/output/fixed_point_kernels.hpp"
 #include "qk/output/prepare.hpp"
 #include "qk/output/prepare_fusion.hpp"
+#include "qk/product/dots/float_tiles.hpp"
+#include "qk/product/dots/option_kernels.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -132,19 +134,29 @@ inline void fill_channels(const StageRequest& request, const Block& block, const
   const void* biases = request.bias.data.address;
   const bool has_float_bias = request.bias.size != 0 && !prepared.has_int32_bias;
   Stage& stage = prepared.stage;
+  // Without an int32 bias, a call may bring another input scale.
+  const bool may_settle =
+      prepared.has_int32_bias && is_8_bit(stage.type) && options.rounding == Rounding::ort;
+  const auto largest_with = [&](std::int64_t bias) {
+    return layer.facts.largest_sum + greater(bias, -bias);
+  };
   stage.fits_int32 = true;
   for (size_t channel = 0; channel < layer.shape.outputs; ++channel) {
     const size_t input = channel / layer.shape.group_outputs;
-    const std::int32_t bias =
-        prepared.has_int32_bias ? static_cast<const std::int32_t*>(biases)[channel] : 0;
     const float real_bias = has_float_bias ? static_cast<const float*>(biases)[channel] : 0.0F;
     const float gain = options.gain[channel];
     const float slope = options.slope[channel];
-    const float multiplier = multiplier_of(request.input.scale[input], layer.scales()[channel],
-                                           gain, stage.output_scale);
-    const float offset = scale_ratio(
-        limit_magnitude(exact_add(exact_multiply(real_bias, gain), options.shift[channel])),
-        stage.output_scale);
+    ChannelFactors factors{
+        prepared.has_int32_bias ? static_cast<const std::int32_t*>(biases)[channel] : 0,
+        multiplier_of(request.input.scale[input], layer.scales()[channel], gain,
+                      stage.output_scale),
+        scale_ratio(
+            limit_magnitude(exact_add(exact_multiply(real_bias, gain), options.shift[channel])),
+            stage.output_scale)};
+    if (may_settle && is_one(slope) &&
+        (!is_zero(factors.offset) || largest_with(factors.bias) > INT32_MAX))
+      factors = settle_constant(factors, layer.facts.largest_sum, stage.codes);
+    const auto [bias, multiplier, offset] = factors;
     const std::int32_t zero_point = request.input.zero_point[input];
     block.at<std::int32_t>(at.bias)[channel] = bias;
     block.at<float>(at.multipliers)[channel] = multiplier;
@@ -154,9 +166,9 @@ inline void fill_channels(const StageRequest& request, const Block& block, const
     block.at<float>(at.gains)[channel] = gain;
     block.at<std::int32_t>(at.input_zero_points)[channel] = zero_point;
 
-    const std::int64_t largest =
-        layer.facts.largest_sum + greater<std::int64_t>(bias, -std::int64_t{bias});
+    const std::int64_t largest = largest_with(bias);
     stage.bias_can_overflow = stage.bias_can_overflow || largest > INT32_MAX;
+    if (largest > largest_in_quarters) stage.fixed_point.needs.all_bits = true;
     stage.fits_int32 = stage.fits_int32 && stays_small(largest, multiplier, offset, slope);
     stage.has_offsets = stage.has_offsets || !is_zero(offset);
     if (!is_one(slope)) stage.slopes = block.at<float>(at.slopes);
@@ -202,8 +214,9 @@ inline void fill_rescale_planes(const StageRequest& request, std::int32_t* plane
   ignore_sign_if_clamped(stage);
 }
 
-// Without options, their checks and the kernels that they bring need not be compiled.
-template <bool has_options>
+// Without options, their checks and the kernels that they bring need not be compiled. The same goes
+// for the kernels of float output.
+template <bool has_options, bool may_give_floats = true>
 Fault make_layer_stage(const StageRequest& request, Block& block) {
   QK_TRY(check_packed(request.layer));
   const StageOptions& options = request.options;
@@ -227,6 +240,7 @@ Fault make_layer_stage(const StageRequest& request, Block& block) {
   prepared.channels = channels;
   prepared.has_int32_bias = request.bias.size != 0 && request.bias.data.type == Type::int32;
   fill_channels(request, block, at, prepared);
+  if constexpr (may_give_floats) prepared.stage.float_tiles = float_tiles_for(request.layer->isa);
   if constexpr (has_options) {
     if (is_fixed_point(options.rounding, request.type))
       fill_rescale_planes(request, block.at<std::int32_t>(at.rescale_planes), prepared.stage);
@@ -234,6 +248,7 @@ Fault make_layer_stage(const StageRequest& request, Block& block) {
       prepared.residual_zero_point = options.residual->residual.zero_point;
     prepared.dynamic = options.dynamic;
     prepared.stage.fusion = new (block.at(at.fusion)) Fusion(fusion);
+    prepared.stage.option_kernels = option_kernels_for(request.layer->isa);
   }
   new (block.at()) LayerStage(prepared);
   return {};

@@ -1,15 +1,18 @@
 // The product of two operands that are both known only at run time. A task packs a span of b's
 // columns into panels, prepares an output stage for them, and hands both to the shared product.
+// A task with few rows reads b in place.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 
 #include "qk/elementwise/strided_copy.hpp"
+#include "qk/matmul/unpacked.hpp"
 #include "qk/output/fixed_point_kernels.hpp"
 #include "qk/output/prepare.hpp"
 #include "qk/product/dots/dots.hpp"
-#include "qk/product/one_row/nibbles.hpp"
+#include "qk/product/dots/float_tiles.hpp"
+#include "qk/product/dots/option_kernels.hpp"
 #include "qk/product/pack_kernels.hpp"
 #include "qk/product/words/words.hpp"
 
@@ -19,7 +22,7 @@ inline namespace QK_BUILD {
 // 33,025 * 255 * 255 is the last such product below 2^31.
 inline constexpr size_t deepest_matmul = 33025;
 
-inline constexpr size_t widest_span = 512;
+inline constexpr size_t widest_span = widest_unpacked;
 inline constexpr size_t span_bytes = 131072;  // Of panels, which stay in the second-level cache.
 inline constexpr size_t matmul_rows = 96;     // In the product's scratch.
 
@@ -99,8 +102,7 @@ struct Matmul {
   Isa isa;
 
   [[nodiscard]] QK_INLINE const ProductMethod& method() const {
-    if (best_dot_kernels(isa) != nullptr) return dot_method;
-    return a.lines == 1 && nibble_kernels_for(isa) != nullptr ? nibble_method : widening_method;
+    return best_dot_kernels(isa) != nullptr ? dot_method : widening_method;
   }
 };
 
@@ -126,11 +128,13 @@ class MatmulWorker {
     stage_.offsets = reinterpret_cast<const float*>(columns_.zeros);
     stage_.multipliers = columns_.multipliers;
     stage_.weight_scales = columns_.scales;
+    stage_.float_tiles = float_tiles_for(call.isa);
     for (size_t i = 0; i < used_ && !is_one(call.gain); ++i) columns_.gains[i] = call.gain;
     if (!is_one(call.gain)) stage_.gains = columns_.gains;
     if (is_fixed_point(call.rounding, stage_.type)) {
       std::memset(columns_.rescale_planes, 0, 4 * Rescale::fields * used_);
       stage_.fixed_point.rescale = fixed_point_stage_kernels_for(call.isa)->rescale;
+      stage_.option_kernels = option_kernels_for(call.isa);
       stage_.fixed_point.planes = {columns_.rescale_planes, used_};
     }
     std::memset(scratch + at_.ones, 1, format_.padded_depth);
@@ -164,21 +168,25 @@ class MatmulWorker {
     product.output = &output;
     product.most_rows = matmul_rows;
 
-    // Few rows use each panel so briefly that it should stay in the first-level cache.
-    const size_t bytes = rows.size() < 16 && b.column_stride != 1 ? span_bytes / 4 : span_bytes;
-    const size_t span =
-        strip_width * clamped<size_t>(bytes / strip_width / round_up(call_.depth + 1, 64), 1,
-                                      widest_span / strip_width);
+    const bool few = rows.size() <= most_unpacked_rows(has_dots_) &&
+                     unpacked_kernels_taking(call_.isa, b, call_.depth, columns.size()) != nullptr;
+    const size_t span = few ? widest_span : packed_span(rows.size(), b);
     for (size_t first = columns.begin; first < columns.end; first += span) {
       const Range own{first, lesser(first + span, columns.end)};
-      pack(b, own);
+      const Plane part{b.data + first * b.column_stride, b.row_stride, b.column_stride};
       prepare_columns(a_codes.scale[0], b_codes, own);
-      product.panels = {{call_.depth, 1, own.size()},
-                        scratch_ + at_.panels,
-                        columns_.sums,
-                        has_zero_points_ ? columns_.zero_points : nullptr};
-      if (&call_.method() != &widening_method) sum_columns(own.size());
+      product.panels = {
+          {call_.depth, 1, own.size()}, scratch_ + at_.panels, columns_.sums, columns_.zero_points};
       output.y.data = entry_address(call_.y, y_rank - 2, entry) + first * size_of(stage_.type);
+      if (const UnpackedKernels* kernels =
+              few ? unpacked_kernels_taking(call_.isa, b, call_.depth, own.size()) : nullptr) {
+        multiply_unpacked(product, *kernels, part, flip_of(call_.b.view.type), rows,
+                          scratch_ + at_.product);
+        continue;
+      }
+      pack(part, own.size());
+      if (!has_zero_points_) product.panels.zero_points = nullptr;
+      if (has_dots_) sum_columns(own.size());
       multiply_part(product, call_.method(), rows, {0, divide_up(own.size(), panel_width)},
                     scratch_ + at_.product);
     }
@@ -212,16 +220,22 @@ class MatmulWorker {
     }
   }
 
-  void pack(Plane b, Range columns) const {
+  [[nodiscard]] size_t packed_span(size_t rows, Plane b) const {
+    // Few rows use each panel so briefly that it should stay in the first-level cache.
+    const size_t bytes = rows < 16 && b.column_stride != 1 ? span_bytes / 4 : span_bytes;
+    return strip_width * clamped<size_t>(bytes / strip_width / round_up(call_.depth + 1, 64), 1,
+                                         widest_span / strip_width);
+  }
+
+  void pack(Plane b, size_t width) const {
     const PackKernels& kernels =
         *(format_.step == 2 ? pair_pack_kernels_for : dot_pack_kernels_for)(call_.isa);
     const size_t depth = call_.depth;
     if (depth == 0) return;
-    b.data += columns.begin * b.column_stride;
     PanelCopy copy{b.data,
                    b.row_stride,
                    depth,
-                   columns.size(),
+                   width,
                    static_cast<Byte>(flip_of(call_.b.view.type) ^ 0x80),
                    scratch_ + at_.panels,
                    bytes_of_panel(format_)};
@@ -255,27 +269,17 @@ class MatmulWorker {
 
   // By multiplying a row of ones, which is as fast as reading the panels.
   void sum_columns(size_t width) const {
-    const Byte* ones = scratch_ + at_.ones;
-    const size_t panel_bytes = bytes_of_panel(format_);
-    if (has_dots_) {
-      StripProduct p{};
-      p.rows = ones;
-      p.row_count = 1;
-      p.row_bytes = format_.padded_depth;
-      p.panel_bytes = panel_bytes;
-      p.starts = columns_.zeros;
-      for (size_t column = 0; column < width; column += strip_width) {
-        p.panels = scratch_ + at_.panels + column / panel_width * panel_bytes;
-        p.width = lesser(strip_width, width - column);
-        p.sums = columns_.sums + column;
-        multiply_strip(*dot_kernels_for(call_.isa), p);
-      }
-    } else {
-      auto* row = reinterpret_cast<NibblePair*>(scratch_ + at_.product);
-      nibble_kernels_for(call_.isa)->split(ones, call_.depth, row);
-      nibble_kernels_for(call_.isa)->multiply({row, divide_up(call_.depth, 2),
-                                               scratch_ + at_.panels, panel_bytes,
-                                               divide_up(width, panel_width), columns_.sums});
+    StripProduct p{};
+    p.rows = scratch_ + at_.ones;
+    p.row_count = 1;
+    p.row_bytes = format_.padded_depth;
+    p.panel_bytes = bytes_of_panel(format_);
+    p.starts = columns_.zeros;
+    for (size_t column = 0; column < width; column += strip_width) {
+      p.panels = scratch_ + at_.panels + column / panel_width * p.panel_bytes;
+      p.width = lesser(strip_width, width - column);
+      p.sums = columns_.sums + column;
+      multiply_strip(*dot_kernels_for(call_.isa), p);
     }
     if (!has_zero_points_) return;
     const auto depth = static_cast<std::int32_t>(call_.depth);
@@ -293,7 +297,9 @@ class MatmulWorker {
     const std::int32_t shift = call_.b.view.type == Type::uint8 ? 128 : 0;
     has_zero_points_ = false;
     stage_.fits_int32 = true;
+    const std::int64_t largest = signed_size(call_.depth) * 255 * 255;
     stage_.fixed_point.needs = {};
+    stage_.fixed_point.needs.all_bits = largest > largest_in_quarters;
     float scale = 0.0F;
     float multiplier = 0.0F;
     Rescale rescale{};
@@ -302,8 +308,7 @@ class MatmulWorker {
       if (i == 0 || varies) {
         scale = weight_scale(b.scale[column]);
         multiplier = multiplier_of(a_scale, scale, call_.gain, stage_.output_scale);
-        stage_.fits_int32 = stage_.fits_int32 && stays_small(signed_size(call_.depth) * 255 * 255,
-                                                             multiplier, 0.0F, 1.0F);
+        stage_.fits_int32 = stage_.fits_int32 && stays_small(largest, multiplier, 0.0F, 1.0F);
         has_zero_points_ = has_zero_points_ || b.zero_point[column] != shift;
         if (fixed_point) rescale = rescale_of(a_scale, scale, column);
       }

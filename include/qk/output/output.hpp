@@ -67,6 +67,14 @@ struct Output {
 
   [[nodiscard]] QK_INLINE bool is_fused() const { return stage->fuse != nullptr; }
 
+  // Whether results for this many channels can wait in y itself. The stores that miss the cache
+  // then hide behind the multiplies. The fused steps need whole pixels, and a residual that is not
+  // y.
+  [[nodiscard]] QK_INLINE bool waits_in_y(size_t channels) const {
+    return is_fused() && evenly_spaced && y.pixel_stride == channels * size_of(stage->type) &&
+           residual.data != y.data;
+  }
+
   // The most channels, in whole strips of 64, that a region of `pixels` can keep in `bytes`.
   [[nodiscard]] QK_INLINE size_t most_waiting_channels(size_t pixels, size_t bytes) const {
     return bytes / (pixels * size_of(stage->type)) / 64 * 64;
@@ -112,7 +120,6 @@ struct Output {
     const Target to{y.at(first) + channels.begin * size, step * y.pixel_stride};
     const size_t bytes = channels.size() * size;
     if (!is_fused()) return write_kernels_for(isa)->copy_rows(to, waiting, bytes, count, bytes);
-    const QuietFloats quiet;
     stage->fuse(*stage->fusion,
                 {waiting, count, bytes, to,
                  stage->has_residual ? residual.at(first) + channels.begin * size : nullptr,
@@ -130,20 +137,24 @@ class RowRegion {
   QK_INLINE RowRegion(const Output& output, Range rows, Range channels, Byte* waiting)
       : output_(output), rows_(rows), channels_(channels) {
     const size_t size = size_of(output.stage->type);
-    target_ = waits(output) ? Target{waiting, channels.size() * size}
-                            : Target{output.y.at({0, 0, rows.begin}) + channels.begin * size,
-                                     output.y.pixel_stride};
+    target_ = waits(output) && !output.waits_in_y(channels.size())
+                  ? Target{waiting, channels.size() * size}
+                  : Target{output.y.at({0, 0, rows.begin}) + channels.begin * size,
+                           output.y.pixel_stride};
   }
 
   // Of the region's first row and channel.
   [[nodiscard]] QK_INLINE Target target() const { return target_; }
 
-  QK_INLINE void deliver() const {
+  // Its rows from the one with this number on.
+  QK_INLINE void deliver(size_t from = 0) const {
     if (!waits(output_)) return;
     const size_t width = output_.evenly_spaced ? rows_.end : output_.width;
-    for_each_line_part(output_.height, width, rows_, [&](Pixel first, size_t count, size_t done) {
-      output_.deliver(target_.data + done * target_.stride, first, 1, count, channels_);
-    });
+    for_each_line_part(output_.height, width, {rows_.begin + from, rows_.end},
+                       [&](Pixel first, size_t count, size_t done) {
+                         output_.deliver(target_.data + (from + done) * target_.stride, first, 1,
+                                         count, channels_);
+                       });
   }
 
  private:
@@ -167,7 +178,7 @@ class AreaRegion {
  public:
   QK_INLINE AreaRegion(const Output& output, const Area& area, Range channels, Byte* waiting)
       : output_(output), area_(area), channels_(channels), size_(size_of(output.stage->type)) {
-    if (output.is_fused()) {
+    if (output.is_fused() && (area.pixel_step != 1 || !output.waits_in_y(channels.size()))) {
       target_ = {waiting, channels.size() * size_};
       line_stride_ = area.count * target_.stride;
     } else {

@@ -81,5 +81,33 @@ QK_INLINE bool stays_small(std::int64_t largest, float multiplier, float offset,
   return size * greater(magnitude_of(slope), 1.0) < 0x1p30;
 }
 
+// What the float steps of one channel take.
+struct ChannelFactors {
+  std::int32_t bias;
+  float multiplier;
+  float offset;
+};
+
+// Quantizers give a channel that training has left dead a tiny scale, and so a bias at the limit of
+// int32. That, or an offset in its place, would keep the whole stage from being plain. So if all
+// sums up to `largest` in magnitude get one code, this gives plain factors for that code.
+QK_NOINLINE ChannelFactors settle_constant(ChannelFactors given, std::int64_t largest,
+                                           const OutputCodes& codes) {
+  constexpr std::int32_t big_bias = 1 << 30;
+  if (!stays_small(INT32_MAX, given.multiplier, given.offset, 1.0F)) return given;
+  std::int32_t ends[2];
+  for (size_t end = 0; end < 2; ++end) {
+    const auto sum = static_cast<std::int32_t>(
+        clamped<std::int64_t>(given.bias + (end == 0 ? -largest : largest), INT32_MIN, INT32_MAX));
+    const float steps =
+        exact_add(exact_multiply(static_cast<float>(sum), given.multiplier), given.offset);
+    ends[end] = clamped(round_to_even(steps), codes.low - codes.zero, codes.high - codes.zero);
+  }
+  // The sums then move the result by at most 3/8 of a step.
+  const bool settles =
+      ends[0] == ends[1] && largest * greater(greater(ends[0], -ends[0]), 1) <= big_bias / 8 * 3;
+  return settles ? ChannelFactors{big_bias, static_cast<float>(ends[0]) * 0x1p-30F, 0.0F} : given;
+}
+
 }  // namespace QK_BUILD
 }  // namespace qk::detail

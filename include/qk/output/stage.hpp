@@ -47,6 +47,8 @@ struct InputScales {
   bool by_row = false;
 };
 
+struct FinishingTiles;
+struct OptionKernels;
 struct Stage;
 
 // Takes the place of the multipliers in the fixed-point roundings.
@@ -95,6 +97,12 @@ struct Stage {
   void (*fuse)(const Fusion&, const FusedRows&);  // Null if no results need to wait for it.
   const Fusion* fusion;
   bool has_residual;
+  bool adds_only;  // It has a residual in ort rounding and of usual scales, and no table.
+  bool residual_first;
+
+  // Tiles that apply these parts in their registers, or null.
+  const FinishingTiles* float_tiles;
+  const OptionKernels* option_kernels;
 };
 
 }  // namespace QK_RELEASE
@@ -105,13 +113,6 @@ inline namespace QK_BUILD {
 QK_INLINE bool is_bounded(const Stage& stage, const InputScales& input) {
   return stage.fits_int32 && !stage.bias_can_overflow && size_of(stage.type) == 1 &&
          input.values == nullptr;
-}
-
-// Whether it takes only a bias, a multiplier and a clamp to make the codes. Some kernels apply such
-// a stage while the sums are still in their registers.
-QK_INLINE bool is_plain(const Stage& stage, const InputScales& input) {
-  return is_bounded(stage, input) && !stage.has_offsets && stage.slopes == nullptr &&
-         stage.fixed_point.rescale == nullptr;
 }
 
 }  // namespace QK_BUILD

@@ -14,13 +14,6 @@ struct Steps {
   bool clamps;  // Otherwise the codes only saturate to uint8.
 };
 
-// A plain stage, for a kernel that applies it to its own registers. The bias is in its sums.
-struct PlainOutput {
-  const float* multipliers;  // From the kernel's first channel on.
-  OutputCodes codes;
-  Target y;
-};
-
 }  // namespace QK_RELEASE
 
 inline namespace QK_BUILD {

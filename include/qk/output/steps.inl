@@ -49,30 +49,26 @@ struct ArrayFactors {
   }
 };
 
-QK_INLINE Ints clamp_codes(Ints codes, const Encoder& encoder) {
-  return bit_xor(min_u8(max_u8(codes, encoder.low), encoder.high), encoder.flip);
-}
-
 // From steps above the zero point to stored bytes, packed by halves.
 QK_INLINE Ints encode_steps(const Ints (&steps)[4], const Encoder& encoder, bool clamps) {
-  const Ints codes = pack_u8(add16_saturating(pack_s16(steps[0], steps[1]), encoder.zero),
-                             add16_saturating(pack_s16(steps[2], steps[3]), encoder.zero));
+  const Ints codes =
+      saturate_words(pack_s16(steps[0], steps[1]), pack_s16(steps[2], steps[3]), encoder);
   return clamps ? clamp_codes(codes, encoder) : codes;
 }
 
 // From sums with their bias to stored bytes, packed by halves. The stage must be bounded. Each step
 // goes through all the bundles, so it is tested for once, and its latencies overlap.
 template <size_t bundles, class Factors>
-QK_INLINE void encode_bundles(const Ints (&sums)[4 * bundles], const Factors& factors, Steps steps,
-                              const Encoder& encoder, Ints (&codes)[bundles]) {
+QK_INLINE void encode_bundles(const Floats (&sums)[4 * bundles], const Factors& factors,
+                              Steps steps, const Encoder& encoder, Ints (&codes)[bundles]) {
   Floats values[4 * bundles];
   QK_UNROLL
-  for (size_t i = 0; i < 4 * bundles; ++i) values[i] = scaled(sums[i], factors.multiplier(i % 4));
-  if (steps.offsets) {
+  for (size_t i = 0; i < 4 * bundles; ++i) values[i] = mul(sums[i], factors.multiplier(i % 4));
+  if (QK_RARELY(steps.offsets)) {
     QK_UNROLL
     for (size_t i = 0; i < 4 * bundles; ++i) values[i] = add(values[i], factors.offset(i % 4));
   }
-  if (steps.slopes) {
+  if (QK_RARELY(steps.slopes)) {
     QK_UNROLL
     for (size_t i = 0; i < 4 * bundles; ++i) values[i] = sloped(values[i], factors.slope(i % 4));
   }
@@ -83,7 +79,7 @@ QK_INLINE void encode_bundles(const Ints (&sums)[4 * bundles], const Factors& fa
     for (size_t i = 0; i < 4; ++i) rounded[i] = round_small_to_ints(values[4 * bundle + i]);
     codes[bundle] = encode_steps(rounded, encoder, /*clamps=*/false);
   }
-  if (!steps.clamps) return;
+  if (!QK_RARELY(steps.clamps)) return;
   QK_UNROLL
   for (size_t i = 0; i < bundles; ++i) codes[i] = clamp_codes(codes[i], encoder);
 }
@@ -92,6 +88,8 @@ template <class Factors>
 QK_INLINE Ints encode_sums(const Ints (&sums)[4], const Factors& factors, Steps steps,
                            const Encoder& encoder) {
   Ints codes[1];
-  encode_bundles<1>(sums, factors, steps, encoder, codes);
+  encode_bundles<1>(
+      {to_floats(sums[0]), to_floats(sums[1]), to_floats(sums[2]), to_floats(sums[3])}, factors,
+      steps, encoder, codes);
   return codes[0];
 }

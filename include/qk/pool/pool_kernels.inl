@@ -78,8 +78,7 @@ struct MaximumPool {
                                const PoolRun& run, const Byte* x, Byte* y, size_t count) {
     const Ints best = reduce_window<LargestBytes, side>(run, x, factors.x.flip, count).best;
     if (factors.same_steps || (side == 0 && (run.rows == 0 || run.columns == 0))) {
-      return store_some(y, bit_xor(min_u8(max_u8(best, encoder.low), encoder.high), encoder.flip),
-                        count);
+      return store_some(y, clamp_codes(best, encoder), count);
     }
     Ints wide[4];
     spread_bytes(best, wide);

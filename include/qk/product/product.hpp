@@ -45,6 +45,7 @@ struct ProductTask {
   const Byte* taken;  // Where take_rows left them. Null before its first call.
   size_t taken_stride;
   bool holds_tiles;
+  size_t delivered = 0;  // The first rows of a region, if multiply has taken them all the way to y.
 
   [[nodiscard]] QK_INLINE Isa isa() const { return product.output->isa; }
   [[nodiscard]] QK_INLINE const ProductShape& shape() const { return product.panels.shape; }
@@ -116,7 +117,9 @@ inline void multiply_part(const Product& product, const ProductMethod& method, R
   const size_t group_panels = panels_in_group(shape);
   const size_t block_rows =
       lesser(rows.size(), rows_in_block(product, lesser(shape.width, panels.size() * panel_width)));
-  const size_t region_width = RowRegion::waits(output)
+  const bool in_y =
+      shape.groups == 1 && panels.size() == group_panels && output.waits_in_y(shape.width);
+  const size_t region_width = RowRegion::waits(output) && !in_y
                                   ? output.most_waiting_channels(block_rows, waiting_bytes)
                                   : shape.width;
   ProductTask task{product, scratch + waiting_bytes, block_rows, {}, 0, nullptr, 0, false};
@@ -133,8 +136,9 @@ inline void multiply_part(const Product& product, const ProductMethod& method, R
         const RowRegion region(output, task.rows,
                                {task.channel_of(columns.begin), task.channel_of(columns.end)},
                                scratch);
+        task.delivered = 0;
         method.multiply(task, columns, region.target());
-        region.deliver();
+        region.deliver(task.delivered);
       }
     }
   }

@@ -221,11 +221,13 @@ QK_INLINE Ints look_up(const Byte* table, Ints v) {
 
 // As for AVX2, float steps are assembly.
 #if QK_NEWER_ASSEMBLY
-#define QK_AVX512_FLOAT_STEP(name, instruction)                                                \
-  QK_INLINE Floats name(Floats a, Floats b) {                                                  \
-    Floats result;                                                                             \
-    __asm__(QK_ASM3("v" #instruction "ps", "%0", "%1", "%2") : "=v"(result) : "v"(a), "v"(b)); \
-    return result;                                                                             \
+#define QK_AVX512_FLOAT_STEP(name, instruction)              \
+  QK_INLINE Floats name(Floats a, Floats b) {                \
+    Floats result;                                           \
+    __asm__(QK_ASM3("v" #instruction "ps", "%0", "%1", "%2") \
+            : "=v"(result)                                   \
+            : "v"(a), QK_VECTOR_OR_MEMORY(b));               \
+    return result;                                           \
   }
 #else
 #define QK_AVX512_FLOAT_STEP(name, instruction) \
@@ -259,7 +261,7 @@ QK_INLINE Floats same_nan(Floats v) {
 inline constexpr bool has_true_fma = true;
 QK_INLINE Floats fma(Floats a, Floats b, Floats c) {
 #if QK_NEWER_ASSEMBLY
-  __asm__(QK_ASM3("vfmadd213ps", "%0", "%1", "%2") : "+v"(a) : "v"(b), "v"(c));
+  __asm__(QK_ASM3("vfmadd213ps", "%0", "%1", "%2") : "+v"(a) : "v"(b), QK_VECTOR_OR_MEMORY(c));
   return a;
 #else
   return _mm512_fmadd_ps(a, b, c);

@@ -17,6 +17,7 @@ using DotInputs = Ints;
 
 inline constexpr DotFormat dot_format{4, 1, 1, false, 2};
 inline constexpr TileShape dot_tiles[] = {{1, 4}, {2, 4}, {8, 1}, {6, 2}, {4, 4}, {6, 4}};
+inline constexpr TileShape finishing_shapes[] = {{8, 1}, {6, 2}, {6, 4}};
 
 // With the intrinsics, GCC copies and spills the sums of a tile in its inner loop.
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {

@@ -15,6 +15,7 @@ using DotInputs = Ints;
 
 inline constexpr DotFormat dot_format{4, 1, 1, false, 2};
 inline constexpr TileShape dot_tiles[] = {{2, 2}, {1, 4}, {6, 1}, {3, 2}};
+inline constexpr TileShape finishing_shapes[] = {{6, 1}, {3, 2}};
 
 // With the intrinsics, GCC copies and spills the sums of a tile in its inner loop.
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {

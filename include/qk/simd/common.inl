@@ -54,12 +54,22 @@ QK_INLINE Encoder encoder_for(const OutputCodes& codes) {
   return {splat16(codes.zero), splat8(codes.low), splat8(codes.high), splat8(codes.flip)};
 }
 
+// Unsigned codes for two registers of 16-bit steps above the zero point, packed by halves.
+QK_INLINE Ints saturate_words(Ints first, Ints second, const Encoder& encoder) {
+  return pack_u8(add16_saturating(first, encoder.zero), add16_saturating(second, encoder.zero));
+}
+
+// From unsigned codes to stored bytes.
+QK_INLINE Ints clamp_codes(Ints codes, const Encoder& encoder) {
+  return bit_xor(min_u8(max_u8(codes, encoder.low), encoder.high), encoder.flip);
+}
+
 // Stored bytes for four registers of steps above the zero point, packed by halves.
 template <bool clamps = true>
 QK_INLINE Ints encode_by_halves(const Ints (&steps)[4], const Encoder& encoder) {
-  const Ints codes = pack_u8(add16_saturating(pack_s16(steps[0], steps[1]), encoder.zero),
-                             add16_saturating(pack_s16(steps[2], steps[3]), encoder.zero));
-  return bit_xor(clamps ? min_u8(max_u8(codes, encoder.low), encoder.high) : codes, encoder.flip);
+  const Ints codes =
+      saturate_words(pack_s16(steps[0], steps[1]), pack_s16(steps[2], steps[3]), encoder);
+  return clamps ? clamp_codes(codes, encoder) : bit_xor(codes, encoder.flip);
 }
 
 // Whether codes need nothing but saturation to uint8. That is the usual case, and saves a fifth of

@@ -42,7 +42,5 @@ class TieWatch {
 
 // As encode_by_halves, from a TieWatch's steps.
 QK_INLINE Ints encode_words(Ints first, Ints second, const Encoder& encoder) {
-  const Ints codes =
-      pack_u8(add16_saturating(first, encoder.zero), add16_saturating(second, encoder.zero));
-  return bit_xor(min_u8(max_u8(codes, encoder.low), encoder.high), encoder.flip);
+  return clamp_codes(saturate_words(first, second, encoder), encoder);
 }

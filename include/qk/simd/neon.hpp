@@ -227,6 +227,7 @@ using DotInputs = int8x8_t;
 inline constexpr DotFormat dot_format{2, 1, 1, true, 2};
 // In-order cores need the products well before their adds, and those take registers too.
 inline constexpr TileShape dot_tiles[] = {{1, 1}, {1, 2}, {2, 1}, {3, 1}};
+inline constexpr TileShape finishing_shapes[] = {{3, 1}};
 
 QK_INLINE int8x8_t load_inputs(const Byte* from) {
   std::int16_t pair;

@@ -21,6 +21,7 @@ using DotInputs = Ints;
 
 inline constexpr DotFormat dot_format{4, 4, 1, true, 4};
 inline constexpr TileShape dot_tiles[] = {{1, 1}, {1, 4}, {2, 2}, {4, 1}};
+inline constexpr TileShape finishing_shapes[] = {{4, 1}};
 
 // sdot sums.4s, inputs.16b, weights.16b
 QK_INLINE Ints add_quads(Ints sums, Ints inputs, Ints weights) {

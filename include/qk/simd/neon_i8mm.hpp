@@ -15,6 +15,7 @@ using neon_dot::load_weights;
 
 inline constexpr DotFormat dot_format{8, 4, 2, true, 8};
 inline constexpr TileShape dot_tiles[] = {{2, 1}, {2, 2}, {4, 1}};
+inline constexpr TileShape finishing_shapes[] = {{4, 1}};
 
 // smmla sums.4s, inputs.16b, weights.16b: two rows by two channels, over a depth of eight.
 template <size_t part>

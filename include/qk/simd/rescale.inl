@@ -44,6 +44,35 @@ QK_INLINE Ints rescaled(Ints x, const Rescaler& by, bool lift, bool sign) {
                         by.right);
 }
 
+// The same for Rescales that takes_quarters, in two thirds of the steps.
+struct QuarterRescaler {
+  WideFactors multiplier;
+  Ints right;
+  Ints addend;         // In units of 2^30.
+  Ints negative_bits;  // Those in which the addend for negative x differs.
+};
+
+template <bool each>
+QK_INLINE Ints quarter_addend_at(RescalePlanes planes, Rescale::Field low) {
+  return bit_xor(shift_left32(plane_at<each>(planes, low + 1), 2),
+                 bit_and(shift_right32(plane_at<each>(planes, low), 30), splat32(3)));
+}
+
+template <bool each>
+QK_INLINE QuarterRescaler quarter_rescaler_at(RescalePlanes planes) {
+  const Ints addend = quarter_addend_at<each>(planes, Rescale::addend_low);
+  return {wide_factors(plane_at<each>(planes, Rescale::multiplier)),
+          add32(plane_at<each>(planes, Rescale::right), splat32(2)), addend,
+          bit_xor(addend, quarter_addend_at<each>(planes, Rescale::negative_addend_low))};
+}
+
+// `quarters` is 4 * x.
+QK_INLINE Ints rescaled_quarters(Ints quarters, const QuarterRescaler& by, bool sign) {
+  const Ints addend =
+      sign ? bit_xor(by.addend, bit_and(shift_right32(quarters, 31), by.negative_bits)) : by.addend;
+  return shift_right_by(add32(multiply_high(quarters, by.multiplier), addend), by.right);
+}
+
 // `doubled` is twice the multiplier, so the product counts whole halves.
 QK_INLINE Ints rescaled_in_double(Ints x, const Longs& doubled) {
   const Ints halves = multiply_truncated(x, doubled);

@@ -276,6 +276,11 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c) {
   return odd_lanes(wasm_i64x2_add(wasm_i64x2_extmul_low_i32x4(a, b), c.first),
                    wasm_i64x2_add(wasm_i64x2_extmul_high_i32x4(a, b), c.second));
 }
+using WideFactors = Ints;
+QK_INLINE WideFactors wide_factors(Ints b) { return b; }
+QK_INLINE Ints multiply_high(Ints a, WideFactors b) {
+  return multiply_high(a, b, longs_of(splat32(0), splat32(0)));
+}
 QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negative_c) {
   const Longs sign = longs_of(shift_right32(a, 31), shift_right32(a, 31));
   return multiply_high(a, b,

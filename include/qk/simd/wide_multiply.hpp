@@ -45,6 +45,13 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c) {
 #endif
 }
 
+// The same without c, and with b in the form that the set multiplies by.
+using WideFactors = Ints;
+QK_INLINE WideFactors wide_factors(Ints b) { return b; }
+QK_INLINE Ints multiply_high(Ints a, WideFactors b) {
+  return multiply_high(a, b, longs_of(splat32(0), splat32(0)));
+}
+
 // The same, with `negative_c` in place of c where a is negative.
 QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negative_c) {
   const Longs sign = longs_of(shift_right32(a, 31), shift_right32(a, 31));

@@ -27,6 +27,18 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c) {
   return as_ints(_mm256_shuffle_ps(as_floats(first), as_floats(second), 0xDD));
 }
 
+struct WideFactors {
+  Ints even;
+  Ints odd;
+};
+
+QK_INLINE WideFactors wide_factors(Ints b) { return {b, _mm256_srli_epi64(b, 32)}; }
+
+QK_INLINE Ints multiply_high(Ints a, const WideFactors& b) {
+  const Ints odd = _mm256_mul_epi32(_mm256_srli_epi64(a, 32), b.odd);
+  return _mm256_blend_epi32(odd, _mm256_shuffle_epi32(_mm256_mul_epi32(a, b.even), 0xF5), 0x55);
+}
+
 QK_INLINE Ints pick_by_sign(Ints sign, Ints positive, Ints negative) {
   return as_ints(_mm256_blendv_ps(as_floats(positive), as_floats(negative), as_floats(sign)));
 }

@@ -33,6 +33,18 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c) {
   return as_ints(_mm512_shuffle_ps(as_floats(first), as_floats(second), 0xDD));
 }
 
+struct WideFactors {
+  Ints even;
+  Ints odd;
+};
+
+QK_INLINE WideFactors wide_factors(Ints b) { return {b, _mm512_srli_epi64(b, 32)}; }
+
+QK_INLINE Ints multiply_high(Ints a, const WideFactors& b) {
+  const Ints odd = _mm512_mul_epi32(_mm512_srli_epi64(a, 32), b.odd);
+  return _mm512_mask_shuffle_epi32(odd, 0x5555, _mm512_mul_epi32(a, b.even), _MM_PERM_DDBB);
+}
+
 QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negative_c) {
   const Longs sign = longs_of(a, a);
   return multiply_high(

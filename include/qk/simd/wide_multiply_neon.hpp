@@ -22,6 +22,12 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c) {
                     vreinterpretq_s32_s64(vmlal_high_s32(c.second, a, b)));
 }
 
+using WideFactors = Ints;
+QK_INLINE WideFactors wide_factors(Ints b) { return b; }
+QK_INLINE Ints multiply_high(Ints a, WideFactors b) {
+  return multiply_high(a, b, longs_of(splat32(0), splat32(0)));
+}
+
 QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negative_c) {
   return vbslq_s32(vcltzq_s32(a), multiply_high(a, b, negative_c), multiply_high(a, b, c));
 }

@@ -51,6 +51,13 @@
 #define QK_BEGIN_NEWER_TARGET(features) QK_BEGIN_TARGET(features)
 #endif
 
+// GCC then folds a load into the instruction. Clang would store a register to have it in memory.
+#if defined(__clang__)
+#define QK_VECTOR_OR_MEMORY "v"
+#else
+#define QK_VECTOR_OR_MEMORY "vm"
+#endif
+
 #if QK_GNU && !defined(QK_EMULATED_INTRINSICS)
 #define QK_NEWER_ASSEMBLY 1
 #else

@@ -60,6 +60,14 @@ inline __m512i shift_each_right(__m512i v, __m512i bits) {
       _mm256_srav_epi32(_mm512_extracti64x4_epi64(v, 1), _mm512_extracti64x4_epi64(bits, 1)));
 }
 
+inline __m512i mask_shuffle32(__m512i others, std::uint16_t mask, __m512i v, unsigned order) {
+  std::int32_t lanes[16];
+  std::int32_t picked[16];
+  std::memcpy(lanes, &v, sizeof lanes);
+  for (unsigned i = 0; i < 16; ++i) picked[i] = lanes[i / 4 * 4 + (order >> (i % 4 * 2) & 3U)];
+  return _mm512_mask_blend_epi32(mask, others, _mm512_loadu_si512(picked));
+}
+
 // SIMDe's conversion does not give INT32_MIN for NaN and overflow, and its FMA may round twice.
 inline __m512i round_to_ints(__m512 v) {
   return from_halves(_mm256_cvtps_epi32(half_of(v, 0)), _mm256_cvtps_epi32(half_of(v, 1)));
@@ -75,11 +83,13 @@ inline __m512 true_fma(__m512 a, __m512 b, __m512 c) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these stand in for the compiler's names.
 #undef _mm512_cvtps_epi32
+#undef _mm512_mask_shuffle_epi32
 #undef _mm512_fmadd_ps
 #undef _mm256_dpwssd_avx_epi32
 #undef _mm256_dpbusd_avx_epi32
 #define _mm512_cvtps_epi32 qk::emulated::round_to_ints
 #define _mm512_srav_epi32 qk::emulated::shift_each_right
+#define _mm512_mask_shuffle_epi32 qk::emulated::mask_shuffle32
 #define _mm512_fmadd_ps qk::emulated::true_fma
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32

@@ -68,6 +68,14 @@ TEST_P(Matmul, EveryTail) {
   });
 }
 
+// These read b where it is, along whichever of its axes is contiguous.
+TEST_P(Matmul, OneOrTwoRowsOfEverySize) {
+  run_trials(300, [](Trial& trial) {
+    const std::size_t columns = trial.one_in(10) ? trial.size(510, 590) : trial.size(1, 140);
+    check_sizes(trial, trial.size(1, 2), trial.size(1, 100), columns);
+  });
+}
+
 TEST_P(Matmul, RandomBroadcastBatches) {
   run_trials(300, [](Trial& trial) {
     Shape y(trial.size(0, 3));

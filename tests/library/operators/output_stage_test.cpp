@@ -88,6 +88,80 @@ TEST_P(Stage, PlainStageOnEveryShapeOfTile) {
   });
 }
 
+// With whole strips of a shallow layer, some paths end one tile while they multiply the next.
+TEST_P(Stage, OverlappedTilesWithEachEnding) {
+  run_trials(240, [](Trial& trial) {
+    const std::size_t depth = trial.one_in(8) ? trial.size(250, 262) : trial.size(6, 40);
+    const std::size_t rows = depth < 100 && trial.one_in(20) ? 100 : trial.size(5, 14);
+    const std::size_t outputs = 64 * trial.size(1, 2) + (trial.one_in(4) ? trial.size(1, 50) : 0);
+    const std::size_t groups = trial.one_in(4) ? 2 : 1;
+    Layer layer =
+        forced_layer(trial, conv({1, rows}, groups * depth, groups * outputs, square(1), groups),
+                     Algorithm::panels);
+    layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
+    const unsigned residual = trial.pick<unsigned>({0, with_residual, with_residual_in_place});
+    const Type y_type = trial.one_in(6) ? f32 : trial.byte_type();
+    add_stage(trial, layer, y_type,
+              (y_type == f32 ? with_float_bias | with_dynamic_input : with_int32_bias) | residual |
+                  (trial.one_in(2) ? with_activation : 0U),
+              trial.pick({Scales::ordinary, Scales::ties}));
+    layer.rounding = trial.pick({Rounding::ort, Rounding::ort, Rounding::ort, Rounding::tflite,
+                                 Rounding::tflite_single, Rounding::tvm_upward});
+    // A negative scale would take a fixed-point stage out of the tiles.
+    for (float& scale : layer.weight_quantization.scales) scale = std::abs(scale);
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
+// Below 2^29, and with a shift down to -29, the kernels look at fewer bits of the product.
+TEST_P(Stage, FixedPointSumsAndShiftsEitherSideOfTheShortForm) {
+  run_fixed_point_trials(40, [](Trial& trial, Rounding rounding) {
+    Layer layer = forced_layer(trial, conv({1, 13}, 12, 80, square(1)), Algorithm::panels);
+    layer.weights.fill([&](std::size_t) { return middle_code(layer.weights.type()) + 1; });
+    layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
+    const int largest = (1 << 29) - 12 * 255 + trial.pick({-1, 0, 3000, 1 << 29});
+    layer.bias = Array(s32, {80});
+    layer.bias->fill([&](std::size_t i) { return i % 2 == 0 ? largest : -largest; });
+    Multipliers given{{}, {trial.pick({-23, -28, -29, -30, -31})}};
+    for (std::size_t i = 0; i < 80; ++i)
+      given.multipliers.push_back(
+          trial.pick({1 << 30, INT32_MAX, trial.integer(1 << 30, INT32_MAX)}));
+    const ChannelFixedPoint view = given.view();
+    layer.multipliers = &view;
+    layer.rounding = rounding;
+    layer.y_type = s8;
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
+// As quantizers write them: a scale so small that the bias just fits int32, or a shift in its
+// place. The sums move such a channel by less than a step, and so change its code only next to a
+// tie.
+TEST_P(Stage, DeadChannelsAmongLiveOnes) {
+  run_trials(100, [](Trial& trial) {
+    Layer layer = forced_layer(trial, dense(9, trial.size(12, 60), 70), Algorithm::automatic);
+    add_stage(trial, layer, trial.byte_type(),
+              with_int32_bias | trial.pick<unsigned>({0, with_activation, with_slope}),
+              Scales::ordinary);
+    Values biases = layer.bias->values();
+    layer.weight_quantization.scales.resize(70, layer.weight_quantization.scales[0]);
+    layer.shift.assign(70, 0.0F);
+    for (std::size_t dead = trial.size(1, 3); dead != 0; --dead) {
+      const std::size_t channel = trial.size(0, 69);
+      const float steps =
+          static_cast<float>(trial.integer(0, 150)) + trial.pick({0.1F, 0.499F, 0.501F});
+      const float real = steps * layer.output.scale;
+      const int sign = trial.pick({-1, 1});
+      layer.weight_quantization.scales[channel] = real * 0x1p-31F / layer.input.scales[0];
+      const bool as_shift = trial.one_in(2);
+      biases[channel] = as_shift ? 0 : sign * (INT32_MAX - trial.integer(0, 200000));
+      layer.shift[channel] = as_shift ? static_cast<float>(sign) * real : 0.0F;
+    }
+    layer.bias->fill([&](std::size_t i) { return biases[i]; });
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
 // Results that wait for a table or a residual are delivered in whole rows, in long runs, or
 // gathered.
 TEST_P(Stage, FusedRegionsOfEveryWidth) {

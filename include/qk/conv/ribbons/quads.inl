@@ -23,8 +23,8 @@ struct Cells {
 
 // A 5x5 window that slides as the 3x3 one does, with the cells (a, b, c, d) and (e, e, e, e). It
 // adds every row to five windows, so it wastes a little above the first output and below the last.
-template <size_t side>
-QK_NOINLINE void slide_wide_ribbons(const RibbonProduct& given) {
+QK_NOINLINE void slide_5x5_ribbons(const RibbonProduct& given) {
+  constexpr size_t side = 5;
   const RibbonProduct p = given;
   const Ending ending = ending_for(p.stage);
   size_t taps[side];
@@ -42,7 +42,7 @@ QK_NOINLINE void slide_wide_ribbons(const RibbonProduct& given) {
         for (size_t i = 0; i < side; ++i) windows[i][part] = splat32(0);
       }
       for (size_t row = 0; row < p.rows + side - 1; ++row, column.x += p.x_row_step) {
-        forget(weights);
+        weights = forgotten(weights);
         Ints inputs[2][Cells::slots];
         QK_UNROLL
         for (size_t i = 0; i < 2 * Cells::slots; ++i)
@@ -69,12 +69,8 @@ QK_NOINLINE void slide_wide_ribbons(const RibbonProduct& given) {
   }
 }
 
-template <bool has_32_registers = lanes != 8>
-constexpr RibbonKernels all_kernels() {
-  if constexpr (has_32_registers) return kernels(dot_format.signed_inputs, slide_wide_ribbons<5>);
-  return kernels(dot_format.signed_inputs);
-}
-
 }  // namespace quad_ribbons
 
-inline constexpr RibbonKernels quad_ribbon_kernels = quad_ribbons::all_kernels();
+// The 5x5 kernel takes 32 registers.
+inline constexpr RibbonKernels quad_ribbon_kernels = quad_ribbons::kernels(
+    dot_format.signed_inputs, lanes != 8 ? quad_ribbons::slide_5x5_ribbons : nullptr);

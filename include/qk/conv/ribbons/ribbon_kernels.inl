@@ -28,37 +28,58 @@ QK_INLINE void store_codes(Byte* y, Ints codes, size_t count) {
   store_some(y, codes, count);
 }
 
+enum class Results { sums, scaled, rescaled };
+
 // What becomes of a ribbon's sums.
 struct Ending {
-  bool keeps_sums;
+  Results results;
   Steps steps;
   Encoder encoder;
+  std::int32_t less_if_negative;  // In the addend of a QuarterRescaler.
 
   QK_INLINE void write(const Ints (&sums)[4], const Byte* factors, Byte* y, size_t count) const {
-    if (keeps_sums) {
-      QK_UNROLL
-      for (size_t i = 0; i < 4; ++i) store_rows(y + 16 * i, 64, sums[i]);
-      return;
+    if (results == Results::scaled) {
+      const ArrayFactors<4> bundle{factors_of(factors, ribbon_multipliers),
+                                   factors_of(factors, ribbon_offsets),
+                                   factors_of(factors, ribbon_slopes)};
+      return store_codes(y, encode_sums(sums, bundle, steps, encoder), count);
     }
-    const ArrayFactors<4> bundle{factors_of(factors, ribbon_multipliers),
-                                 factors_of(factors, ribbon_offsets),
-                                 factors_of(factors, ribbon_slopes)};
-    store_codes(y, encode_sums(sums, bundle, steps, encoder), count);
+    if (results == Results::rescaled) return store_codes(y, rescale(sums, factors), count);
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) store_rows(y + 16 * i, 64, sums[i]);
+  }
+
+  QK_INLINE Ints rescale(const Ints (&sums)[4], const Byte* factors) const {
+    factors = forgotten(factors);
+    Ints rounded[4];
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      const Ints less = bit_and(shift_right32(sums[i], 31), splat32(less_if_negative));
+      const QuarterRescaler by{
+          wide_factors(load(factors_of(factors, ribbon_multipliers) + i * lanes)),
+          load(factors_of(factors, ribbon_rights) + i * lanes),
+          sub32(load(factors_of(factors, ribbon_addends) + i * lanes), less), splat32(0)};
+      rounded[i] = rescaled_quarters(shift_left32(sums[i], 2), by, /*sign=*/false);
+    }
+    return encode_steps(rounded, encoder, steps.clamps);
   }
 };
 
 QK_INLINE bool is_plain(const Stage* stage) {
-  return stage != nullptr && !stage->has_offsets && stage->slopes == nullptr;
+  return stage != nullptr && !stage->has_offsets && stage->slopes == nullptr &&
+         stage->fixed_point.rescale == nullptr;
 }
 
 template <bool plain = false>
 QK_INLINE Ending ending_for(const Stage* stage) {
   if (plain)
-    return {false, {false, false, !only_saturates(stage->codes)}, encoder_for(stage->codes)};
-  if (stage == nullptr) return {true, {}, encoder_for({})};
-  return {false,
-          {stage->has_offsets, stage->slopes != nullptr, !only_saturates(stage->codes)},
-          encoder_for(stage->codes)};
+    return {Results::scaled,
+            {false, false, !only_saturates(stage->codes)},
+            encoder_for(stage->codes),
+            0};
+  if (stage == nullptr) return {Results::sums, {}, encoder_for({}), 0};
+  return {stage->fixed_point.rescale != nullptr ? Results::rescaled : Results::scaled,
+          steps_of(*stage), encoder_for(stage->codes), stage->fixed_point.needs.sign ? 2 : 0};
 }
 
 // One turn of a ribbon in the first row.
@@ -176,13 +197,6 @@ inline void multiply_tiles(const RibbonProduct& given) {
   }
 }
 
-// Otherwise GCC keeps the weights that it has loaded for the next step, on the stack.
-QK_INLINE void forget([[maybe_unused]] const Byte*& weights) {
-#if QK_GNU
-  __asm__ volatile("" : "+r"(weights));
-#endif
-}
-
 // A 3x3 window that slides down a ribbon. Each input row is zipped once, and added to all the
 // windows that hold it. With taps a, b and c in a row:
 //   quads   One cell, (a, b, c, c), whose last weight is zero.
@@ -212,7 +226,7 @@ struct Slider {
   // Adds the next input row as the ith of a window, for each bit i of `places`.
   template <unsigned places>
   QK_INLINE void slide() {
-    if (!holds_weights) forget(weights);
+    if (!holds_weights) weights = forgotten(weights);
     const Ints c = in_register(load(x + taps[1]));
     Ints across[Cells::slots];
     Ints down[Cells::slots];

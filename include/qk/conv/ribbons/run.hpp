@@ -11,8 +11,9 @@ inline namespace QK_BUILD {
 
 // Whether the kernels apply the stage to their registers. Otherwise they leave sums.
 QK_INLINE bool ends_in_registers(const Output& output) {
+  const FixedPointScaling& scaling = output.stage->fixed_point;
   return is_bounded(*output.stage, output.input_scales) &&
-         output.stage->fixed_point.rescale == nullptr;
+         (scaling.rescale == nullptr || takes_quarters(scaling.needs));
 }
 
 // One worker's part of a call.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "qk/output/stage.hpp"
-#include "qk/simd/common.hpp"
+#include "qk/simd/rescale.hpp"
 
 namespace qk::detail {
 inline namespace QK_RELEASE {
@@ -59,7 +59,10 @@ enum RibbonFactor : size_t {
   ribbon_multipliers,
   ribbon_offsets,
   ribbon_slopes,
-  ribbon_factor_count
+  ribbon_factor_count,
+  // In a fixed-point rounding, as a QuarterRescaler has them.
+  ribbon_addends = ribbon_offsets,
+  ribbon_rights = ribbon_slopes
 };
 
 // For ribbons that go through `channels`, and then through them again for the next pixel.

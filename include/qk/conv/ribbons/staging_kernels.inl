@@ -113,6 +113,20 @@ inline void spread_factor(const FactorRequest& request, const void* values, Ribb
   }
 }
 
+inline void spread_rescales(const FactorRequest& request) {
+  RescalePlanes planes = request.stage->fixed_point.planes;
+  planes.data += request.channels.begin;
+  spread_factor(request, planes.data + Rescale::multiplier * planes.stride, ribbon_multipliers);
+  for (const RibbonFactor factor : {ribbon_addends, ribbon_rights}) {
+    for (size_t at = 0; at < round_up(request.channels.size(), vector_bytes); at += lanes) {
+      const QuarterRescaler by = quarter_rescaler_at<true>({planes.data + at, planes.stride});
+      // The kernels take 2 off for any negative sum, which a multiplier of 0 must not feel.
+      store(request.spare + at, factor == ribbon_rights ? by.right : max32(by.addend, splat32(2)));
+    }
+    spread_factor(request, request.spare, factor);
+  }
+}
+
 inline void make_factors(const FactorRequest& request) {
   const Stage* stage = request.stage;
   const size_t first = request.channels.begin;
@@ -135,6 +149,7 @@ inline void make_factors(const FactorRequest& request) {
   }
   spread_factor(request, request.spare, ribbon_starts);
   if (stage == nullptr) return;
+  if (stage->fixed_point.rescale != nullptr) return spread_rescales(request);
   spread_factor(request, stage->multipliers + first, ribbon_multipliers);
   if (stage->has_offsets) spread_factor(request, stage->offsets + first, ribbon_offsets);
   if (stage->slopes != nullptr) spread_factor(request, stage->slopes + first, ribbon_slopes);

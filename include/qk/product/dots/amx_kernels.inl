@@ -64,6 +64,7 @@ inline constexpr DotKernels amx_kernels{DotFormat{4, 1, 1, false, 8},
                                         /*output_unit=*/1,
                                         in_whole_tiles,
                                         /*tiles=*/nullptr,
+                                        /*code_tiles=*/nullptr,
                                         multiply_on_amx,
                                         configure_tiles,
                                         release_tiles};

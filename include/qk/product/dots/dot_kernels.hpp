@@ -4,6 +4,7 @@
 // Beside its DotFormat, such a set has these primitives:
 //   dot_tiles            The shapes that suit its registers, smallest first. One is a panel wide,
 //                        and each has a multiple of the instruction's rows.
+//   finishing_shapes     Those that apply the output stage, narrowest first.
 //   load_inputs(from)    One step of a row: group * parts / rows bytes.
 //   load_weights(from)   A group of weights for each lane, or for each two of a 2x2 instruction.
 //   add_dots<part>       One instruction.
@@ -14,7 +15,7 @@
 //   add_quads            Adds the products of each lane's four bytes.
 #pragma once
 
-#include "qk/product/dots/tiles.hpp"
+#include "qk/product/dots/finishing.hpp"
 
 namespace qk::detail {
 inline namespace QK_RELEASE {
@@ -28,7 +29,8 @@ struct DotKernels {
   TileShape largest_tile;
   size_t output_unit;  // With a TileOutput, the width is a multiple of this.
   size_t (*padded_depth)(size_t depth);
-  const TileKernels* tiles;  // Null for AMX, which has the rest.
+  const TileKernels* tiles;  // These are null for AMX, which has the rest.
+  const FinishingTiles* code_tiles;
 
   // It reads and writes rows by sixteens. A thread configures before its first product, and
   // releases after its last.

@@ -88,9 +88,10 @@ class DotMethod {
     const DotMethod method(task);
     if (method.kernels_->is_amx() && !task.holds_tiles) method.kernels_->configure_amx();
     task.holds_tiles = task.holds_tiles || method.kernels_->is_amx();
+    const bool delivers = method.tiles_deliver(columns);
     for (size_t column = columns.begin; column < columns.end;) {
       const size_t width = lesser(strip_width - column % strip_width, columns.end - column);
-      method.run_strip(column, width, target);
+      method.run_strip(column, width, target, delivers);
       column += width;
       target.data += width * size_of(task.product.output->stage->type);
     }
@@ -99,18 +100,43 @@ class DotMethod {
   static void release_tiles(Isa isa) { best_dot_kernels(isa)->release_amx(); }
 
  private:
-  // Whether the tiles can apply the stage to this many columns in their registers.
-  [[nodiscard]] QK_INLINE bool tiles_finish(size_t width) const {
+  // Those that can apply the stage, up to its table, to this many columns. Null if none can.
+  [[nodiscard]] QK_INLINE const FinishingTiles* finishing_tiles(size_t width) const {
     const Output& output = *task_.product.output;
     const Stage& stage = *output.stage;
     if (kernels_->is_amx() || task_.rows.size() < kernels_->largest_tile.rows ||
         task_.product.rows.zero_points.row_step != 0)
+      return nullptr;
+    if (stage.type == Type::float32) {
+      const bool plain =
+          !stage.bias_can_overflow && stage.slopes == nullptr && !output.input_scales.by_row;
+      return plain && width % panel_width == 0 ? stage.float_tiles : nullptr;
+    }
+    if (!is_bounded(stage, output.input_scales) || (width & (kernels_->output_unit - 1)) != 0)
+      return nullptr;
+    if (stage.fixed_point.rescale == nullptr) return kernels_->code_tiles;
+    return stage.option_kernels != nullptr && takes_quarters(stage.fixed_point.needs)
+               ? stage.option_kernels->fixed_point
+               : nullptr;
+  }
+
+  // Whether whole strips can take the overlapped one of these.
+  [[nodiscard]] QK_INLINE bool overlaps(const FinishingTiles& tiles) const {
+    const Panels& panels = task_.product.panels;
+    const Stage& stage = *task_.product.output->stage;
+    return tiles.overlapped != nullptr && suits_overlapping(depth_) && panels.interleaved &&
+           panels.zero_points == nullptr && stage.slopes == nullptr &&
+           (stage.type == Type::float32 || !stage.has_offsets);
+  }
+
+  // Whether tiles can also add the residual, and so write their rows straight to y.
+  [[nodiscard]] QK_INLINE bool tiles_deliver(Range columns) const {
+    const Output& output = *task_.product.output;
+    if (!output.stage->adds_only || !output.evenly_spaced ||
+        (columns.begin | columns.end) % strip_width != 0)
       return false;
-    if (stage.type == Type::float32)
-      return !stage.bias_can_overflow && stage.slopes == nullptr && !output.input_scales.by_row &&
-             width % panel_width == 0;
-    return is_bounded(stage, output.input_scales) && stage.fixed_point.rescale == nullptr &&
-           (width & (kernels_->output_unit - 1)) == 0;
+    const FinishingTiles* tiles = finishing_tiles(strip_width);
+    return tiles != nullptr && overlaps(*tiles);
   }
 
   [[nodiscard]] QK_INLINE StripProduct strip_at(size_t column, size_t width) const {
@@ -132,7 +158,8 @@ class DotMethod {
   }
 
   // Has the tiles write the results of as many of the strip's rows as they can.
-  QK_NOINLINE size_t finish_in_tiles(StripProduct& strip, size_t channel, Target target) const {
+  QK_NOINLINE size_t finish_in_tiles(const FinishingTiles& tiles, StripProduct& strip,
+                                     size_t channel, Target target, bool delivers) const {
     const Output& output = *task_.product.output;
     const Stage& stage = *output.stage;
     const std::int32_t excess = rows_.excess();
@@ -141,35 +168,47 @@ class DotMethod {
         ->subtract({stage.bias + channel, starts, 0, 1, strip_width, &excess,
                     task_.product.panels.sums + channel});
     strip.starts = starts;
-    alignas(cache_line) float multipliers[strip_width];
-    const float* input_scale = output.input_scales.values;
-    const float bounds[] = {stage.float_low, stage.float_high};
-    TileOutput tiles{input_scale != nullptr ? multipliers : stage.multipliers + channel,
-                     stage.offsets + channel,
-                     stage.slopes != nullptr ? stage.slopes + channel : nullptr,
-                     steps_of(stage),
-                     stage.codes,
-                     stage.type == Type::float32 ? bounds : nullptr,
-                     /*by_row=*/nullptr,
-                     /*by_column=*/nullptr,
-                     target};
+    TileOutput to{};
+    to.stage = &stage;
+    to.channel = channel;
+    to.multipliers = stage.multipliers + channel;
+    to.y = target;
     if (const std::int32_t* zero_points = task_.product.panels.zero_points) {
-      tiles.by_row = task_.at<std::int32_t>(at_.rows.sums);
-      tiles.by_column = zero_points + channel;
+      to.by_row = task_.at<std::int32_t>(at_.rows.sums);
+      to.by_column = zero_points + channel;
     }
-    if (tiles.float_bounds == nullptr) return finish_with_tiles(*kernels_->tiles, strip, tiles);
+    if (delivers) {
+      const Pixel first{0, 0, task_.rows.begin};
+      to.y = {output.y.at(first) + channel, output.y.pixel_stride};
+      to.residual = {output.residual.at(first) + channel, output.residual.pixel_stride};
+      to.residual_signed = output.residual_signed;
+      return task_.delivered = finish_with_overlap(
+                 stage.option_kernels->overlapped_residual[stage.residual_first ? 1 : 0], strip,
+                 to);
+    }
+    const auto finish = [&] {
+      return strip.width == strip_width && overlaps(tiles)
+                 ? finish_with_overlap(tiles.overlapped, strip, to)
+                 : finish_with_tiles(tiles, strip, to);
+    };
+    if (stage.type != Type::float32) return finish();
     const QuietFloats quiet;
-    if (input_scale != nullptr)
+    alignas(cache_line) float multipliers[strip_width];
+    if (const float* input_scale = output.input_scales.values) {
       write_kernels_for(task_.isa())
           ->find_multipliers(stage, *input_scale, channel, strip_width, multipliers);
-    return finish_with_tiles(*kernels_->tiles, strip, tiles);
+      to.multipliers = multipliers;
+    }
+    return finish();
   }
 
-  QK_INLINE void run_strip(size_t column, size_t width, Target target) const {
+  QK_INLINE void run_strip(size_t column, size_t width, Target target, bool delivers) const {
     const size_t channel = task_.channel_of(column);
     const size_t rows = task_.rows.size();
     StripProduct strip = strip_at(column, width);
-    const size_t finished = tiles_finish(width) ? finish_in_tiles(strip, channel, target) : 0;
+    const FinishingTiles* tiles = finishing_tiles(width);
+    const size_t finished =
+        tiles != nullptr ? finish_in_tiles(*tiles, strip, channel, target, delivers) : 0;
     static constexpr std::int32_t zeros[strip_width] = {};
     strip.starts = zeros;
     const size_t at_once = rows_with_sums(*kernels_);

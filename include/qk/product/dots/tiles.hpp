@@ -8,15 +8,16 @@
 //                          [ x ]  [ 20 ][ 21 ][ 22 ][ 23 ]
 //
 // A tile also serves fewer rows or panels, by repeating the last and storing only what is wanted.
-// So each edge takes one pass over its weights, and a few shapes are enough. The tallest tile of
-// each width also has kernels, for whole tiles only, that apply the output stage themselves.
+// So each edge takes one pass over its weights, and a few shapes are enough. These tiles leave
+// sums. Those of finishing.hpp apply the output stage themselves.
 #pragma once
 
 #include <cstdint>
 #include <utility>
 
-#include "qk/output/steps.hpp"
+#include "qk/core/prefetch.hpp"
 #include "qk/product/panels.hpp"
+#include "qk/simd/common.hpp"
 #include "qk/simd/dot_format.hpp"
 
 namespace qk::detail {
@@ -41,21 +42,6 @@ struct StripProduct {
   size_t interleave = 1;  // As in PanelPlace.
 };
 
-// An output stage for tiles to apply, to sums that start at their bias. It is bounded, or gives
-// floats. The arrays begin at the strip's first column.
-struct TileOutput {
-  const float* multipliers;
-  const float* offsets;
-  const float* slopes;  // Null if all are 1.
-  Steps steps;
-  OutputCodes codes;
-  const float* float_bounds;  // Null for codes.
-  // If not null, each sum starts lower by the product of its row's and its column's entries.
-  const std::int32_t* by_row;
-  const std::int32_t* by_column;
-  Target y;
-};
-
 // Some rows, by some columns from `column` on.
 struct TileRun {
   Range rows;  // Whole tiles, or one that is not whole.
@@ -65,17 +51,9 @@ struct TileRun {
   size_t ahead_step;  // For each step of depth.
 };
 
-// Each has a kernel of its own, since compilers spill the sums where one has several endings.
-enum class TileResult {
-  plain_codes,  // Without offsets, slopes or terms by row.
-  codes,
-  floats,
-};
-
 struct TileKernel {
   TileShape shape;
   void (*multiply)(const StripProduct&, const TileRun&);
-  void (*finish[3])(const StripProduct&, const TileRun&, const TileOutput&);  // By TileResult.
 };
 
 struct TileKernels {
@@ -113,20 +91,11 @@ QK_INLINE const TileKernel* covering_tile(const TileKernels& all, size_t rows, s
   return nullptr;
 }
 
-// The largest that is no wider than this. It has a `finish`, if any has.
+// The largest that is no wider than this.
 QK_INLINE const TileKernel* largest_tile(const TileKernels& all, size_t panels) {
   const TileKernel* tile = all.tiles + all.count - 1;
   while (tile->shape.panels > panels) --tile;
   return tile;
-}
-
-// The same, as a test of one among shapes that are known at compile time.
-template <size_t count>
-QK_INLINE constexpr bool is_largest_of_its_width(const TileShape (&shapes)[count], size_t index) {
-  for (size_t later = index + 1; later < count; ++later) {
-    if (shapes[later].panels <= shapes[index].panels) return false;
-  }
-  return true;
 }
 
 // The widest that covers the rows, unless the largest is wider.
@@ -158,35 +127,6 @@ QK_NOINLINE void multiply_with_tiles(const TileKernels& all, const StripProduct&
     }
     column += run.width;
   }
-}
-
-// Writes the results of as many rows as make whole tiles, and returns their number. The sums start
-// alike in all rows.
-QK_NOINLINE size_t finish_with_tiles(const TileKernels& all, const StripProduct& p,
-                                     const TileOutput& output) {
-  const TileKernel* tiles[strip_panels];
-  size_t count = 0;
-  size_t unit = 1;
-  for (size_t panels = divide_up(p.width, panel_width); panels != 0; ++count) {
-    tiles[count] = largest_tile(all, panels);
-    panels -= tiles[count]->shape.panels;
-    const size_t height = tiles[count]->shape.rows;
-    unit = count == 0 ? height : unit / common_divisor(unit, height) * height;
-  }
-  const bool plain = !output.steps.offsets && !output.steps.slopes && output.by_row == nullptr;
-  const TileResult result = output.float_bounds != nullptr ? TileResult::floats
-                            : plain                        ? TileResult::plain_codes
-                                                           : TileResult::codes;
-  TileRun run{{0, p.row_count / unit * unit}, 0, 0, p.ahead, 0};
-  for (size_t i = 0; i < count && run.rows.end != 0; ++i, run.column += run.width) {
-    const TileShape shape = tiles[i]->shape;
-    run.width = lesser(shape.panels * panel_width, p.width - run.column);
-    run.ahead_step = i == 0 ? pace_of_prefetches(p, prefetches_in(shape, all.step_bytes, true),
-                                                 all.step_bytes, run.rows.end / shape.rows)
-                            : 0;
-    tiles[i]->finish[static_cast<int>(result)](p, run, output);
-  }
-  return run.rows.end;
 }
 
 }  // namespace QK_BUILD

@@ -1,6 +1,5 @@
 // The tiles of tiles.hpp, for one multiplying instruction. The file that includes this one defines
-// it as Instruction::add<part>, and says in Instruction::takes_output whether its sums may be
-// final.
+// it as Instruction::add<part>.
 
 inline constexpr size_t step_bytes = dot_format.group * dot_format.parts / dot_format.rows;
 
@@ -30,6 +29,17 @@ QK_INLINE void multiply_parts(Ints (&sums)[vectors][rows], const DotInputs (&inp
   }
   if constexpr (part + 1 < dot_format.parts)
     multiply_parts<part + 1>(sums, inputs, weights, panel_offsets);
+}
+
+template <size_t vectors, size_t rows, size_t panels>
+QK_INLINE void multiply_step(Ints (&sums)[vectors][rows], const Byte* a,
+                             const size_t (&row_offsets)[rows], const Byte* weights,
+                             const size_t (&panel_offsets)[panels]) {
+  DotInputs inputs[rows];
+  QK_UNROLL
+  for (size_t row = 0; row < rows; ++row) inputs[row] = load_inputs(a + row_offsets[row]);
+  swap_halves_of_rows(inputs);
+  multiply_parts<0>(sums, inputs, weights, panel_offsets);
 }
 
 // Where a tile finds its operands, and what it fetches meanwhile.
@@ -88,12 +98,7 @@ struct TileWalk {
       if constexpr (lanes == 8 && (vectors + 1) * held_rows >= 16) {
         multiply_by_rows(sums, a, w);
       } else {
-        DotInputs inputs[held_rows];
-        QK_UNROLL
-        for (size_t row = 0; row < held_rows; ++row)
-          inputs[row] = load_inputs(a + row_offsets[row]);
-        swap_halves_of_rows(inputs);
-        multiply_parts<0>(sums, inputs, w, panel_offsets);
+        multiply_step(sums, a, row_offsets, w, panel_offsets);
       }
     }
     QK_UNROLL
@@ -136,103 +141,11 @@ QK_NOINLINE void multiply_tiles(const StripProduct& p, const TileRun& run) {
   }
 }
 
-template <size_t vectors, size_t rows>
-QK_INLINE void store_floats(const Ints (&sums)[vectors][rows], const TileOutput& output, Byte* y) {
-  const Floats low = splat(output.float_bounds[0]);
-  const Floats high = splat(output.float_bounds[1]);
-  QK_UNROLL
-  for (size_t row = 0; row < rows; ++row, y += output.y.stride) {
-    QK_UNROLL
-    for (size_t v = 0; v < vectors; ++v) {
-      const Floats real = scaled(sums[v][row], load_floats(output.multipliers + v * lanes));
-      store(y + v * vector_bytes,
-            clamp(add(real, load_floats(output.offsets + v * lanes)), low, high));
-    }
-  }
-}
-
-// A tile is at most a bundle wide, and a whole number of them tall.
-template <size_t vectors, size_t rows>
-QK_INLINE void store_codes(const Ints (&sums)[vectors][rows], const TileOutput& output, Steps steps,
-                           const Encoder& encoder, Byte* y, size_t width) {
-  constexpr size_t bundles = rows * vectors / 4;
-  Ints by_row[4 * bundles];
-  QK_UNROLL
-  for (size_t i = 0; i < 4 * bundles; ++i) by_row[i] = sums[i % vectors][i / vectors];
-  Ints codes[bundles];
-  encode_bundles<bundles>(by_row,
-                          ArrayFactors<vectors>{output.multipliers, output.offsets, output.slopes},
-                          steps, encoder, codes);
-  QK_UNROLL
-  for (size_t bundle = 0; bundle < bundles; ++bundle) {
-    const Ints in_order = unscramble(codes[bundle]);
-    QK_UNROLL
-    for (size_t piece = 0; piece < 4 / vectors; ++piece, y += output.y.stride)
-      store_piece<vectors>(y, in_order, piece, width);
-  }
-}
-
-template <size_t rows, size_t panels, TileResult result>
-QK_NOINLINE void finish_tiles(const StripProduct& p, const TileRun& run, const TileOutput& given) {
-  constexpr size_t vectors = panels * panel_vectors;
-  constexpr bool plain = result == TileResult::plain_codes;
-  static_assert(4 % vectors == 0 && rows * vectors % 4 == 0);
-  TileWalk<rows, panels> walk(p, run, rows - 1, panels - 1);
-  TileOutput output = given;  // Stores cannot alias a local copy.
-  output.multipliers += run.column;
-  output.offsets += run.column;
-  output.slopes = output.steps.slopes ? output.slopes + run.column : nullptr;
-  const Encoder encoder = encoder_for(output.codes);
-  const size_t width = run.width;
-  const std::int32_t* starts = p.starts + run.column;
-  const Byte* a = p.rows;
-  Byte* y = output.y.data + run.column * (result == TileResult::floats ? 4 : 1);
-  for (size_t left = run.rows.end; left != 0;
-       left -= rows, a += rows * p.row_stride, y += rows * output.y.stride) {
-    Ints sums[vectors][rows];
-    QK_UNROLL
-    for (size_t row = 0; row < rows; ++row) {
-      QK_UNROLL
-      for (size_t v = 0; v < vectors; ++v) sums[v][row] = load(starts + v * lanes);
-    }
-    if (!plain && output.by_row != nullptr) {
-      QK_UNROLL
-      for (size_t row = 0; row < rows; ++row, ++output.by_row) {
-        QK_UNROLL
-        for (size_t v = 0; v < vectors; ++v)
-          sums[v][row] = sub32(sums[v][row], mul32(splat32(*output.by_row),
-                                                   load(given.by_column + run.column + v * lanes)));
-      }
-    }
-    walk.template multiply<prefetches_in({rows, panels}, step_bytes, true)>(sums, a);
-    if constexpr (result == TileResult::floats) {
-      store_floats(sums, output, untraced(y));
-    } else {
-      store_codes(sums, output, plain ? Steps{false, false, output.steps.clamps} : output.steps,
-                  encoder, untraced(y), width);
-    }
-  }
-}
-
 inline constexpr size_t tile_shapes = sizeof dot_tiles / sizeof dot_tiles[0];
 
-template <size_t index>
-constexpr TileKernel tile_kernel() {
-  constexpr TileShape shape = dot_tiles[index];
-  constexpr size_t rows = shape.rows;
-  constexpr size_t panels = shape.panels;
-  if constexpr (Instruction::takes_output && is_largest_of_its_width(dot_tiles, index)) {
-    return {shape,
-            multiply_tiles<rows, panels>,
-            {finish_tiles<rows, panels, TileResult::plain_codes>,
-             finish_tiles<rows, panels, TileResult::codes>,
-             finish_tiles<rows, panels, TileResult::floats>}};
-  }
-  return {shape, multiply_tiles<rows, panels>, {}};
-}
-
 template <size_t... index>
-inline constexpr TileKernel tile_list[] = {tile_kernel<index>()...};
+inline constexpr TileKernel tile_list[] = {
+    {dot_tiles[index], multiply_tiles<dot_tiles[index].rows, dot_tiles[index].panels>}...};
 
 template <size_t... index>
 constexpr TileKernels list_tiles(std::index_sequence<index...> /*all*/) {

@@ -1,8 +1,6 @@
 namespace words {
 
 struct Instruction {
-  static constexpr bool takes_output = false;
-
   template <size_t part>
   QK_INLINE static Ints add(Ints sums, Ints inputs, Ints weights) {
     return add_word_dots(sums, inputs, weights);
