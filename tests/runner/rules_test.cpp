@@ -67,6 +67,18 @@ TEST(AddIsABias, AnIntegerBiasAtTheSumsScaleIsAddedInInt32) {
   EXPECT_NE(outcome.explanation.find("int32 bias"), std::string::npos);
 }
 
+// The graph does not saturate, so those channels alone take a float shift.
+TEST(AddIsABias, BiasesAtTheLimitOfInt32LeaveTheOthersInInt32) {
+  Model m;
+  const Tensor codes =
+      from_vector<std::int32_t>({7, INT32_MAX - 127, -300, INT32_MIN, 0, 1 << 30, 44, -5}, {8});
+  const Name bias = m.dq(m.constant(codes), {{0.0625 * 0.0625}, 0, s32});
+  const Outcome outcome =
+      run_exact(m, {m.op("Add", {linear(m, m.random_activation({5, 8})), bias})});
+  EXPECT_EQ(outcome.steps, "qdense");
+  EXPECT_NE(outcome.explanation.find("int32 bias"), std::string::npos);
+}
+
 TEST(AddIsABias, OtherBiasesAreAddedInFloatWithinTheStep) {
   Model m;
   const Name x = m.random_activation({5, 8});

@@ -18,8 +18,9 @@ bool is_dynamic_scale(const Value* value) {
   return node != nullptr && node->is("DynamicQuantizeLinear") && value->type == DType::f32;
 }
 
-// An int32 constant at exactly the scale of the sums can be added to them.
-bool take_integer_bias(Node& layer, const Node& add) {
+// An int32 constant at exactly the scale of the sums can be added to them. Where that could
+// saturate, which the graph does not, the channel takes its `real` value as a shift.
+bool take_integer_bias(Node& layer, const Node& add, const Floats& real) {
   Fusion& fusion = layer.fusion;
   const Node* source = dequantizer(add.input(add.input(0) == varying_operand(add) ? 1 : 0));
   if (!add.is("Add") || source == nullptr || source->input(0)->type != DType::s32) return false;
@@ -29,9 +30,13 @@ bool take_integer_bias(Node& layer, const Node& add) {
   std::vector<std::int32_t> bias = to_vector<std::int32_t>(source->input(0)->constant);
   bias.resize(layer.output()->shape[fusion.channel_axis], std::int32_t{bias[0]});
   for (Index c = 0; c < count(bias); ++c) {
-    const bool could_saturate = std::abs(Index{bias[c]}) > 1 << 30;
-    if (could_saturate || source->fusion.a.scale_at(c) != fusion.a.scale[0] * fusion.b.scale_at(c))
-      return false;
+    if (source->fusion.a.scale_at(c) != fusion.a.scale[0] * fusion.b.scale_at(c)) return false;
+  }
+  for (Index c = 0; c < count(bias); ++c) {
+    if (std::abs(Index{bias[c]}) <= 1 << 30) continue;
+    fusion.shift.resize(bias.size());
+    fusion.shift[c] = real[c];
+    bias[c] = 0;
   }
   fusion.bias = bias;
   return true;
@@ -98,7 +103,7 @@ void fuse_affine(Graph& /*graph*/, Node& node) {
   for (const Node* view : views) axis = axis ? axis_after(*view, *axis) : axis;
   const auto affine = axis ? affine_of(node, *axis) : std::nullopt;
   if (!affine) return;
-  const bool is_bias = layer->is_layer() && take_integer_bias(*layer, node);
+  const bool is_bias = layer->is_layer() && take_integer_bias(*layer, node, affine->shift);
   if (!is_bias && !take_affine(*layer, *affine)) return;
   absorb(*layer, node);
   if (views.empty()) return;
