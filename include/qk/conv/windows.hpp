@@ -46,7 +46,7 @@ class WindowWalk {
 
  private:
   [[nodiscard]] PieceSource at_column(PieceSource source, size_t output, size_t tap) const {
-    source.first += static_cast<size_t>(slide_.position(output, tap)) * pixel_stride_;
+    source.first += slide_.position(output, tap) * signed_size(pixel_stride_);
     return source;
   }
 
@@ -73,24 +73,38 @@ class WindowWalk {
                                   const RowPiece& piece) const {
     const size_t begin = clamped(whole.begin, column, column + piece.count) - column;
     const size_t end = clamped(whole.end, column, column + piece.count) - column;
-    if (begin != end)
-      sink_.copy({piece.row + begin, end - begin, piece.depth, line_},
-                 at_column(source, column + begin, 0));
-    for (size_t i = 0; i < begin; ++i) walk_edge(source, column + i, piece.row + i, piece.depth);
-    for (size_t i = end; i < piece.count; ++i)
-      walk_edge(source, column + i, piece.row + i, piece.depth);
+    // Padding over a neighbour's bytes is faster than a copy for each edge.
+    const bool at_once = may_read_edges(source, column, piece.count);
+    const Range copied = at_once ? Range{0, piece.count} : Range{begin, end};
+    if (copied.size() != 0) {
+      sink_.copy({piece.row + copied.begin, copied.size(), piece.depth, line_},
+                 at_column(source, column + copied.begin, 0));
+    }
+    for (size_t i = begin != 0 ? 0 : end; i < piece.count; i = i + 1 == begin ? end : i + 1)
+      walk_edge(source, column + i, {piece.row + i, 1, piece.depth, line_}, !at_once);
   }
 
-  void walk_edge(const PieceSource& source, size_t column, size_t row, size_t depth) const {
+  // Whether these windows lie within x's own bytes, even where they pass the ends of their lines.
+  [[nodiscard]] QK_INLINE bool may_read_edges(const PieceSource& source, size_t column,
+                                              size_t count) const {
+    if (sink_.readable_end == nullptr) return false;
+    const ptrdiff_t first = slide_.position(column) * signed_size(pixel_stride_);
+    const size_t reach = (source.lines - 1) * source.line_step + (count - 1) * source.step + line_;
+    return first >= call_.x.data - source.first &&
+           first + signed_size(reach) <= sink_.readable_end - source.first;
+  }
+
+  void walk_edge(const PieceSource& source, size_t column, RowPiece piece, bool copies) const {
     const Range taps =
         steps_inside(slide_.position(column), 1, slide_.taps, call_.x.shape[width_axis]);
     const Range inside{taps.begin * channels_, taps.end * channels_};
-    if (inside.size() != 0)
-      sink_.copy({row, 1, depth + inside.begin, inside.size()},
+    if (copies && inside.size() != 0)
+      sink_.copy({piece.row, 1, piece.depth + inside.begin, inside.size()},
                  at_column(source, column, taps.begin));
-    for (size_t line = 0; line < source.lines; ++line, depth += line_) {
-      if (inside.begin != 0) sink_.pad({row, 1, depth, inside.begin});
-      if (inside.end != line_) sink_.pad({row, 1, depth + inside.end, line_ - inside.end});
+    for (size_t line = 0; line < source.lines; ++line, piece.depth += line_) {
+      if (inside.begin != 0) sink_.pad({piece.row, 1, piece.depth, inside.begin});
+      if (inside.end != line_)
+        sink_.pad({piece.row, 1, piece.depth + inside.end, line_ - inside.end});
     }
   }
 

@@ -8,6 +8,10 @@
 namespace qk::detail {
 inline namespace QK_BUILD {
 
+QK_INLINE std::uintptr_t address_of(const void* data) {
+  return reinterpret_cast<std::uintptr_t>(data);
+}
+
 // Takes an integer, because the address may lie past the end of an array.
 QK_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 #if defined(__GNUC__) && !defined(__clang__) && QK_X86_64

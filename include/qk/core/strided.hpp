@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "qk/core/prefetch.hpp"
 #include "qk/core/sizes.hpp"
 #include "qk/core/status.hpp"
 #include "qk/core/views.hpp"
@@ -190,10 +191,6 @@ QK_INLINE Fault check_writable(const char* name, const Strided& view) {
     inner += (view.shape[axis] - 1) * view.strides[axis];
   }
   return {};
-}
-
-QK_INLINE std::uintptr_t address_of(const void* data) {
-  return reinterpret_cast<std::uintptr_t>(data);
 }
 
 QK_INLINE bool spans_meet(const void* a, size_t a_size, const void* b, size_t b_size) {

@@ -100,13 +100,18 @@ TEST_P(Stage, OverlappedTilesWithEachEnding) {
                      Algorithm::panels);
     layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
     const unsigned residual = trial.pick<unsigned>({0, with_residual, with_residual_in_place});
+    const unsigned of_codes =
+        trial.one_in(4)
+            ? trial.pick<unsigned>({with_slope, with_float_bias, with_slope | with_float_bias})
+            : with_int32_bias;
     const Type y_type = trial.one_in(6) ? f32 : trial.byte_type();
     add_stage(trial, layer, y_type,
-              (y_type == f32 ? with_float_bias | with_dynamic_input : with_int32_bias) | residual |
+              (y_type == f32 ? with_float_bias | with_dynamic_input : of_codes) | residual |
                   (trial.one_in(2) ? with_activation : 0U),
               trial.pick({Scales::ordinary, Scales::ties}));
-    layer.rounding = trial.pick({Rounding::ort, Rounding::ort, Rounding::ort, Rounding::tflite,
-                                 Rounding::tflite_single, Rounding::tvm_upward});
+    if (of_codes == with_int32_bias)
+      layer.rounding = trial.pick({Rounding::ort, Rounding::ort, Rounding::ort, Rounding::tflite,
+                                   Rounding::tflite_single, Rounding::tvm_upward});
     // A negative scale would take a fixed-point stage out of the tiles.
     for (float& scale : layer.weight_quantization.scales) scale = std::abs(scale);
     ASSERT_TRUE(matches_reference(layer));

@@ -120,13 +120,17 @@ class DotMethod {
                : nullptr;
   }
 
-  // Whether whole strips can take the overlapped one of these.
-  [[nodiscard]] QK_INLINE bool overlaps(const FinishingTiles& tiles) const {
+  // The overlapped kernel that does the work of these tiles on whole strips, or null.
+  [[nodiscard]] QK_INLINE TileFinisher overlapped(const FinishingTiles& tiles) const {
     const Panels& panels = task_.product.panels;
     const Stage& stage = *task_.product.output->stage;
-    return tiles.overlapped != nullptr && suits_overlapping(depth_) && panels.interleaved &&
-           panels.zero_points == nullptr && stage.slopes == nullptr &&
-           (stage.type == Type::float32 || !stage.has_offsets);
+    if (!suits_overlapping(depth_) || !panels.interleaved || panels.zero_points != nullptr)
+      return nullptr;
+    if (stage.type == Type::float32 || (!stage.has_offsets && stage.slopes == nullptr))
+      return tiles.overlapped;
+    if (stage.option_kernels == nullptr) return nullptr;
+    return stage.slopes != nullptr ? stage.option_kernels->overlapped_slopes
+                                   : stage.option_kernels->overlapped_offsets;
   }
 
   // Whether tiles can also add the residual, and so write their rows straight to y.
@@ -136,7 +140,8 @@ class DotMethod {
         (columns.begin | columns.end) % strip_width != 0)
       return false;
     const FinishingTiles* tiles = finishing_tiles(strip_width);
-    return tiles != nullptr && overlaps(*tiles);
+    return tiles != nullptr && tiles->overlapped != nullptr &&
+           overlapped(*tiles) == tiles->overlapped;
   }
 
   [[nodiscard]] QK_INLINE StripProduct strip_at(size_t column, size_t width) const {
@@ -187,9 +192,9 @@ class DotMethod {
                  to);
     }
     const auto finish = [&] {
-      return strip.width == strip_width && overlaps(tiles)
-                 ? finish_with_overlap(tiles.overlapped, strip, to)
-                 : finish_with_tiles(tiles, strip, to);
+      const TileFinisher kernel = strip.width == strip_width ? overlapped(tiles) : nullptr;
+      return kernel != nullptr ? finish_with_overlap(kernel, strip, to)
+                               : finish_with_tiles(tiles, strip, to);
     };
     if (stage.type != Type::float32) return finish();
     const QuietFloats quiet;

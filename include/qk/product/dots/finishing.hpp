@@ -53,6 +53,8 @@ struct FinishingTiles {
 // option_kernels.hpp has these.
 struct OptionKernels {
   const FinishingTiles* fixed_point;
+  TileFinisher overlapped_offsets;
+  TileFinisher overlapped_slopes;
   TileFinisher overlapped_residual[2];  // By whether the residual is the first operand.
 };
 

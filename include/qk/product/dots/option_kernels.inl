@@ -31,6 +31,20 @@ struct FixedPointEnding {
   }
 };
 
+// For a stage with slopes, or else with offsets.
+template <bool has_slopes>
+struct SlopeOrOffsetEnding : FloatSteps<4, false> {
+  QK_INLINE SlopeOrOffsetEnding(const TileOutput& output, size_t first)
+      : FloatSteps(output, first) {}
+
+  QK_INLINE void write(const Floats (&sums)[4], TileRows& rows) const {
+    Ints codes[1];
+    encode_bundles<1>(sums, factors, {!has_slopes || steps.offsets, has_slopes, steps.clamps},
+                      encoder, codes);
+    rows.write_codes<4>(codes[0]);
+  }
+};
+
 // The codes go through the arithmetic of qadd, so the bytes are its.
 template <bool residual_first>
 struct ResidualEnding : FloatSteps<4, true> {
@@ -65,5 +79,7 @@ struct ResidualEnding : FloatSteps<4, true> {
 
 inline constexpr OptionKernels option_kernels{
     &bytes::finishing_tiles<bytes::FixedPointEnding>,
+    bytes::finish_overlapped<bytes::SlopeOrOffsetEnding<false>>,
+    bytes::finish_overlapped<bytes::SlopeOrOffsetEnding<true>>,
     {bytes::finish_overlapped<bytes::ResidualEnding<false>>,
      bytes::finish_overlapped<bytes::ResidualEnding<true>>}};
