@@ -67,9 +67,8 @@ struct Output {
 
   [[nodiscard]] QK_INLINE bool is_fused() const { return stage->fuse != nullptr; }
 
-  // Whether results for this many channels can wait in y itself. The stores that miss the cache
-  // then hide behind the multiplies. The fused steps need whole pixels, and a residual that is not
-  // y.
+  // Whether results for this many channels can wait in y itself, so that stores that miss the cache
+  // hide behind the multiplies. They must be whole pixels, and y must not be the residual.
   [[nodiscard]] QK_INLINE bool waits_in_y(size_t channels) const {
     return is_fused() && evenly_spaced && y.pixel_stride == channels * size_of(stage->type) &&
            residual.data != y.data;

@@ -104,8 +104,8 @@ QK_NOINLINE ChannelFactors settle_constant(ChannelFactors given, std::int64_t la
     ends[end] = clamped(round_to_even(steps), codes.low - codes.zero, codes.high - codes.zero);
   }
   // The sums then move the result by at most 3/8 of a step.
-  const bool settles =
-      ends[0] == ends[1] && largest * greater(greater(ends[0], -ends[0]), 1) <= big_bias / 8 * 3;
+  const bool settles = ends[0] == ends[1] && largest * greater(greater(ends[0], -ends[0]), 1) <=
+                                                 std::int64_t{big_bias} / 8 * 3;
   return settles ? ChannelFactors{big_bias, static_cast<float>(ends[0]) * 0x1p-30F, 0.0F} : given;
 }
 

@@ -32,9 +32,9 @@ enum class Results { sums, scaled, rescaled };
 
 // What becomes of a ribbon's sums.
 struct Ending {
+  Encoder encoder;
   Results results;
   Steps steps;
-  Encoder encoder;
   std::int32_t less_if_negative;  // In the addend of a QuarterRescaler.
 
   QK_INLINE void write(const Ints (&sums)[4], const Byte* factors, Byte* y, size_t count) const {
@@ -72,14 +72,11 @@ QK_INLINE bool is_plain(const Stage* stage) {
 
 template <bool plain = false>
 QK_INLINE Ending ending_for(const Stage* stage) {
-  if (plain)
-    return {Results::scaled,
-            {false, false, !only_saturates(stage->codes)},
-            encoder_for(stage->codes),
-            0};
-  if (stage == nullptr) return {Results::sums, {}, encoder_for({}), 0};
-  return {stage->fixed_point.rescale != nullptr ? Results::rescaled : Results::scaled,
-          steps_of(*stage), encoder_for(stage->codes), stage->fixed_point.needs.sign ? 2 : 0};
+  if (!plain && stage == nullptr) return {encoder_for({}), Results::sums, {}, 0};
+  const Encoder encoder = encoder_for(stage->codes);
+  if (plain) return {encoder, Results::scaled, {false, false, !only_saturates(stage->codes)}, 0};
+  return {encoder, stage->fixed_point.rescale != nullptr ? Results::rescaled : Results::scaled,
+          steps_of(*stage), stage->fixed_point.needs.sign ? 2 : 0};
 }
 
 // One turn of a ribbon in the first row.
