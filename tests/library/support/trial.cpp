@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <numeric>
 #include <string>
@@ -152,12 +153,22 @@ Array Trial::array(Type type, const Shape& shape, Strides strides) {
   return drawn;
 }
 
-void run_trials(std::size_t count, const std::function<void(Trial&)>& body) {
+namespace {
+
+void run_seeds(std::size_t count, const std::function<void(Trial&)>& body) {
   for (std::uint32_t seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Trial trial(seed, seed % 2 == 0 ? Edge::end : Edge::start);
     body(trial);
   }
+}
+
+}  // namespace
+
+void run_trials(std::size_t count, const std::function<void(Trial&)>& body) {
+  constexpr std::size_t always = 24;
+  const bool fewer = std::getenv("QK_TEST_FEWER_TRIALS") != nullptr && count > always;
+  run_seeds(fewer ? always + (count - always) / 3 : count, body);
 }
 
 void run_fixed_point_trials(std::size_t count, const std::function<void(Trial&, Rounding)>& body) {
@@ -171,7 +182,7 @@ void run_fixed_point_trials(std::size_t count, const std::function<void(Trial&, 
 
 void run_sizes(const Shape& sizes, const std::function<void(Trial&, std::size_t)>& body) {
   std::size_t done = 0;
-  run_trials(2 * sizes.size(), [&](Trial& trial) { body(trial, sizes[done++ / 2]); });
+  run_seeds(2 * sizes.size(), [&](Trial& trial) { body(trial, sizes[done++ / 2]); });
 }
 
 Shape tail_sizes(std::size_t all_up_to, std::size_t largest) {
