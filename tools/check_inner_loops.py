@@ -48,6 +48,7 @@ KERNELS = [
     Kernel("avx512", "multiply_word_tiles<signed char", "bytes", "vpmaddwd", AVX512_CPUS),
     Kernel("avx512", WORDS, "words", "vpmaddwd", AVX512_CPUS),
     Kernel("avx512_vnni", BYTES, "bytes", "vpdpbusd", VNNI_CPUS),
+    Kernel("avx512_vnni", "bytes::finish_overlapped<", "shallow bytes", "vpdpbusd", VNNI_CPUS),
     Kernel("avx512_vnni", WORD_DOTS, "words", "vpdpwssd", VNNI_CPUS),
     Kernel("avx512_vnni", HALF_BLOCKS, "blocks", "vpdpbusd", VNNI_CPUS),
     Kernel("amx", "multiply_in_tiles", "bytes", "tdpbusd", ()),  # LLVM has no timings for tiles.

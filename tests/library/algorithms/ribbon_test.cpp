@@ -53,6 +53,24 @@ TEST_P(Ribbons, WithTheStageInRegisters) {
   });
 }
 
+// The registers take multipliers below a half, and those of 0.
+TEST_P(Ribbons, WithAFixedPointStageInRegisters) {
+  run_fixed_point_trials(16, [](Trial& trial, Rounding rounding) {
+    const Geometry geometry = random_ribbon_geometry(trial);
+    Layer layer = forced_layer(trial, geometry, ribbons_for(trial, geometry));
+    add_stage(trial, layer, trial.byte_type(), with_int32_bias | with_activation, Scales::ordinary);
+    Multipliers given;
+    for (std::size_t channel = 0; channel < geometry.output_channels; ++channel) {
+      given.multipliers.push_back(trial.one_in(5) ? 0 : trial.integer(1 << 30, INT32_MAX));
+      given.shifts.push_back(trial.one_in(8) ? trial.integer(-4, -1) : trial.integer(-11, -7));
+    }
+    const ChannelFixedPoint view = given.view();
+    layer.multipliers = &view;
+    layer.rounding = rounding;
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
 // Quads slide these down the image, at any horizontal stride.
 TEST_P(Ribbons, DepthwiseWindowsOf5x5) {
   run_trials(40, [](Trial& trial) {
