@@ -21,7 +21,7 @@ void run_calls(const std::function<Outcome(Trial&, WildCall&)>& body) {
   const std::size_t count = wanted != nullptr ? std::strtoul(wanted, nullptr, 10) : 300;
   std::size_t computed = 0;
   std::size_t refused = 0;
-  run_trials(count, [&](Trial& trial) {
+  run_all_trials(count, [&](Trial& trial) {
     WildCall call(trial);
     const Outcome outcome = body(trial, call);
     computed += outcome == Outcome::computed ? 1 : 0;

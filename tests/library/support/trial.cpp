@@ -153,9 +153,7 @@ Array Trial::array(Type type, const Shape& shape, Strides strides) {
   return drawn;
 }
 
-namespace {
-
-void run_seeds(std::size_t count, const std::function<void(Trial&)>& body) {
+void run_all_trials(std::size_t count, const std::function<void(Trial&)>& body) {
   for (std::uint32_t seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Trial trial(seed, seed % 2 == 0 ? Edge::end : Edge::start);
@@ -163,12 +161,10 @@ void run_seeds(std::size_t count, const std::function<void(Trial&)>& body) {
   }
 }
 
-}  // namespace
-
 void run_trials(std::size_t count, const std::function<void(Trial&)>& body) {
   constexpr std::size_t always = 24;
   const bool fewer = std::getenv("QK_TEST_FEWER_TRIALS") != nullptr && count > always;
-  run_seeds(fewer ? always + (count - always) / 3 : count, body);
+  run_all_trials(fewer ? always + (count - always) / 3 : count, body);
 }
 
 void run_fixed_point_trials(std::size_t count, const std::function<void(Trial&, Rounding)>& body) {
@@ -182,7 +178,7 @@ void run_fixed_point_trials(std::size_t count, const std::function<void(Trial&, 
 
 void run_sizes(const Shape& sizes, const std::function<void(Trial&, std::size_t)>& body) {
   std::size_t done = 0;
-  run_seeds(2 * sizes.size(), [&](Trial& trial) { body(trial, sizes[done++ / 2]); });
+  run_all_trials(2 * sizes.size(), [&](Trial& trial) { body(trial, sizes[done++ / 2]); });
 }
 
 Shape tail_sizes(std::size_t all_up_to, std::size_t largest) {

@@ -95,7 +95,8 @@ class Trial {
 };
 
 // Runs `count` trials at alternating edges, and stops at the first that fails, naming its seed.
-// With QK_TEST_FEWER_TRIALS in the environment, a large count shrinks to about a third.
+void run_all_trials(std::size_t count, const std::function<void(Trial&)>& body);
+// The same, but with QK_TEST_FEWER_TRIALS set a large count shrinks to about a third.
 void run_trials(std::size_t count, const std::function<void(Trial&)>& body);
 
 // Runs `count` trials in each rounding but ort.
