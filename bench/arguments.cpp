@@ -9,7 +9,9 @@ Arguments::Arguments(const Problem& p, Bytes& output) {
   const qk::ChannelQuantization scales{p.channel_scales, p.weight_zero_point};
   dense = {p.output_channels, p.input_channels, scales};
   conv = {p.output_channels, p.input_channels, p.window, scales, p.groups, qk::ConvLayout::ohwi};
-  stage.rounding = p.tflite ? qk::Rounding::tflite : qk::Rounding::ort;
+  stage.rounding = p.tflite        ? qk::Rounding::tflite
+                   : p.tvm_nearest ? qk::Rounding::tvm_nearest
+                                   : qk::Rounding::ort;
   binary = {p.x_q, p.operand_q, p.y_q, {}, stage.rounding};
   matmul = {p.x_q, scales, p.y_q};
   convert = {p.y_q};

@@ -62,6 +62,7 @@ constexpr std::pair<const char*, bool Workload::*> flag_names[] = {
     {"apart", &Workload::apart},
     {"float", &Workload::float_output},
     {"tflite", &Workload::tflite},
+    {"tvm_nearest", &Workload::tvm_nearest},
     {"zero_points", &Workload::zero_points},
     {"cold", &Workload::cold},
     {"transposed", &Workload::transposed},

@@ -67,6 +67,7 @@ struct Workload {
   bool apart = false;         // The step is a call of its own.
   bool float_output = false;  // Always, for dequantize.
   bool tflite = false;        // qk's rounding. Peers keep their own.
+  bool tvm_nearest = false;   // Likewise.
   bool zero_points = false;   // The weights have one.
   bool cold = false;          // The weights are in no cache.
   bool transposed = false;    // matmul's b is stored as [columns][depth].

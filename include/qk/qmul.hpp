@@ -26,7 +26,7 @@ inline Fault multiply_tensors_in_fixed_point(const BinaryViews& views, const Bin
       {},
       {},
       output_codes(views.y.type, params.y, params.activation, params.rounding)};
-  multiply.rescale = rescale_by(multiplier, params.rounding, multiply.needs);
+  multiply.rescale = rescale_to_codes(multiplier, params.rounding, multiply.needs);
   const Isa isa = active_isa();
   const FixedPointMultiplyKernels& kernels = *fixed_point_multiply_kernels_for(isa);
   map_binary(views.a, views.b, views.y, isa, context,

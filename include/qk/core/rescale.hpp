@@ -114,6 +114,22 @@ QK_NOINLINE Rescale rescale_by(FixedPoint fixed, Rounding rounding, RescaleNeeds
   return rescale;
 }
 
+// For results that saturate to codes, where tvm_nearest can do without its sign. A tie is an odd
+// multiple of half the multiplier's odd part, so with more than 9 significant bits, none lies among
+// the codes. Otherwise one unit more moves the ties away from zero, and the results that matter by
+// at most 2^-22. That changes no others if they are further apart.
+inline Rescale rescale_to_codes(FixedPoint fixed, Rounding rounding, RescaleNeeds& needs) {
+  const auto ends_in_zeros = [&](std::int32_t bits) {
+    return bits <= 30 && (fixed.multiplier & ((1 << bits) - 1)) == 0;
+  };
+  if (rounding != Rounding::tvm_nearest || fixed.multiplier == 0)
+    return rescale_by(fixed, rounding, needs);
+  if (!ends_in_zeros(22)) return rescale_by(fixed, Rounding::tvm_upward, needs);
+  return ends_in_zeros(10 - clamped(fixed.shift, -31, 0))
+             ? rescale_by({fixed.multiplier + 1, fixed.shift}, Rounding::tvm_upward, needs)
+             : rescale_by(fixed, rounding, needs);
+}
+
 // The product as a double, with ties away from zero.
 QK_INLINE Rescale rescale_in_double(double multiplier, RescaleNeeds& needs) {
   Rescale rescale{{0, 0, 0, 0, 0, 0, 1, INT32_MAX}};

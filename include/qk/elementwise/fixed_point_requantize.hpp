@@ -28,7 +28,7 @@ class FixedPointConverter {
     const FixedPoint multiplier =
         multipliers != nullptr ? of_channel(*multipliers, channel)
                                : fixed_point_of(wide_ratio(request.from.scale[channel], to.scale));
-    put_rescale(rescale_by(multiplier, request.rounding, needs), constants, 1);
+    put_rescale(rescale_to_codes(multiplier, request.rounding, needs), constants, 1);
     const OutputCodes codes =
         output_codes(request.y.type, to, request.activation, request.rounding);
     constants[FixedPointConversion::x_zero] = request.from.zero_point[channel];

@@ -193,13 +193,13 @@ inline Rescale rescale_of_channel(const StageRequest& request, size_t channel,
                                 ? Rounding::tflite
                                 : request.options.rounding;
   if (const ChannelFixedPoint* given = request.options.multipliers)
-    return rescale_by(of_channel(*given, channel), rounding, needs);
+    return rescale_to_codes(of_channel(*given, channel), rounding, needs);
   const float input = request.input.scale[channel / shape.group_outputs];
   const float weight = request.layer->scales()[channel];
   const double ratio = ratio_of_product(input, weight, request.output.scale, rounding);
   const Rescale magnitude = tflite && shape.op == Operator::dense
                                 ? rescale_in_double(ratio, needs)
-                                : rescale_by(fixed_point_of(ratio), rounding, needs);
+                                : rescale_to_codes(fixed_point_of(ratio), rounding, needs);
   return with_sign_of(weight, magnitude, needs);
 }
 

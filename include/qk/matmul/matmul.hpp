@@ -323,9 +323,10 @@ class MatmulWorker {
   Rescale rescale_of(float a_scale, float b_scale, size_t column) {
     RescaleNeeds& needs = stage_.fixed_point.needs;
     if (call_.multipliers != nullptr)
-      return rescale_by(of_channel(*call_.multipliers, column), call_.rounding, needs);
+      return rescale_to_codes(of_channel(*call_.multipliers, column), call_.rounding, needs);
     const double ratio = ratio_of_product(a_scale, b_scale, stage_.output_scale, call_.rounding);
-    return with_sign_of(b_scale, rescale_by(fixed_point_of(ratio), call_.rounding, needs), needs);
+    return with_sign_of(b_scale, rescale_to_codes(fixed_point_of(ratio), call_.rounding, needs),
+                        needs);
   }
 
   // What the arrays by column were last filled for.

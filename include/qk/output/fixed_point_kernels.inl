@@ -14,8 +14,23 @@ QK_INLINE void rescale_in_quarters(const QuarterRescaler& by, const SumColumn& c
     store(at, rescaled_quarters(shift_left32(add32(load(at), start), 2), by, sign));
 }
 
+// For sums that need no lift, and whose bias cannot overflow.
+template <bool doubles, bool sign>
+QK_INLINE void rescale_plainly(const Rescaler& by, const SumColumn& column) {
+  const Ints start = add32(column.bias, column.correction);
+  for (std::int32_t* at = column.sums; at != column.end; at += column.step) {
+    const Ints sum = add32(load(at), start);
+    store(at, doubles ? rescaled_in_double(sum, by.addend) : rescaled(sum, by, false, sign));
+  }
+}
+
 QK_INLINE void rescale_in_full(RescaleNeeds needs, bool bias_can_overflow, const Rescaler& by,
                                const SumColumn& column) {
+  if (!bias_can_overflow && !needs.lift) {
+    if (needs.doubles) return rescale_plainly<true, true>(by, column);
+    return needs.sign ? rescale_plainly<false, true>(by, column)
+                      : rescale_plainly<false, false>(by, column);
+  }
   for (std::int32_t* at = column.sums; at != column.end; at += column.step) {
     Ints sum = add32(load(at), column.correction);
     sum = bias_can_overflow ? add32_saturating(sum, column.bias) : add32(sum, column.bias);

@@ -165,6 +165,19 @@ TEST_P(Matmul, FixedPointRoundings) {
   });
 }
 
+// From a depth of 8,257, four times a sum may leave int32.
+TEST_P(Matmul, TheLargestSumsInAFixedPointRounding) {
+  for (const std::size_t depth : {8256, 8257, 33025}) {
+    const float step = static_cast<float>(depth) * 255.0F * 255.0F / 100.0F;
+    MatmulParams params{Quantization{1.0F, 0}, Quantization{1.0F, 127}, {step, 0}};
+    params.rounding = Rounding::tflite;
+    const Array y(s8, {6, 16});
+    ASSERT_TRUE(check_matmul(array_of(u8, {6, depth}, {255}), array_of(s8, {depth, 16}, {-128}), y,
+                             params));
+    EXPECT_EQ(y.values(), Values(96, -100)) << depth;
+  }
+}
+
 TEST_P(Matmul, ShapesThatSpanManyBlocks) {
   run_trials(3, [](Trial& trial) {
     check_sizes(trial, 270, 300, 261);

@@ -1,4 +1,6 @@
 // Worked values that tell the roundings apart. Each list is in the order of the enum.
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "support/each_isa.hpp"
@@ -79,6 +81,30 @@ TEST_P(Roundings, WorkedRequantizers) {
         return result_of(layer);
       };
       EXPECT_EQ(in_each_rounding(computed), expected);
+    }
+  }
+}
+
+// Whether tvm_nearest needs the sign depends on the multiplier's significant bits and its shift.
+TEST_P(Roundings, NearestAroundEveryTieAmongTheCodes) {
+  for (const std::int32_t odd : {1, 3, 255, 257, 509, 511, 513, 1025}) {
+    std::int32_t multiplier = odd;
+    while (multiplier < 1 << 30) multiplier *= 2;
+    for (std::int32_t shift = -23; shift <= 2; ++shift) {
+      Values sums;
+      for (int below = -257; below <= 256; ++below) {
+        const double tie = std::round((below + 0.5) / std::ldexp(multiplier, shift - 31));
+        for (const double sum : {tie - 1, tie, tie + 1})
+          sums.push_back(std::clamp<double>(sum, INT32_MIN, INT32_MAX));
+      }
+      const Multipliers given{{multiplier}, {shift}};
+      const ChannelFixedPoint view = given.view();
+      for (const std::int32_t zero_point : {0, 255}) {
+        ASSERT_TRUE(
+            check_requantize(array_of(s32, {sums.size()}, sums), Array(u8, {sums.size()}),
+                             {{1.0F}, {1.0F, zero_point}, {}, -1, Rounding::tvm_nearest, &view}))
+            << odd << " at " << shift;
+      }
     }
   }
 }
