@@ -22,6 +22,9 @@
 // Those that have all the primitives of portable.hpp.
 #define QK_FULL_SETS (QK_BASE_SETS | QK_SET_AVX512)
 
+// Those whose products of bytes add into 32 bits.
+#define QK_DOT_SETS (QK_QUAD_SETS | QK_SET_NEON | QK_SET_NEON_I8MM)
+
 // Those that add four products of bytes to each 32-bit lane.
 #define QK_QUAD_SETS (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON_DOT)
 

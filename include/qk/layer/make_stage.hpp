@@ -248,7 +248,7 @@ Fault make_layer_stage(const StageRequest& request, Block& block) {
       prepared.residual_zero_point = options.residual->residual.zero_point;
     prepared.dynamic = options.dynamic;
     prepared.stage.fusion = new (block.at(at.fusion)) Fusion(fusion);
-    prepared.stage.option_kernels = option_kernels_for(request.layer->isa);
+    take_option_kernels(request.layer->isa, prepared.stage);
   }
   new (block.at()) LayerStage(prepared);
   return {};

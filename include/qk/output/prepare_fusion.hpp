@@ -66,11 +66,8 @@ inline Fault prepare_fusion(const StageOptions& options, Quantization output, Is
   if (options.residual == nullptr) return {};
   if (table != nullptr) QK_TRY(check_quantization("table", table->y, stage.type));
   stage.has_residual = true;
-  QK_TRY(prepare_residual_add(*options.residual, table != nullptr ? table->y : output,
-                              options.rounding, stage.type, isa, fusion));
-  stage.adds_only = table == nullptr && fusion.add != nullptr && fusion.add_factors.moderate;
-  stage.residual_first = fusion.residual_first;
-  return {};
+  return prepare_residual_add(*options.residual, table != nullptr ? table->y : output,
+                              options.rounding, stage.type, isa, fusion);
 }
 
 }  // namespace QK_BUILD

@@ -50,6 +50,11 @@ struct InputScales {
 struct FinishingTiles;
 struct OptionKernels;
 struct Stage;
+struct StripProduct;
+struct TileOutput;
+struct TileRun;
+
+using TileFinisher = void (*)(const StripProduct&, const TileRun&, const TileOutput&);
 
 // Takes the place of the multipliers in the fixed-point roundings.
 struct FixedPointScaling {
@@ -97,12 +102,11 @@ struct Stage {
   void (*fuse)(const Fusion&, const FusedRows&);  // Null if no results need to wait for it.
   const Fusion* fusion;
   bool has_residual;
-  bool adds_only;  // It has a residual in ort rounding and of usual scales, and no table.
-  bool residual_first;
 
   // Tiles that apply these parts in their registers, or null.
   const FinishingTiles* float_tiles;
   const OptionKernels* option_kernels;
+  TileFinisher residual_tiles;
 };
 
 }  // namespace QK_RELEASE

@@ -45,8 +45,7 @@ struct DotKernels {
 }  // namespace qk::detail
 
 #define QK_KERNEL_FILE "qk/product/dots/dot_kernels.inl"
-#define QK_KERNEL_SETS \
-  (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON | QK_SET_NEON_DOT | QK_SET_NEON_I8MM)
+#define QK_KERNEL_SETS QK_DOT_SETS
 #define QK_KERNEL_TYPE DotKernels
 #define QK_KERNEL_TABLE dot_kernels
 #define QK_KERNEL_FINDER dot_kernels_for

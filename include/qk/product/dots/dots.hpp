@@ -136,7 +136,7 @@ class DotMethod {
   // Whether tiles can also add the residual, and so write their rows straight to y.
   [[nodiscard]] QK_INLINE bool tiles_deliver(Range columns) const {
     const Output& output = *task_.product.output;
-    if (!output.stage->adds_only || !output.evenly_spaced ||
+    if (output.stage->residual_tiles == nullptr || !output.evenly_spaced ||
         (columns.begin | columns.end) % strip_width != 0)
       return false;
     const FinishingTiles* tiles = finishing_tiles(strip_width);
@@ -187,9 +187,7 @@ class DotMethod {
       to.y = {output.y.at(first) + channel, output.y.pixel_stride};
       to.residual = {output.residual.at(first) + channel, output.residual.pixel_stride};
       to.residual_signed = output.residual_signed;
-      return task_.delivered = finish_with_overlap(
-                 stage.option_kernels->overlapped_residual[stage.residual_first ? 1 : 0], strip,
-                 to);
+      return task_.delivered = finish_with_overlap(stage.residual_tiles, strip, to);
     }
     const auto finish = [&] {
       const TileFinisher kernel = strip.width == strip_width ? overlapped(tiles) : nullptr;

@@ -35,8 +35,6 @@ struct TileOutput {
   bool residual_signed;
 };
 
-using TileFinisher = void (*)(const StripProduct&, const TileRun&, const TileOutput&);
-
 struct FinishingTile {
   TileShape shape;
   TileFinisher finish;

@@ -5,8 +5,7 @@
 #include "qk/product/dots/dot_kernels.hpp"
 
 #define QK_KERNEL_FILE "qk/product/dots/float_tiles.inl"
-#define QK_KERNEL_SETS \
-  (QK_SET_AVX_VNNI | QK_SET_AVX512_VNNI | QK_SET_NEON | QK_SET_NEON_DOT | QK_SET_NEON_I8MM)
+#define QK_KERNEL_SETS QK_DOT_SETS
 #define QK_KERNEL_TYPE FinishingTiles
 #define QK_KERNEL_TABLE float_tiles
 #define QK_KERNEL_FINDER float_tiles_for

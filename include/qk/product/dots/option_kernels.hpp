@@ -13,3 +13,18 @@
 #define QK_KERNEL_TABLE option_kernels
 #define QK_KERNEL_FINDER option_kernels_for
 #include "qk/simd/each_isa.inl"
+
+namespace qk::detail {
+inline namespace QK_BUILD {
+
+// Tiles add a residual in ort rounding and of usual scales, if no table comes before it.
+inline void take_option_kernels(Isa isa, Stage& stage) {
+  const Fusion& fusion = *stage.fusion;
+  stage.option_kernels = option_kernels_for(isa);
+  if (stage.option_kernels != nullptr && fusion.add != nullptr && fusion.add_factors.moderate &&
+      fusion.lookup == nullptr)
+    stage.residual_tiles = stage.option_kernels->overlapped_residual[fusion.residual_first ? 1 : 0];
+}
+
+}  // namespace QK_BUILD
+}  // namespace qk::detail
