@@ -28,7 +28,9 @@ inline AlgorithmTable conv_algorithms() {
                                               &depthwise_quads_algorithm,
                                               &depthwise_pairs_algorithm,
                                               &grouped_quads_algorithm,
-                                              &grouped_pairs_algorithm};
+                                              &grouped_pairs_algorithm,
+                                              &quads_in_threes_algorithm,
+                                              &pairs_in_threes_algorithm};
   return table_of(rows);
 }
 

@@ -189,7 +189,8 @@ QK_INLINE bool suits_taps(Size2 input, const Placement& placement) {
 }
 
 inline size_t cost_of_taps(const LayerRequest& request) {
-  constexpr size_t restart_depth = 32;  // Loading and storing a row's sums costs as much as this.
+  constexpr size_t restart_depth = 48;  // Loading and storing a row's sums costs as much as this.
+  constexpr size_t tap_cycles = 1000;   // To start its products.
   const LayerShape& shape = request.shape;
   Placement placement;
   if (place(shape.window, request.typical_output, false, placement) ||
@@ -198,7 +199,7 @@ inline size_t cost_of_taps(const LayerRequest& request) {
   const size_t rows = tap_rows(placement, dot_kernels_for(request.isa)->largest_tile.rows);
   return capped_product(rows * round_up(shape.outputs, panel_width), shape.inputs + restart_depth) /
              dot_rate(request.isa) +
-         request.typical_rows() * shape.outputs / 4 +
+         request.typical_rows() * shape.outputs / 4 + taps_of(shape) * tap_cycles +
          weight_fetch_cycles(tap_sums_offset(shape, request.isa));
 }
 

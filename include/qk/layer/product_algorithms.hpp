@@ -22,21 +22,34 @@ QK_INLINE Product product_of(const LayerCall& call) {
           &call.output, layer.most_rows};
 }
 
-// `per_1024` is the cycles of 1,024 multiply-adds, for a product that takes columns by `unit`.
-inline size_t product_cycles(const LayerRequest& request, size_t rows, size_t per_1024, size_t unit,
-                             size_t weight_bytes) {
+// Bringing a group's rows into the form that a product reads.
+inline size_t gathering_cycles(const LayerRequest& request) {
   constexpr size_t copied_per_cycle = 16;
-  constexpr size_t outputs_per_cycle = 5;
+  // Beside the bytes: for each row, for each run of it, and for each run of a line of them.
+  constexpr size_t row_cycles = 4;
+  constexpr size_t run_cycles = 3;
+  constexpr size_t line_cycles = 20;
   const LayerShape& shape = request.shape;
-  const size_t columns = round_up(shape.group_outputs, unit);
   // The taps of a line lie together only if there is one group.
   const size_t runs =
       shape.window.kernel.height * (shape.groups == 1 ? 1 : shape.window.kernel.width);
-  const size_t copy_cycles = shape.groups == 1 ? 4 : 8;  // For each of those, beside its bytes.
-  const size_t gathering = runs * copy_cycles + shape.depth / copied_per_cycle;
+  return capped_product(request.typical_rows(),
+                        row_cycles + runs * run_cycles + shape.depth / copied_per_cycle) +
+         (runs > 1 ? capped_product(request.typical_output.height, runs * line_cycles) : 0);
+}
+
+// `per_1024` is the cycles of 1,024 multiply-adds, for a product that takes columns by `unit`.
+inline size_t product_cycles(const LayerRequest& request, size_t rows, size_t per_1024, size_t unit,
+                             size_t weight_bytes, bool gathers = true) {
+  constexpr size_t outputs_per_cycle = 5;
+  constexpr size_t starting_cycles = 800;
+  const LayerShape& shape = request.shape;
+  const size_t columns = round_up(shape.group_outputs, unit);
   const size_t row =
-      capped_ratio(columns * shape.depth, per_1024, 1024) + gathering + columns / outputs_per_cycle;
-  return capped_product(rows * shape.groups, row) + weight_fetch_cycles(weight_bytes);
+      capped_ratio(columns * shape.depth, per_1024, 1024) + columns / outputs_per_cycle;
+  const size_t group =
+      starting_cycles + capped_product(rows, row) + (gathers ? gathering_cycles(request) : 0);
+  return capped_product(shape.groups, group) + weight_fetch_cycles(weight_bytes);
 }
 
 // Bytes straight into 32-bit sums.
@@ -55,8 +68,13 @@ inline LayerPlan plan_dots(const LayerRequest& request) {
 }
 
 inline size_t cost_of_dots(const LayerRequest& request) {
+  const LayerShape& shape = request.shape;
+  const DotKernels& kernels = *dot_kernels_for(request.isa);
+  // Results that tiles cannot finish take a second pass, which costs about as much as gathering.
+  const bool gathers = kernels.padded_depth(shape.depth) != shape.group_inputs ||
+                       shape.group_outputs % kernels.output_unit != 0;
   return product_cycles(request, request.typical_rows(), 1024 / dot_rate(request.isa), panel_width,
-                        plan_dots(request).data_bytes);
+                        plan_dots(request).data_bytes, gathers);
 }
 
 inline bool pack_dots(const PackJob& job, LayerPlan& /*plan*/) {

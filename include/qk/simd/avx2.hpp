@@ -196,6 +196,10 @@ QK_INLINE Ints scramble(Ints v) {
   return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
 }
 
+QK_INLINE Ints close_up_threes(Ints v) {
+  return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 3, 7));
+}
+
 inline constexpr bool has_word_tables = false;
 
 // A shuffle reads 16 entries, and gives 0 where the index has its top bit set. So each sixteenth

@@ -192,6 +192,11 @@ QK_INLINE Ints unscramble(Ints v) {
 
 QK_INLINE Ints scramble(Ints v) { return unscramble(v); }
 
+QK_INLINE Ints close_up_threes(Ints v) {
+  return _mm512_permutexvar_epi32(
+      _mm512_set_epi32(15, 11, 7, 3, 14, 13, 12, 10, 9, 8, 6, 5, 4, 2, 1, 0), v);
+}
+
 inline constexpr bool has_word_tables = true;
 QK_INLINE Ints look_up_words(const std::uint16_t* table, Ints v) {
   const __mmask32 odd_quarter = _mm512_test_epi16_mask(v, splat16(0x40));

@@ -166,6 +166,7 @@ QK_INLINE Ints pack_high_u8(const Ints (&v)[4]) {
 }
 QK_INLINE Ints unscramble(Ints v) { return v; }
 QK_INLINE Ints scramble(Ints v) { return v; }
+QK_INLINE Ints close_up_threes(Ints v) { return v; }
 
 inline constexpr bool has_word_tables = false;
 

@@ -280,6 +280,8 @@ QK_INLINE Ints pack_high_u8(const Ints (&v)[4]) {
 QK_INLINE Ints unscramble(Ints v) { return v; }
 // Its inverse: afterwards, widening by halves gives four registers in order.
 QK_INLINE Ints scramble(Ints v) { return v; }
+// Brings the first three lanes of each four to the front.
+QK_INLINE Ints close_up_threes(Ints v) { return v; }
 
 // Replaces each byte with its entry in a table of 256.
 QK_INLINE Ints look_up(const Byte* table, Ints v) {

@@ -170,6 +170,7 @@ QK_INLINE Ints mul16_high(Ints a, Ints b) {
 }
 QK_INLINE Ints unscramble(Ints v) { return v; }
 QK_INLINE Ints scramble(Ints v) { return v; }
+QK_INLINE Ints close_up_threes(Ints v) { return v; }
 
 // Sixteen swizzles would be slower.
 QK_INLINE Ints look_up(const Byte* table, Ints v) {

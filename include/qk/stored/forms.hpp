@@ -45,6 +45,8 @@ inline const StoredForm* stored_form_of(const Algorithm* algorithm) {
       &depthwise_pairs_form,
       &grouped_quads_form,
       &grouped_pairs_form,
+      &quads_in_threes_form,
+      &pairs_in_threes_form,
       &phases_form<dots_algorithm, dots_form>,
       &phases_form<words_algorithm, words_form>,
       &phases_form<widening_algorithm, widening_form>,

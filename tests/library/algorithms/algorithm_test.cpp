@@ -136,7 +136,7 @@ TEST_P(Algorithms, PackedBytesDoNotDependOnTheirAddress) {
     const Geometry geometry = geometry_for(algorithm, {8, 8}, 32);
     Array weights(s8, {geometry.output_channels * geometry.depth()});
     fill_normal(trial, weights, 10.0);
-    const ConvDesc desc{32, 32, geometry.window, {}, geometry.groups};
+    const ConvDesc desc{geometry.output_channels, 32, geometry.window, {}, geometry.groups};
     struct alignas(64) Line {
       std::uint8_t bytes[64];
     };

@@ -99,7 +99,8 @@ TEST_P(Choice, DepthwiseLayersAreRibbons) {
 }
 
 TEST_P(Choice, GroupsFollowTheirWidth) {
-  EXPECT_EQ(chosen_for(conv({28, 28}, 96, 96, square(3, 2), 32)), ribbons("grouped"));
+  EXPECT_EQ(chosen_for(conv({28, 28}, 96, 96, square(3, 2), 32)),
+            has_algorithm(Algorithm::quads_in_threes) ? "quads_in_threes" : "pairs_in_threes");
   EXPECT_EQ(chosen_for(conv({56, 56}, 128, 128, square(3), 32)), ribbons("grouped"));
   EXPECT_EQ(chosen_for(conv({56, 56}, 256, 256, square(3, 2), 32)), ribbons("grouped"));
   EXPECT_EQ(chosen_for(conv({28, 28}, 256, 256, square(3), 32)),

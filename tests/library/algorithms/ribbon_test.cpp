@@ -13,6 +13,9 @@ Algorithm ribbons_for(Trial& trial, const Geometry& geometry) {
   const bool quads = has_algorithm(Algorithm::depthwise_quads) && !trial.one_in(4);
   if (geometry.groups == geometry.input_channels)
     return quads ? Algorithm::depthwise_quads : Algorithm::depthwise_pairs;
+  const std::size_t outputs = geometry.output_channels / geometry.groups;
+  if (outputs % 3 == 0 && outputs % 4 != 0 && !trial.one_in(3))
+    return quads ? Algorithm::quads_in_threes : Algorithm::pairs_in_threes;
   return quads ? Algorithm::grouped_quads : Algorithm::grouped_pairs;
 }
 
@@ -92,6 +95,25 @@ TEST_P(Ribbons, DepthwiseWindowsOf5x5) {
   });
 }
 
+// Wide groups take several shuffles for a register, and a block may begin inside a group.
+TEST_P(Ribbons, GroupsInThrees) {
+  run_trials(60, [](Trial& trial) {
+    const Size2 input{trial.size(1, 5), trial.size(1, 9)};
+    const auto outputs = trial.pick<std::size_t>({3, 3, 6, 9, 15, 18, 63});
+    const std::size_t inputs = trial.one_in(2) ? outputs : trial.size(2, 21);
+    const std::size_t groups = trial.size(1, 150 / outputs);
+    const Geometry geometry = conv(input, groups * inputs, groups * outputs,
+                                   square(outputs > 9 ? 1 : 3, trial.size(1, 2)), groups);
+    const bool quads = has_algorithm(Algorithm::quads_in_threes) && !trial.one_in(4);
+    const Algorithm algorithm = quads ? Algorithm::quads_in_threes : Algorithm::pairs_in_threes;
+    if (trial.one_in(2)) return check_geometry(trial, geometry, algorithm);
+    Layer layer = forced_layer(trial, geometry, algorithm);
+    const Type y_type = trial.byte_type();
+    add_stage(trial, layer, y_type, with_int32_bias | with_activation, Scales::ordinary);
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
 TEST_P(Ribbons, ShapesThatSpanManyAreas) {
   for (const Geometry& geometry :
        {conv({5, 270}, 80, 80, square(3), 80), conv({70, 31}, 48, 48, square(3, 2), 48),
@@ -131,7 +153,8 @@ TEST_P(Ribbons, AFusedImageOfOneDilatedColumn) {
 
 TEST_P(Ribbons, QuadsLeaveWeightsWithZeroPointsToPairs) {
   Trial trial(1);
-  for (const Algorithm algorithm : {Algorithm::depthwise_quads, Algorithm::grouped_quads}) {
+  for (const Algorithm algorithm :
+       {Algorithm::depthwise_quads, Algorithm::grouped_quads, Algorithm::quads_in_threes}) {
     Layer layer = forced_layer(trial, geometry_for(algorithm, {9, 9}, 64), algorithm);
     layer.weight_quantization.zero_points = {highest_code(layer.weights.type())};
     EXPECT_EQ(Prepared(layer).status().code(), StatusCode::unsupported);

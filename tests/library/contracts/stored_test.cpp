@@ -95,6 +95,8 @@ std::vector<Sample> samples() {
   }
   for (const Algorithm grouped : {Algorithm::grouped_pairs, Algorithm::grouped_quads})
     all.push_back({conv(image, 15, 9, square(2), 3), grouped, true});
+  for (const Algorithm in_threes : {Algorithm::pairs_in_threes, Algorithm::quads_in_threes})
+    all.push_back({conv(image, 15, 54, square(2), 3), in_threes, true});
   all.erase(std::remove_if(all.begin(), all.end(),
                            [](const Sample& sample) { return !has_algorithm(sample.algorithm); }),
             all.end());
@@ -212,12 +214,12 @@ TEST_P(StoredLayers, BytesDoNotDependOnWhatMemoryHeld) {
 }
 
 // If this fails, old packed blocks may be misread. Raise packed_revision, and replace the table.
-// A new instruction set only adds its rows.
+// A new instruction set only adds its rows, and a new sample only replaces the table.
 TEST_P(StoredLayers, PackedLayoutsMatchTheirRevision) {
   const std::map<std::string, std::uint64_t> known{
-      {"1/portable/64", 0xE88641E2C0B6EAA9U},    {"1/avx2/64", 0xE200D952B2DAE673U},
-      {"1/avx_vnni/64", 0x7BA09FEA8847C72DU},    {"1/avx512/64", 0x52C9FAA86B893F99U},
-      {"1/avx512_vnni/64", 0x4F7AC7EC48AB915FU}, {"1/amx/64", 0x6AF0CF48265971EAU},
+      {"1/portable/64", 0x61D3F7AC3211DD19U},    {"1/avx2/64", 0x25D295778BA7C09AU},
+      {"1/avx_vnni/64", 0xD6A7342E1444923CU},    {"1/avx512/64", 0x0C769D16FBD42D8AU},
+      {"1/avx512_vnni/64", 0xC9A0AE9662EB864BU}, {"1/amx/64", 0x6AF0CF48265971EAU},
       {"1/neon/64", 0x9F0AD1EB51F4ABF7U},        {"1/neon_dot/64", 0x84DF67A6D69C71B8U},
       {"1/neon_i8mm/64", 0x345CBD641BF033F2U},   {"1/wasm_simd128/32", 0x3CAE7F97AA16539AU},
   };

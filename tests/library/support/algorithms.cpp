@@ -25,7 +25,9 @@ const char* name_of(Algorithm algorithm) {
                                "depthwise_pairs",
                                "depthwise_quads",
                                "grouped_pairs",
-                               "grouped_quads"};
+                               "grouped_quads",
+                               "pairs_in_threes",
+                               "quads_in_threes"};
   return names[static_cast<int>(algorithm)];
 }
 
@@ -42,6 +44,7 @@ bool has_algorithm(Algorithm algorithm, Isa isa) {
       return isa == Isa::avx2 || isa == Isa::avx512;
     case Algorithm::depthwise_quads:
     case Algorithm::grouped_quads:
+    case Algorithm::quads_in_threes:
       return multiplies_quads(isa);
     default:
       return true;
@@ -49,6 +52,8 @@ bool has_algorithm(Algorithm algorithm, Isa isa) {
 }
 
 Geometry geometry_for(Algorithm algorithm, Size2 input, std::size_t channels) {
+  if (algorithm == Algorithm::pairs_in_threes || algorithm == Algorithm::quads_in_threes)
+    return conv(input, channels, channels / 4 * 3, square(3), channels / 4);
   const bool depthwise =
       algorithm == Algorithm::depthwise_pairs || algorithm == Algorithm::depthwise_quads;
   const bool grouped =

@@ -22,6 +22,8 @@ enum class Algorithm {
   depthwise_quads,
   grouped_pairs,
   grouped_quads,
+  pairs_in_threes,
+  quads_in_threes,
 };
 
 inline constexpr Algorithm all_algorithms[] = {Algorithm::panels,
@@ -35,7 +37,9 @@ inline constexpr Algorithm all_algorithms[] = {Algorithm::panels,
                                                Algorithm::depthwise_pairs,
                                                Algorithm::depthwise_quads,
                                                Algorithm::grouped_pairs,
-                                               Algorithm::grouped_quads};
+                                               Algorithm::grouped_quads,
+                                               Algorithm::pairs_in_threes,
+                                               Algorithm::quads_in_threes};
 
 // As PackedWeights::algorithm() gives it on the active instruction set. Null for `automatic`.
 const char* name_of(Algorithm algorithm);

@@ -112,7 +112,7 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm) 
     fill_normal(trial, layer.weights, trial.pick({1.0, 10.0, 18.0}));
   }
   if (algorithm == Algorithm::taps || algorithm == Algorithm::grouped_quads ||
-      algorithm == Algorithm::depthwise_quads)
+      algorithm == Algorithm::depthwise_quads || algorithm == Algorithm::quads_in_threes)
     layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
   return layer;
 }
@@ -146,6 +146,7 @@ Layer each_path(Trial& trial, std::size_t path) {
       {conv(input, 16, channels, square(3)), Algorithm::winograd2},
       {conv(input, 16, channels, square(3)), Algorithm::winograd4},
       {transposed(input, 4, channels, {{2, 3}, {2, 2}}), Algorithm::automatic},
+      {conv(input, 3 * channels, 3 * channels, square(2), channels), Algorithm::pairs_in_threes},
   };
   const auto& [geometry, algorithm] = paths[path];
   return forced_layer(trial, geometry, has_algorithm(algorithm) ? algorithm : Algorithm::automatic);

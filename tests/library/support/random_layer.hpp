@@ -33,7 +33,7 @@ Layer forced_layer(Trial& trial, const Geometry& geometry, Algorithm algorithm);
 Layer passing_on(const Values& sums, Type y_type);
 
 // A small layer for each way that sums reach the stage.
-inline constexpr std::size_t path_count = 18;
+inline constexpr std::size_t path_count = 19;
 Layer each_path(Trial& trial, std::size_t path);
 
 // Leaves out the features that the output type, the geometry or another feature rules out.

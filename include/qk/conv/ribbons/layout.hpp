@@ -4,7 +4,7 @@
 //
 // A block is the output channels that are staged and multiplied together. A layer that is narrow
 // and would leave many lanes idle is one flat block, whose ribbons run on from pixel to pixel.
-// Other layers have blocks of 64, and a period of one pixel.
+// Other layers have blocks of 16 lanes, and a period of one pixel.
 //
 // Where an output's inputs do not lie at its own place in the pixel, staging shuffles them there.
 // A lane of four grouped outputs reads a range of inputs, and plane n has the nth cell of it:
@@ -12,6 +12,9 @@
 //   groups of 3   outputs   0 1 2 3 | 4 5 6 7 | 8 9 10 11
 //                 plane 0   0 1 2 3 | 3 4 5 6 | 6 7  8  9     A weight is zero where its input
 //                 plane 1   4 5 . . | 7 8 . . | 10 11 . .     is of another group.
+//
+//   in threes     outputs   0 1 2   | 3 4 5   | 6 7 8
+//                 plane 0   0 1 2 . | 3 4 5 . | 6 7 8 .
 #pragma once
 
 #include <cstdint>
@@ -25,7 +28,10 @@ inline namespace QK_BUILD {
 
 struct RibbonMethod {
   bool grouped;
+  bool in_threes;
   size_t slots;  // Products in a cell.
+
+  [[nodiscard]] QK_INLINE size_t lane_outputs() const { return in_threes ? 3 : 4; }
 };
 
 QK_INLINE const RibbonKernels* ribbon_kernels_for(RibbonMethod method, Isa isa) {
@@ -73,6 +79,9 @@ struct alignas(cache_line) RibbonLayout {
   size_t data_bytes;
   RibbonScratch scratch;
 
+  [[nodiscard]] QK_INLINE size_t ribbon_outputs() const {
+    return ribbon_bytes / 4 * method.lane_outputs();
+  }
   [[nodiscard]] QK_INLINE size_t registers() const { return divide_up(pixel_bytes, ribbon_bytes); }
   [[nodiscard]] QK_INLINE size_t block_weight_bytes() const {
     return capped_product(cells, ribbons * 4 * ribbon_bytes);
@@ -98,6 +107,11 @@ QK_INLINE size_t most_inputs_of(const LayerShape& shape, size_t count) {
          shape.group_inputs;
 }
 
+// Groups that divide 16 all start at multiples of that, and so a shuffle takes a single load.
+QK_INLINE bool groups_are_aligned(const LayerShape& shape) {
+  return shape.group_inputs == shape.group_outputs && 16 % shape.group_inputs == 0;
+}
+
 inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
   constexpr size_t widest_flat = 256;  // Wider pixels leave too few in an area.
   const size_t width = shape.outputs;
@@ -107,9 +121,11 @@ inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
   const bool fills_enough =
       fills(width) || (ribbon == cache_line && round_up(width, ribbon) - width <= width / 8);
   // A lane of grouped outputs cannot span two pixels.
-  layout.flat = width <= widest_flat && !fills_enough && (!layout.method.grouped || width % 4 == 0);
-  layout.block_width = layout.flat ? width : 64;
-  layout.pixel_bytes = layout.flat ? width : lesser<size_t>(64, round_up(width, ribbon));
+  layout.flat = width <= widest_flat && !fills_enough && !layout.method.in_threes &&
+                (!layout.method.grouped || width % 4 == 0);
+  layout.block_width = layout.flat ? width : 16 * layout.method.lane_outputs();
+  layout.pixel_bytes =
+      layout.flat ? width : lesser<size_t>(64, divide_up(width, layout.ribbon_outputs()) * ribbon);
   layout.period_pixels = 1;
   while (layout.flat && !fills(layout.period_pixels * width)) ++layout.period_pixels;
   layout.ribbons = divide_up(layout.period_pixels * layout.pixel_bytes, ribbon);
@@ -117,17 +133,18 @@ inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
 
 inline void choose_planes(const LayerShape& shape, RibbonLayout& layout) {
   const size_t slots = layout.method.slots;
+  const size_t lane_outputs = layout.method.lane_outputs();
   const bool in_place = shape.group_inputs == shape.group_outputs &&
                         (!layout.method.grouped || (slots == 4 && 4 % shape.group_inputs == 0));
   layout.planes = in_place                ? 0
-                  : layout.method.grouped ? divide_up(most_inputs_of(shape, 4), slots)
+                  : layout.method.grouped ? divide_up(most_inputs_of(shape, lane_outputs), slots)
                                           : 1;
   layout.input_bytes = in_place ? layout.pixel_bytes : most_inputs_of(shape, layout.block_width);
   // The cells of the lanes that share a shuffle must lie within 16 bytes.
   const auto reach = [&](size_t lane_count) {
     size_t most = 0;
-    for (size_t first = 0; first < 16 * shape.group_outputs; first += 4 * lane_count) {
-      const Range inputs = inputs_of(shape, {first, first + 4 * lane_count - 3});
+    for (size_t first = 0; first < 16 * shape.group_outputs; first += lane_outputs * lane_count) {
+      const Range inputs = inputs_of(shape, {first, first + lane_outputs * (lane_count - 1) + 1});
       most = greater(most, inputs.size() - shape.group_inputs + slots);
     }
     return most;
@@ -252,18 +269,31 @@ inline void pack_digits(const PackJob& job, const RibbonLayout& layout, size_t c
   }
 }
 
+// The offset in a block's weights of the first cell for the output at `place` in a period.
+QK_INLINE size_t first_cell_of(const RibbonLayout& layout, size_t place) {
+  const bool grouped = layout.method.grouped;
+  const size_t own = place % layout.ribbon_outputs();
+  const size_t part = grouped ? own % layout.method.lane_outputs() : own % 16 / 4;
+  const size_t lane = grouped ? own / layout.method.lane_outputs() : own / 16 * 4 + own % 4;
+  return (place / layout.ribbon_outputs() * layout.cells * 4 + part) * layout.ribbon_bytes +
+         4 * lane;
+}
+
+// The inputs that a grouped channel's lane reads before the channel's own.
+QK_INLINE size_t skipped_inputs(const LayerShape& shape, RibbonMethod method, size_t channel) {
+  return inputs_of(shape, {channel, channel + 1}).begin -
+         inputs_of(shape, {channel - channel % method.lane_outputs(), channel + 1}).begin;
+}
+
 // Packs the weights of `channel` for the output at `place` in a period.
 inline void pack_output(const PackJob& job, const RibbonLayout& layout, size_t channel,
                         size_t place, Byte* block) {
   const LayerShape& shape = job.request.shape;
-  const auto [grouped, slots] = layout.method;
+  const bool grouped = layout.method.grouped;
+  const size_t slots = layout.method.slots;
   const size_t ribbon = layout.ribbon_bytes;
-  const size_t own = place % ribbon;
-  const size_t part = grouped ? own % 4 : own % 16 / 4;
-  const size_t lane = grouped ? own / 4 : own / 16 * 4 + own % 4;
-  Byte* first = block + (place / ribbon * layout.cells * 4 + part) * ribbon + 4 * lane;
-  const size_t skipped = inputs_of(shape, {channel, channel + 1}).begin -
-                         inputs_of(shape, {channel / 4 * 4, channel + 1}).begin;
+  Byte* first = block + first_cell_of(layout, place);
+  const size_t skipped = skipped_inputs(shape, layout.method, channel);
   const size_t tap_slots = greater<size_t>(layout.planes, 1) * slots;
   const std::int8_t* weights = job.weights.of(channel);
   for (size_t tap = 0, taps = shape.depth / shape.group_inputs; tap < taps; ++tap) {
@@ -284,17 +314,20 @@ inline void pack_output(const PackJob& job, const RibbonLayout& layout, size_t c
 
 inline void pack_shuffles(const LayerShape& shape, const RibbonLayout& layout, Range channels,
                           Shuffle* shuffles) {
-  const auto [grouped, slots] = layout.method;
+  const bool grouped = layout.method.grouped;
+  const size_t slots = layout.method.slots;
+  const size_t lane_outputs = layout.method.lane_outputs();
   const size_t first_input = inputs_of(shape, channels).begin;
   const auto input_of = [&](size_t place) {
-    const size_t channel = channels.begin + place;
+    const size_t channel = channels.begin + place / 4 * lane_outputs + place % 4;
     return inputs_of(shape, {channel, channel + 1}).begin - first_input;
   };
   for (size_t i = 0; i < layout.block_shuffles(); ++i)
     std::memset(shuffles[i].order, Shuffle::no_byte, sizeof shuffles[i].order);
   const size_t span = 16 / layout.sources;
+  const size_t places = grouped ? 4 * divide_up(channels.size(), lane_outputs) : channels.size();
   for (size_t plane = 0; plane < layout.planes; ++plane) {
-    for (size_t place = 0; place < round_up(channels.size(), grouped ? 4 : 1); ++place) {
+    for (size_t place = 0; place < places; ++place) {
       // The upper byte of a 16-bit value stays zero.
       if (grouped && slots == 2 && place % 2 != 0) continue;
       const size_t own = place % layout.ribbon_bytes;
@@ -303,11 +336,9 @@ inline void pack_shuffles(const LayerShape& shape, const RibbonLayout& layout, R
                    place % 16 / span];
       const size_t input = grouped ? input_of(place / 4 * 4) + plane * slots + place % 4 * slots / 4
                                    : input_of(place);
-      // Groups that divide 16 all start at multiples of that, and so take a single load.
-      const bool aligned =
-          shape.group_inputs == shape.group_outputs && 16 % shape.group_inputs == 0;
-      const size_t start =
-          aligned ? place / 16 * 16 : input_of(place / span * span) + plane * slots;
+      const size_t start = groups_are_aligned(shape)
+                               ? place / 16 * 16
+                               : input_of(place / span * span) + plane * slots;
       shuffle.places[own / 16] = static_cast<std::uint32_t>(start);
       shuffle.order[own] = static_cast<Byte>(input - start);
     }

@@ -20,7 +20,9 @@
 // Depthwise, a cell holds several taps of one channel. It is made by zipping their loads, and zips
 // work within 16 bytes, so register r gets outputs 4r to 4r + 3 of each 16. Packing the results
 // restores the order. In groups, a cell holds several inputs of one tap, and all four registers
-// share it: lane n of register r is output 4n + r.
+// share it: lane n of register r is output 4n + r. Where groups have a multiple of three outputs, a
+// lane may take only three, so that it never spans two groups. It is then output 3n + r, and a
+// ribbon has three quarters of the outputs.
 #pragma once
 
 #include "qk/conv/ribbons/staging_kernels.hpp"
@@ -60,9 +62,10 @@ struct RibbonKernels {
   void (*depthwise)(const RibbonProduct&);
   // For a vertical stride of 1 and 2. Its weights are as sliding_place has them.
   void (*depthwise_3x3[2])(const RibbonProduct&);
-  void (*grouped)(const RibbonProduct&);
   // Likewise, for a vertical stride of 1. Only quads have it, and only with 32 registers.
   void (*depthwise_5x5)(const RibbonProduct&);
+  void (*grouped)(const RibbonProduct&);
+  void (*grouped_in_threes)(const RibbonProduct&);
 };
 
 struct DigitKernels {

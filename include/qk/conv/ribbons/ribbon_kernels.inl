@@ -5,19 +5,6 @@ using Sums = Cells::Sums;
 inline constexpr size_t bundle_bytes = 4 * vector_bytes;
 inline constexpr bool has_many_registers = lanes == 16;
 
-// Between the order of depthwise sums and that of groups, either way.
-QK_INLINE void transpose_sums(Ints (&v)[4]) {
-  QK_UNROLL
-  for (size_t round = 0; round < 2; ++round) {
-    const Ints was[4] = {v[0], v[1], v[2], v[3]};
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) {
-      v[i] = i % 2 == 0 ? zip_low32(was[i / 2], was[i / 2 + 2])
-                        : zip_high32(was[i / 2], was[i / 2 + 2]);
-    }
-  }
-}
-
 QK_INLINE const float* factors_of(const Byte* factors, RibbonFactor factor) {
   return reinterpret_cast<const float*>(factors + factor * bundle_bytes);
 }
@@ -38,15 +25,35 @@ struct Ending {
   std::int32_t less_if_negative;  // In the addend of a QuarterRescaler.
 
   QK_INLINE void write(const Ints (&sums)[4], const Byte* factors, Byte* y, size_t count) const {
-    if (results == Results::scaled) {
-      const ArrayFactors<4> bundle{factors_of(factors, ribbon_multipliers),
-                                   factors_of(factors, ribbon_offsets),
-                                   factors_of(factors, ribbon_slopes)};
-      return store_codes(y, encode_sums(sums, bundle, steps, encoder), count);
-    }
+    if (results == Results::scaled) return store_codes(y, scale(sums, factors), count);
     if (results == Results::rescaled) return store_codes(y, rescale(sums, factors), count);
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i) store_rows(y + 16 * i, 64, sums[i]);
+  }
+
+  // For sums in the order of groups, of which the last register has no outputs.
+  QK_INLINE void write_threes(Ints (&sums)[4], const Byte* factors, Byte* y, size_t count) const {
+    if (results == Results::sums) {
+      alignas(cache_line) Byte by_lane[bundle_bytes];
+      transpose_sums(sums);
+      write(sums, factors, by_lane, 0);
+      for (size_t lane = 0; lane < lanes; ++lane)
+        std::memcpy(y + 12 * lane, by_lane + 16 * lane, 16);
+      return;
+    }
+    static constexpr Byte order[16] = {0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11};
+    const Ints codes = results == Results::scaled ? scale(sums, factors) : rescale(sums, factors);
+    const Ints closed = close_up_threes(shuffle8(codes, load_rows(order, 0)));
+    if (!has_masks && count >= 3 * lanes)
+      return static_cast<void>(std::memcpy(y, &closed, 3 * lanes));
+    store_some(y, closed, lesser(count, 3 * lanes));
+  }
+
+  QK_INLINE Ints scale(const Ints (&sums)[4], const Byte* factors) const {
+    const ArrayFactors<4> bundle{factors_of(factors, ribbon_multipliers),
+                                 factors_of(factors, ribbon_offsets),
+                                 factors_of(factors, ribbon_slopes)};
+    return encode_sums(sums, bundle, steps, encoder);
   }
 
   QK_INLINE Ints rescale(const Ints (&sums)[4], const Byte* factors) const {
@@ -86,21 +93,24 @@ struct Column {
   size_t count;  // Of outputs, if below a register's bytes.
 };
 
-QK_INLINE Column column_at(const RibbonProduct& p, size_t ribbon, size_t period) {
-  const size_t first = ribbon * vector_bytes;
-  return {p.x + first + period * p.x_period,
+// A ribbon has `width` outputs.
+QK_INLINE Column column_at(const RibbonProduct& p, size_t ribbon, size_t period,
+                           size_t width = vector_bytes) {
+  const size_t first = ribbon * width;
+  return {p.x + ribbon * vector_bytes + period * p.x_period,
           p.y + (p.stage != nullptr ? first : 4 * first) + period * p.y_period,
           p.extent - first - period * p.shrinkage};
 }
 
 // The last period may end before this ribbon.
-QK_INLINE size_t periods_of(const RibbonProduct& p, size_t ribbon) {
-  return p.periods - (p.extent - (p.periods - 1) * p.shrinkage <= ribbon * vector_bytes ? 1 : 0);
+QK_INLINE size_t periods_of(const RibbonProduct& p, size_t ribbon, size_t width = vector_bytes) {
+  return p.periods - (p.extent - (p.periods - 1) * p.shrinkage <= ribbon * width ? 1 : 0);
 }
 
 // Goes through the turns of one ribbon, down each column.
 struct Turns {
   size_t ribbon;
+  size_t width;
   size_t left;
   size_t row;
   size_t period;
@@ -112,7 +122,7 @@ struct Turns {
     if (left == 0 || --left == 0) return turn;
     if (++row == p.rows) {
       row = 0;
-      next = column_at(p, ribbon, ++period);
+      next = column_at(p, ribbon, ++period, width);
     } else {
       next.x += p.x_row_step;
       next.y += p.y_row_step;
@@ -121,12 +131,14 @@ struct Turns {
   }
 };
 
-QK_INLINE Turns turns_of(const RibbonProduct& p, size_t ribbon) {
-  return {ribbon, p.rows * periods_of(p, ribbon), 0, 0, column_at(p, ribbon, 0)};
+QK_INLINE Turns turns_of(const RibbonProduct& p, size_t ribbon, size_t width = vector_bytes) {
+  return {ribbon, width, p.rows * periods_of(p, ribbon, width),
+          0,      0,     column_at(p, ribbon, 0, width)};
 }
 
-// Any window. A tile is `height` turns of one ribbon, which share each load of weights.
-template <bool grouped, size_t height>
+// Any window. A tile is `height` turns of one ribbon, which share each load of weights. Each has
+// sums in `parts` registers.
+template <bool grouped, size_t height, size_t parts = 4>
 inline void multiply_tiles(const RibbonProduct& given) {
   constexpr size_t loads = grouped ? 1 : Cells::slots;
   const RibbonProduct p = given;  // Stores cannot alias a local copy.
@@ -137,15 +149,15 @@ inline void multiply_tiles(const RibbonProduct& given) {
     QK_UNROLL
     for (size_t part = 0; part < 4; ++part)
       starts[part] = load(factors_of(factors, ribbon_starts) + part * lanes);
-    if (grouped) transpose_sums(starts);
-    for (Turns walk = turns_of(p, ribbon); walk.left != 0;) {
+    if (grouped && parts == 4) transpose_sums(starts);
+    for (Turns walk = turns_of(p, ribbon, parts * lanes); walk.left != 0;) {
       Column turns[height];
-      Sums sums[height][4];
+      Sums sums[height][parts];
       QK_UNROLL
       for (size_t i = 0; i < height; ++i) {
         turns[i] = walk.take(p);
         QK_UNROLL
-        for (size_t part = 0; part < 4; ++part)
+        for (size_t part = 0; part < parts; ++part)
           sums[i][part] = Cells::start(in_register(starts[part]));
       }
       const Byte* weights = p.weights + ribbon * p.cells * bundle_bytes;
@@ -157,7 +169,7 @@ inline void multiply_tiles(const RibbonProduct& given) {
           QK_UNROLL
           for (size_t i = 0; i < height; ++i) cells[i] = in_register(load(turns[i].x + taps[0]));
           QK_UNROLL
-          for (size_t part = 0; part < 4; ++part) {
+          for (size_t part = 0; part < parts; ++part) {
             const Ints w = in_register(load(weights + part * vector_bytes));
             QK_UNROLL
             for (size_t i = 0; i < height; ++i)
@@ -186,7 +198,11 @@ inline void multiply_tiles(const RibbonProduct& given) {
         Ints totals[4];
         QK_UNROLL
         for (size_t part = 0; part < 4; ++part)
-          totals[part] = in_register(Cells::finish(sums[i][part]));
+          totals[part] = part < parts ? in_register(Cells::finish(sums[i][part])) : splat32(0);
+        if (parts == 3) {
+          ending.write_threes(totals, factors, turns[i].y, turns[i].count);
+          continue;
+        }
         if (grouped) transpose_sums(totals);
         ending.write(totals, factors, turns[i].y, turns[i].count);
       }
@@ -298,6 +314,7 @@ constexpr RibbonKernels kernels(bool signed_inputs,
           signed_inputs,
           multiply_tiles<false, depthwise_height>,
           {multiply_3x3<1>, multiply_3x3<2>},
+          depthwise_5x5,
           multiply_tiles<true, grouped_height>,
-          depthwise_5x5};
+          multiply_tiles<true, grouped_height + 1, 3>};
 }

@@ -42,7 +42,7 @@ class RibbonWorker {
       lines.x = x + inputs.begin;
       lines.width = inputs.size();
       staging_.copy_lines(lines);
-      shuffle(first / layout_.block_width, lines.rows);
+      shuffle(block, lines.rows);
       multiply(region, block);
     }
   }
@@ -82,8 +82,9 @@ class RibbonWorker {
     const std::int32_t shift = flip_of(call_.x.type) - (kernels_.signed_inputs ? 128 : 0);
     staging_.make_factors(
         {stage_, block, call_.layer.weight_sums, zero_points.values, zero_points.channel_step != 0,
-         shift, layout_.flat ? layout_.ribbons : divide_up(block.size(), layout_.ribbon_bytes),
-         at<std::int32_t>(layout_.scratch.spare), at(layout_.scratch.factors), padding});
+         shift, layout_.flat ? layout_.ribbons : divide_up(block.size(), layout_.ribbon_outputs()),
+         layout_.method.in_threes, at<std::int32_t>(layout_.scratch.spare),
+         at(layout_.scratch.factors), padding});
     if (layout_.planes == 0) {
       for (size_t i = 1; i < padding_pixels(); ++i)
         std::memcpy(padding + i * block.size(), padding, block.size());
@@ -132,15 +133,15 @@ class RibbonWorker {
     return lines;
   }
 
-  void shuffle(size_t block, size_t rows) const {
-    const auto* shuffles = reinterpret_cast<const Shuffle*>(call_.layer.data + layout_.shuffles);
+  void shuffle(Range block, size_t rows) const {
+    const auto* shuffles = reinterpret_cast<const Shuffle*>(call_.layer.data + layout_.shuffles) +
+                           block.begin / layout_.block_width * layout_.block_shuffles();
     for (size_t plane = 0; plane < layout_.planes; ++plane) {
-      const size_t registers = layout_.registers();
       staging_.shuffle_pixels(
           {at(layout_.scratch.staged), layout_.input_bytes, rows * line_pixels(),
-           shuffles + (block * layout_.planes + plane) * registers * layout_.sources, registers,
-           layout_.sources, at(layout_.scratch.planes + plane * layout_.plane_bytes()),
-           layout_.pixel_bytes});
+           shuffles + plane * layout_.registers() * layout_.sources,
+           divide_up(block.size(), layout_.ribbon_outputs()), layout_.sources,
+           at(layout_.scratch.planes + plane * layout_.plane_bytes()), layout_.pixel_bytes});
     }
   }
 
@@ -164,7 +165,7 @@ class RibbonWorker {
     p.factors = at(layout_.scratch.factors);
     p.extent = layout_.flat ? area.count * width : width;
     p.shrinkage = layout_.flat ? p.x_period : 0;
-    p.ribbons = lesser(layout_.ribbons, divide_up(p.extent, layout_.ribbon_bytes));
+    p.ribbons = lesser(layout_.ribbons, divide_up(p.extent, layout_.ribbon_outputs()));
     p.rows = area.lines;
     p.periods = divide_up(area.count, layout_.period_pixels);
     p.stage = stage_;
@@ -177,9 +178,10 @@ class RibbonWorker {
     const bool is_3x3 = shape_.window.kernel.width == 3;
     (layout_.slides
          ? (is_3x3 ? kernels_.depthwise_3x3[layout_.down.stride - 1] : kernels_.depthwise_5x5)
-     : layout_.has_digits     ? digit_kernels_for(call_.layer.isa)->depthwise
-     : layout_.method.grouped ? kernels_.grouped
-                              : kernels_.depthwise)(p);
+     : layout_.has_digits       ? digit_kernels_for(call_.layer.isa)->depthwise
+     : layout_.method.in_threes ? kernels_.grouped_in_threes
+     : layout_.method.grouped   ? kernels_.grouped
+                                : kernels_.depthwise)(p);
     if (!straight) write_results(region, block, p);
   }
 
@@ -240,20 +242,33 @@ inline AreaGrid ribbon_areas(const RibbonLayout& layout, Size2 output, size_t wi
   return {AxisBlocks(output.height, layout.down.phases, rows), columns};
 }
 
-// Staging, multiplying and ending one register of outputs.
+// Multiplying and ending one register of outputs.
 QK_INLINE size_t ribbon_cycles(const RibbonLayout& layout) {
-  const bool quads = layout.method.slots == 4;
-  const size_t cell = layout.method.grouped ? (quads ? 2 : 3) : layout.slides && quads ? 3 : 4;
-  // A pixel that is not in place is copied by itself, and then shuffled into each plane.
-  const size_t moving =
-      layout.planes != 0 || layout.runs > 1 ? 4 + 4 * layout.planes * layout.sources : 1;
-  return layout.cells * cell + 8 + moving * layout.runs * layout.down.stride;
+  const size_t cell = layout.method.grouped || (layout.slides && layout.method.slots == 4) ? 3 : 4;
+  return layout.cells * cell * layout.method.lane_outputs() / 4 + 9;
+}
+
+// Staging one input pixel. If it is not in place, each block copies its part, and shuffles that
+// into whole registers of each plane, however few of their bytes it fills.
+inline size_t staging_cycles(const RibbonLayout& layout, const LayerShape& shape, Isa isa) {
+  if (layout.planes == 0 && layout.runs == 1) return 0;
+  // The portable set shuffles byte by byte.
+  const size_t shuffle = isa == Isa::portable        ? 30
+                         : groups_are_aligned(shape) ? 3
+                                                     : 1 + layout.ribbon_bytes / 16;
+  return divide_up(shape.outputs, layout.block_width) *
+             (1 + layout.input_bytes / layout.ribbon_bytes) +
+         divide_up(shape.outputs, layout.ribbon_outputs()) * layout.planes * layout.sources *
+             shuffle;
 }
 
 inline void run_ribbons(const LayerCall& call) {
   const auto& layout = *reinterpret_cast<const RibbonLayout*>(call.layer.data);
-  const size_t cycles = capped_product(call.pixels() * call.shape().outputs / layout.ribbon_bytes,
-                                       ribbon_cycles(layout));
+  const size_t cycles =
+      capped_product(call.pixels() * call.shape().outputs / layout.ribbon_outputs(),
+                     ribbon_cycles(layout)) +
+      capped_product(call.pixels() * layout.runs * layout.down.stride,
+                     staging_cycles(layout, call.shape(), call.layer.isa));
   const size_t workers = useful_workers(*call.workers.context, cycles);
   AreaGrid grid = ribbon_areas(layout, output_size(call.placement), call.placement.vertical.taps,
                                ends_in_registers(call.output) ? 1 : 4);

@@ -91,6 +91,19 @@ inline void shuffle_pixels(const ShuffledPixels& given) {
   }
 }
 
+// Between the order of depthwise sums and that of groups, either way.
+QK_INLINE void transpose_sums(Ints (&v)[4]) {
+  QK_UNROLL
+  for (size_t round = 0; round < 2; ++round) {
+    const Ints was[4] = {v[0], v[1], v[2], v[3]};
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      v[i] = i % 2 == 0 ? zip_low32(was[i / 2], was[i / 2 + 2])
+                        : zip_high32(was[i / 2], was[i / 2 + 2]);
+    }
+  }
+}
+
 // Repeats the first `period` values until there are `count`.
 QK_INLINE void repeat_values(std::int32_t* values, size_t period, size_t count) {
   for (size_t at = period; at < count; ++at) values[at] = values[at - period];
@@ -99,17 +112,23 @@ QK_INLINE void repeat_values(std::int32_t* values, size_t period, size_t count) 
 // Lays one array of the request out for each ribbon. `values` begin at its first channel.
 inline void spread_factor(const FactorRequest& request, const void* values, RibbonFactor factor) {
   const size_t width = request.channels.size();
-  const size_t count = request.ribbons * vector_bytes;
+  const size_t lane_outputs = request.in_threes ? 3 : 4;
+  const size_t count = request.ribbons * lanes * lane_outputs;
   const auto* from = static_cast<const Byte*>(values);
   if (width < count) {
     if (values != request.spare) std::memcpy(request.spare, values, 4 * width);
     repeat_values(request.spare, width, count);
     from = reinterpret_cast<const Byte*>(request.spare);
   }
-  for (size_t ribbon = 0; ribbon < request.ribbons; ++ribbon, from += 4 * vector_bytes) {
+  const size_t step = 4 * lane_outputs;
+  for (size_t ribbon = 0; ribbon < request.ribbons; ++ribbon, from += lanes * step) {
+    Ints parts[4];
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) parts[i] = load_rows(from + step * i, 4 * step);
+    if (request.in_threes) transpose_sums(parts);
     Byte* to = request.factors + (ribbon * ribbon_factor_count + factor) * 4 * vector_bytes;
     QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) store(to + i * vector_bytes, load_rows(from + 16 * i, 64));
+    for (size_t i = 0; i < 4; ++i) store(to + i * vector_bytes, parts[i]);
   }
 }
 

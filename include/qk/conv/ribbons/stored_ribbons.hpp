@@ -12,12 +12,12 @@ namespace qk::detail {
 inline namespace QK_BUILD {
 
 inline void copy_ribbon_layout(const RibbonLayout& from, Byte* to) {
-  copy_without_padding(to, from, from.method.grouped, from.method.slots, from.down, from.across,
-                       from.runs, from.halo, from.slides, from.has_digits, from.flat,
-                       from.ribbon_bytes, from.block_width, from.pixel_bytes, from.period_pixels,
-                       from.ribbons, from.cells, from.digit_span, from.planes, from.sources,
-                       from.input_bytes, from.most_pixels, from.shuffles, from.data_bytes,
-                       from.scratch);
+  copy_without_padding(to, from, from.method.grouped, from.method.in_threes, from.method.slots,
+                       from.down, from.across, from.runs, from.halo, from.slides, from.has_digits,
+                       from.flat, from.ribbon_bytes, from.block_width, from.pixel_bytes,
+                       from.period_pixels, from.ribbons, from.cells, from.digit_span, from.planes,
+                       from.sources, from.input_bytes, from.most_pixels, from.shuffles,
+                       from.data_bytes, from.scratch);
 }
 
 inline bool shuffles_are_safe(const PackedData& packed, const RibbonLayout& layout) {
@@ -35,9 +35,9 @@ inline bool shuffles_are_safe(const PackedData& packed, const RibbonLayout& layo
   return true;
 }
 
-template <bool grouped, size_t slots>
+template <class Kind>
 bool ribbons_are_safe(const PackedData& packed) {
-  RibbonLayout layout = ribbon_layout({grouped, slots}, packed.request);
+  RibbonLayout layout = ribbon_layout(Kind::method, packed.request);
   if (layout.has_digits) {
     layout.digit_span = packed.at<RibbonLayout>(0)->digit_span;
     if (layout.digit_span == 0 || layout.digit_span > layout.cells) return false;
@@ -68,15 +68,11 @@ inline void unpack_output(const PackedData& packed, size_t channel, size_t place
                           Byte* to) {
   const LayerShape& shape = packed.request.shape;
   const RibbonLayout& layout = *packed.at<RibbonLayout>(0);
-  const auto [grouped, slots] = layout.method;
+  const bool grouped = layout.method.grouped;
+  const size_t slots = layout.method.slots;
   const size_t ribbon = layout.ribbon_bytes;
-  const size_t own = place % ribbon;
-  const size_t part = grouped ? own % 4 : own % 16 / 4;
-  const size_t lane = grouped ? own / 4 : own / 16 * 4 + own % 4;
-  const Byte* first =
-      packed.data + block + (place / ribbon * layout.cells * 4 + part) * ribbon + 4 * lane;
-  const size_t skipped = inputs_of(shape, {channel, channel + 1}).begin -
-                         inputs_of(shape, {channel / 4 * 4, channel + 1}).begin;
+  const Byte* first = packed.data + block + first_cell_of(layout, place);
+  const size_t skipped = skipped_inputs(shape, layout.method, channel);
   const size_t tap_slots = greater<size_t>(layout.planes, 1) * slots;
   for (size_t tap = 0, taps = shape.depth / shape.group_inputs; tap < taps; ++tap) {
     size_t slot = grouped         ? tap * tap_slots + skipped
@@ -103,14 +99,23 @@ inline void clear_ribbon_gaps(const PackedData& packed, Byte* copy) {
   copy_ribbon_layout(*packed.at<RibbonLayout>(0), copy);
 }
 
-inline constexpr StoredForm depthwise_quads_form{
-    &depthwise_quads_algorithm, ribbons_are_safe<false, 4>, unpack_ribbons, clear_ribbon_gaps};
-inline constexpr StoredForm depthwise_pairs_form{
-    &depthwise_pairs_algorithm, ribbons_are_safe<false, 2>, unpack_ribbons, clear_ribbon_gaps};
-inline constexpr StoredForm grouped_quads_form{&grouped_quads_algorithm, ribbons_are_safe<true, 4>,
-                                               unpack_ribbons, clear_ribbon_gaps};
-inline constexpr StoredForm grouped_pairs_form{&grouped_pairs_algorithm, ribbons_are_safe<true, 2>,
-                                               unpack_ribbons, clear_ribbon_gaps};
+template <class Kind>
+constexpr StoredForm ribbon_form(const Algorithm& algorithm) {
+  return {&algorithm, ribbons_are_safe<Kind>, unpack_ribbons, clear_ribbon_gaps};
+}
+
+inline constexpr StoredForm depthwise_quads_form =
+    ribbon_form<Ribbons<false, 4>>(depthwise_quads_algorithm);
+inline constexpr StoredForm depthwise_pairs_form =
+    ribbon_form<Ribbons<false, 2>>(depthwise_pairs_algorithm);
+inline constexpr StoredForm grouped_quads_form =
+    ribbon_form<Ribbons<true, 4>>(grouped_quads_algorithm);
+inline constexpr StoredForm grouped_pairs_form =
+    ribbon_form<Ribbons<true, 2>>(grouped_pairs_algorithm);
+inline constexpr StoredForm quads_in_threes_form =
+    ribbon_form<Ribbons<true, 4, true>>(quads_in_threes_algorithm);
+inline constexpr StoredForm pairs_in_threes_form =
+    ribbon_form<Ribbons<true, 2, true>>(pairs_in_threes_algorithm);
 
 }  // namespace QK_BUILD
 }  // namespace qk::detail

@@ -84,16 +84,22 @@ inline constexpr size_t input_transform_cost = 9;
 inline constexpr size_t output_transform_cost = 12;
 
 inline size_t winograd_cycles(const LayerShape& shape, Isa isa, size_t side, size_t patches) {
-  const size_t each_position =
-      round_up(shape.outputs, panel_width / 2) * (bands_of(shape).inputs + output_transform_cost) +
-      shape.inputs * input_transform_cost;
+  const Bands bands = bands_of(shape);
+  const size_t rate = winograd_rate(isa);
+  // Half bands run on the base set's kernels, and dot products wait for loads on a lone panel.
+  const bool has_dots = word_dot_kernels_for(isa) != nullptr;
+  const bool is_slower = bands.width < panel_width || (has_dots && shape.groups > 1);
+  const size_t band_rate = is_slower ? winograd_rate(base_of(isa)) : rate;
+  const size_t each_position = round_up(shape.outputs, panel_width / 2) *
+                                   (bands.inputs * rate / band_rate + output_transform_cost) +
+                               shape.inputs * input_transform_cost;
   // Dot products are so fast that the cycles to start each position's product show, above all where
   // the inputs do not fill a register.
-  const size_t starting = word_dot_kernels_for(isa) == nullptr ? 0
-                          : shape.inputs < 2 * panel_width     ? 26
-                                                               : 16;
-  const size_t rate = winograd_rate(isa);
-  return capped_ratio(patches * positions_of(side), each_position + starting * rate, rate);
+  const size_t starting = !has_dots ? 0 : shape.inputs < 2 * panel_width ? 26 : 16;
+  // With groups, each panel is a product of its own.
+  const size_t panels = shape.groups > 1 ? 4 * divide_up(shape.outputs, panel_width) : 0;
+  return capped_ratio(patches * positions_of(side), each_position + (starting + panels) * rate,
+                      rate);
 }
 
 class WinogradRun {
