@@ -138,6 +138,34 @@ QK_INLINE Rescale rescale_in_double(double multiplier, RescaleNeeds& needs) {
   return rescale;
 }
 
+// Kernels multiply integers faster than doubles. So this looks for a fixed-point multiplier that,
+// with ties upward, gives the results of rescale_in_double up to `steps` in magnitude. Both grow
+// with the sum, so it is enough that they reach each step at the same one.
+inline bool find_equal_fixed_point(double ratio, std::int32_t steps, FixedPoint& found) {
+  found = fixed_point_of(ratio);
+  if (bits_as<std::uint64_t>(ratio) == 0) return true;
+  if (found.shift >= 0 || found.shift < -21) return false;
+  const double inverse = exact_divide(1.0, ratio);
+  std::int64_t lowest = greater(found.multiplier - 1, 1 << 30);
+  std::int64_t highest = lesser<std::int64_t>(std::int64_t{found.multiplier} + 1, INT32_MAX);
+  for (std::int32_t step = 0; step < steps && lowest <= highest; ++step) {
+    const double tie = step + 0.5;
+    const double sum = tie * inverse;
+    auto first = static_cast<std::int64_t>(sum);
+    // The three candidates are within 2^-29 of the ratio, so most ties are too far from a whole
+    // sum.
+    const double above = sum - static_cast<double>(first);
+    if (lesser(above, 1.0 - above) > sum * 0x1p-28) continue;
+    while (exact_multiply(static_cast<double>(first), ratio) < tie) ++first;
+    // No product may be the tie itself, which would go the wrong way for one of the signs.
+    const std::int64_t tie_product = std::int64_t{2 * step + 1} << (30 - found.shift);
+    while (lowest <= highest && lowest * first <= tie_product) ++lowest;
+    while (lowest <= highest && highest * (first - 1) >= tie_product) --highest;
+  }
+  found.multiplier = static_cast<std::int32_t>(highest);
+  return lowest <= highest;
+}
+
 // The conventions have no negative multiplier, so a negative weight scale negates the sum instead.
 QK_INLINE Rescale with_sign_of(float scale, Rescale rescale, RescaleNeeds& needs) {
   if (!is_negative(scale)) return rescale;

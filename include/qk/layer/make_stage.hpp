@@ -183,24 +183,47 @@ inline void fill_channels(const StageRequest& request, const Block& block, const
   prepared.input_zero_points = block.at<std::int32_t>(at.input_zero_points);
 }
 
-inline Rescale rescale_of_channel(const StageRequest& request, size_t channel,
+inline double ratio_of_channel(const StageRequest& request, size_t channel) {
+  return ratio_of_product(request.input.scale[channel / request.layer->shape.group_outputs],
+                          request.layer->scales()[channel], request.output.scale,
+                          request.options.rounding);
+}
+
+inline Rescale rescale_of_channel(const StageRequest& request, size_t channel, bool in_doubles,
                                   RescaleNeeds& needs) {
   const LayerShape& shape = request.layer->shape;
-  const bool tflite = is_tflite(request.options.rounding);
   // TFLite's uint8 depthwise kernel rounds twice in either build.
   const bool depthwise = shape.op == Operator::conv && shape.groups > 1 && shape.group_inputs == 1;
-  const Rounding rounding = tflite && depthwise && request.type == Type::uint8
-                                ? Rounding::tflite
-                                : request.options.rounding;
+  const Rounding rounding =
+      is_tflite(request.options.rounding) && depthwise && request.type == Type::uint8
+          ? Rounding::tflite
+          : request.options.rounding;
   if (const ChannelFixedPoint* given = request.options.multipliers)
     return rescale_to_codes(of_channel(*given, channel), rounding, needs);
-  const float input = request.input.scale[channel / shape.group_outputs];
-  const float weight = request.layer->scales()[channel];
-  const double ratio = ratio_of_product(input, weight, request.output.scale, rounding);
-  const Rescale magnitude = tflite && shape.op == Operator::dense
-                                ? rescale_in_double(ratio, needs)
-                                : rescale_to_codes(fixed_point_of(ratio), rounding, needs);
-  return with_sign_of(weight, magnitude, needs);
+  const double ratio = ratio_of_channel(request, channel);
+  const Rescale magnitude = in_doubles ? rescale_in_double(ratio, needs)
+                                       : rescale_to_codes(fixed_point_of(ratio), rounding, needs);
+  return with_sign_of(request.layer->scales()[channel], magnitude, needs);
+}
+
+// Stands in for doubles, if every channel has a fixed-point multiplier that gives the same codes.
+inline bool fill_equal_rescales(const StageRequest& request, std::int32_t* planes, Stage& stage) {
+  const OutputCodes& codes = stage.codes;
+  const std::int32_t steps = greater(codes.high - codes.zero, codes.zero - codes.low);
+  RescaleNeeds needs = stage.fixed_point.needs;
+  FixedPoint equal{};
+  std::uint64_t known = 0;  // The bits of the ratio that it is for.
+  for (size_t channel = 0; channel < request.layer->shape.outputs; ++channel) {
+    const double ratio = ratio_of_channel(request, channel);
+    if (bits_as<std::uint64_t>(ratio) != known && !find_equal_fixed_point(ratio, steps, equal))
+      return false;
+    known = bits_as<std::uint64_t>(ratio);
+    put_rescale(with_sign_of(request.layer->scales()[channel],
+                             rescale_by(equal, Rounding::tvm_upward, needs), needs),
+                planes + channel, stage.fixed_point.planes.stride);
+  }
+  stage.fixed_point.needs = needs;
+  return true;
 }
 
 inline void fill_rescale_planes(const StageRequest& request, std::int32_t* planes, Stage& stage) {
@@ -208,8 +231,12 @@ inline void fill_rescale_planes(const StageRequest& request, std::int32_t* plane
   FixedPointScaling& scaling = stage.fixed_point;
   scaling.rescale = fixed_point_stage_kernels_for(request.layer->isa)->rescale;
   scaling.planes = {planes, channels + channel_slack};
+  const bool in_doubles = is_tflite(request.options.rounding) &&
+                          request.layer->shape.op == Operator::dense &&
+                          request.options.multipliers == nullptr;
+  if (in_doubles && fill_equal_rescales(request, planes, stage)) return;
   for (size_t channel = 0; channel < channels; ++channel)
-    put_rescale(rescale_of_channel(request, channel, scaling.needs), planes + channel,
+    put_rescale(rescale_of_channel(request, channel, in_doubles, scaling.needs), planes + channel,
                 scaling.planes.stride);
   ignore_sign_if_clamped(stage);
 }

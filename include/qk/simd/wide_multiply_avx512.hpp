@@ -2,7 +2,6 @@
 #pragma once
 
 #include "qk/simd/avx512.hpp"
-#include "qk/simd/wide_multiply_avx2.hpp"
 
 // GCC 12 warns about the undefined values in its own intrinsics.
 #if defined(__GNUC__) && !defined(__clang__)
@@ -55,12 +54,19 @@ QK_INLINE Ints multiply_high(Ints a, Ints b, const Longs& c, const Longs& negati
 
 QK_INLINE Ints shift_right_by(Ints v, Ints bits) { return _mm512_srav_epi32(v, bits); }
 
+QK_INLINE __m256i multiply_truncated(__m256i a, Ints b) {
+  const __m512d product = _mm512_mul_pd(_mm512_cvtepi32_pd(a), _mm512_castsi512_pd(b));
+  return _mm512_cvttpd_epi32(
+      _mm512_min_pd(_mm512_max_pd(product, _mm512_set1_pd(-0x1p30)), _mm512_set1_pd(0x1p30)));
+}
+
 QK_INLINE Ints multiply_truncated(Ints a, const Longs& b) {
-  const avx2::Longs low{_mm512_castsi512_si256(b.first), _mm512_castsi512_si256(b.second)};
-  const avx2::Longs high{_mm512_extracti64x4_epi64(b.first, 1),
-                         _mm512_extracti64x4_epi64(b.second, 1)};
-  return join(avx2::multiply_truncated(_mm512_castsi512_si256(a), low),
-              avx2::multiply_truncated(_mm512_extracti64x4_epi64(a, 1), high));
+  const Ints low =
+      _mm512_permutex2var_epi64(b.first, _mm512_set_epi64(11, 10, 3, 2, 9, 8, 1, 0), b.second);
+  const Ints high =
+      _mm512_permutex2var_epi64(b.first, _mm512_set_epi64(15, 14, 7, 6, 13, 12, 5, 4), b.second);
+  return join(multiply_truncated(_mm512_castsi512_si256(a), low),
+              multiply_truncated(_mm512_extracti64x4_epi64(a, 1), high));
 }
 
 }  // namespace avx512

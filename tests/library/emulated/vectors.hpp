@@ -68,6 +68,18 @@ inline __m512i mask_shuffle32(__m512i others, std::uint16_t mask, __m512i v, uns
   return _mm512_mask_blend_epi32(mask, others, _mm512_loadu_si512(picked));
 }
 
+inline __m512d ints_to_doubles(__m256i v) {
+  return _mm512_castsi512_pd(
+      from_halves(_mm256_castpd_si256(_mm256_cvtepi32_pd(_mm256_castsi256_si128(v))),
+                  _mm256_castpd_si256(_mm256_cvtepi32_pd(_mm256_extracti128_si256(v, 1)))));
+}
+inline __m256i truncate_doubles(__m512d v) {
+  const auto half = [&](int i) {
+    return _mm256_cvttpd_epi32(_mm256_castps_pd(half_of(_mm512_castpd_ps(v), i)));
+  };
+  return _mm256_set_m128i(half(1), half(0));
+}
+
 // SIMDe's conversion does not give INT32_MIN for NaN and overflow, and its FMA may round twice.
 inline __m512i round_to_ints(__m512 v) {
   return from_halves(_mm256_cvtps_epi32(half_of(v, 0)), _mm256_cvtps_epi32(half_of(v, 1)));
@@ -88,6 +100,8 @@ inline __m512 true_fma(__m512 a, __m512 b, __m512 c) {
 #undef _mm256_dpwssd_avx_epi32
 #undef _mm256_dpbusd_avx_epi32
 #define _mm512_cvtps_epi32 qk::emulated::round_to_ints
+#define _mm512_cvtepi32_pd qk::emulated::ints_to_doubles
+#define _mm512_cvttpd_epi32 qk::emulated::truncate_doubles
 #define _mm512_srav_epi32 qk::emulated::shift_each_right
 #define _mm512_mask_shuffle_epi32 qk::emulated::mask_shuffle32
 #define _mm512_fmadd_ps qk::emulated::true_fma

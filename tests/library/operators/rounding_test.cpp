@@ -109,6 +109,27 @@ TEST_P(Roundings, NearestAroundEveryTieAmongTheCodes) {
   }
 }
 
+// An integer stands in for the double where one gives the same codes. The smaller the scale, the
+// more often none does.
+TEST_P(Roundings, TflitesDenseAroundEveryTieAmongTheCodes) {
+  run_trials(60, [](Trial& trial) {
+    const float x_scale = trial.one_in(4) ? trial.pick({1.0F, 1.5F, 0.1F}) : trial.real(1.0F, 2.0F);
+    const float y_scale = std::ldexp(trial.pick({1.0F, 1.2F, 1.25F}), trial.integer(2, 22));
+    const std::int32_t zero_point = trial.pick({0, 128, 255});
+    Values sums;
+    for (int below = -zero_point - 1; below <= 255 - zero_point; ++below) {
+      const double tie = std::round((below + 0.5) * y_scale / x_scale);
+      sums.insert(sums.end(), {tie - 1, tie, tie + 1});
+    }
+    Layer layer = summing_to(0, dense(1, 1, sums.size()), u8);
+    layer.bias = array_of(s32, {sums.size()}, sums);
+    layer.input.scales = {x_scale};
+    layer.output = {y_scale, zero_point};
+    layer.rounding = Rounding::tflite;
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
 // The scales' product is 2^-26 below 1, which float32 rounds away. So a tie shows the form.
 TEST_P(Roundings, NegativeWeightScaleGivesTheBytesOfNegatedWeights) {
   for (const Geometry& geometry : {dense(1, 1, 1), conv({1, 1}, 1, 1, square(1))}) {
