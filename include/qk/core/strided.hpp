@@ -143,6 +143,11 @@ inline Fault check_same_shape(const Strided& y, const Strided& x) {
   return {};
 }
 
+// The end of a tensor of bytes, or null if there are gaps between them.
+QK_INLINE const Byte* end_if_dense(const Strided& view) {
+  return view.extent == view.elements ? view.data + view.extent : nullptr;
+}
+
 // Gives `view` the shape of `target`, to which it must broadcast. Its extent and its number of
 // elements stay those of the stored data.
 inline void stretch(Strided& view, const Strided& target) {

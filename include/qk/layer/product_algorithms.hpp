@@ -17,7 +17,7 @@ QK_INLINE Product product_of(const LayerCall& call) {
   const Strided& x = call.x;
   const LayerView& layer = call.layer;
   return {RowSource{call.pixels(), call.zero_points, x.data, x.strides[width_axis], call.gather,
-                    &call, x.extent == x.elements ? x.data + x.extent : nullptr},
+                    &call, end_if_dense(x)},
           Panels{product_shape(call.shape()), layer.data, layer.weight_sums, layer.zero_points},
           &call.output, layer.most_rows};
 }

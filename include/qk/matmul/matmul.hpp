@@ -165,6 +165,7 @@ class MatmulWorker {
     product.rows.stride = a.row_stride;
     if (a.column_stride != 1 && call_.depth > 1) product.rows.gather = gather_strided_rows;
     product.rows.state = &strided;
+    product.rows.readable_end = end_if_dense(call_.a.view);
     product.output = &output;
     product.most_rows = matmul_rows;
 

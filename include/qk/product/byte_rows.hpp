@@ -29,13 +29,16 @@ struct ByteRows {
   const ByteRowScratch& at;
   Byte shift;  // 128 if the kernel takes signed codes.
 
-  // The kernel reads `padded_depth` bytes of each row. If that, and the number of rows that it
-  // reads, is no more than there is, the rows may stay in place.
+  // The kernel reads `padded_depth` bytes of each row, and those beyond its depth meet weights of
+  // zero. If all that it reads is the tensor's own, the rows may stay in place.
   QK_INLINE void take(size_t padded_depth, bool reads_extra_rows = false) const {
     const RowSource& source = task.product.rows;
     const size_t depth = task.shape().depth;
-    if (source.gather == nullptr && flip_of(source.zero_points.type) == shift &&
-        depth == padded_depth && depth != 0 && !reads_extra_rows) {
+    const size_t reach = (task.rows.end - 1) * source.stride + task.group * depth + padded_depth;
+    if (source.gather == nullptr && flip_of(source.zero_points.type) == shift && depth != 0 &&
+        !reads_extra_rows &&
+        (depth == padded_depth || (source.readable_end != nullptr &&
+                                   source.readable_end - source.matrix >= signed_size(reach)))) {
       task.taken = source.matrix + task.rows.begin * source.stride + task.group * depth;
       task.taken_stride = source.stride;
     } else {
@@ -78,7 +81,7 @@ struct ByteRows {
     const RowSource& source = task.product.rows;
     const size_t depth = task.shape().depth;
     Byte* rows = task.at<Byte>(at.rows);
-    define_row_ends(task, rows + depth, at.stride, padded_depth - depth);
+    define_row_ends(task, rows, at.stride, {depth, padded_depth});
     InputCodes codes = source.zero_points.at(task.rows.begin, task.channel_of(0));
     codes.flip ^= shift;
     source.copy(task.group, task.rows, depth,

@@ -217,11 +217,11 @@ QK_INLINE void multiply(const Product& product, const ProductMethod& method,
 }
 
 // Kernels read a little past the depth of each row. Those weights are zero, but memory checkers
-// would not know that, so the bytes get a value before a task's first block.
-QK_INLINE void define_row_ends(const ProductTask& task, Byte* first_end, size_t stride,
-                               size_t bytes) {
-  if (task.taken != nullptr || bytes == 0) return;
-  for (size_t row = 0; row < task.block_rows; ++row) fill(first_end + row * stride, 0, bytes);
+// would not know that, so the bytes get a value before a task first copies to `rows`.
+QK_INLINE void define_row_ends(const ProductTask& task, Byte* rows, size_t stride, Range ends) {
+  if (task.taken == rows || ends.size() == 0) return;
+  for (size_t row = 0; row < task.block_rows; ++row)
+    fill(rows + row * stride + ends.begin, 0, ends.size());
 }
 
 }  // namespace QK_BUILD

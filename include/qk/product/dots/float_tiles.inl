@@ -17,11 +17,15 @@ struct FloatEnding {
   template <size_t count>
   QK_INLINE void write(const Floats (&sums)[count], TileRows& rows) const {
     const FloatEnding own = *this;  // Stores cannot alias a local copy.
+    const size_t last_bytes = 4 * rows.width - (vectors - 1) * vector_bytes;
     QK_UNROLL
     for (size_t i = 0; i < count; ++i) {
       const Floats real = add(mul(sums[i], own.factors.multiplier(i)), own.factors.offset(i));
-      store(rows.y.data + i % vectors * vector_bytes, clamp(real, splat(own.low), splat(own.high)));
-      if ((i + 1) % vectors == 0) rows.y.data += rows.y.stride;
+      const bool ends_row = (i + 1) % vectors == 0;
+      store_some(rows.y.data + i % vectors * vector_bytes,
+                 clamp(real, splat(own.low), splat(own.high)),
+                 has_masks && ends_row ? last_bytes : vector_bytes);
+      if (ends_row) rows.y.data += rows.y.stride;
     }
   }
 };

@@ -44,7 +44,7 @@ inline void take_word_rows(ProductTask& task) {
   const size_t depth = task.shape().depth;
   const WordScratch at = word_scratch(depth, task.product.most_rows);
   Byte* rows = task.at<Byte>(at.rows);
-  define_row_ends(task, rows + 2 * depth, 2 * at.stride, 2 * (depth % 2));
+  define_row_ends(task, rows, 2 * at.stride, {2 * depth, 2 * round_up(depth, 2)});
   task.taken = rows;
   const size_t at_once = source.zero_points.row_step != 0 ? 1 : task.rows.size();
   for (size_t row = task.rows.begin; row < task.rows.end; row += at_once, rows += 2 * at.stride) {
