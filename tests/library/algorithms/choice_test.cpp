@@ -74,6 +74,8 @@ TEST_P(Choice, DotProductsTakeAThreeByThreeOfFewInputs) {
   if (active_isa() != Isa::avx512_vnni) GTEST_SKIP() << "The costs were measured on AVX-512 VNNI.";
   EXPECT_EQ(chosen_for(conv({56, 56}, 16, 32, square(3))), "dots");
   EXPECT_EQ(chosen_for(conv({24, 24}, 28, 42, square(3))), "dots");
+  EXPECT_EQ(chosen_for(conv({7, 7}, 16, 16, square(3))), "dots");
+  EXPECT_EQ(chosen_for(conv({28, 28}, 112, 112, square(3), 4)), "dots");
   EXPECT_EQ(chosen_for(conv({28, 28}, 32, 64, square(3))), "winograd4");
 }
 
@@ -98,20 +100,35 @@ TEST_P(Choice, DepthwiseLayersAreRibbons) {
   }
 }
 
-TEST_P(Choice, GroupsFollowTheirWidth) {
-  EXPECT_EQ(chosen_for(conv({28, 28}, 96, 96, square(3, 2), 32)),
-            has_algorithm(Algorithm::quads_in_threes) ? "quads_in_threes" : "pairs_in_threes");
-  EXPECT_EQ(chosen_for(conv({56, 56}, 128, 128, square(3), 32)), ribbons("grouped"));
+TEST_P(Choice, NarrowGroupsAreRibbonsWhereShufflesAreFast) {
+  const bool fast = active_isa() != Isa::portable;
+  const char* in_threes =
+      has_algorithm(Algorithm::quads_in_threes) ? "quads_in_threes" : "pairs_in_threes";
+  EXPECT_EQ(chosen_for(conv({28, 28}, 96, 96, square(3, 2), 32)), fast ? in_threes : "words");
+  EXPECT_EQ(chosen_for(conv({56, 56}, 128, 128, square(3), 32)),
+            fast ? ribbons("grouped") : "winograd4");
+  // With pairs in 16 bytes, groups of 8 cost about the same as products.
+  if (!has_algorithm(Algorithm::chains) && !has_algorithm(Algorithm::grouped_quads)) return;
   EXPECT_EQ(chosen_for(conv({56, 56}, 256, 256, square(3, 2), 32)), ribbons("grouped"));
+}
+
+TEST_P(Choice, GroupsFollowTheirWidth) {
   EXPECT_EQ(chosen_for(conv({28, 28}, 256, 256, square(3), 32)),
             has_algorithm(Algorithm::grouped_quads) ? "grouped_quads" : "winograd4");
   EXPECT_EQ(chosen_for(conv({28, 28}, 128, 64, square(3, 2), 2)),
             by_set("dots", "chains", "words"));
 }
 
-TEST_P(Choice, AStemOfOneChannelIsAProduct) {
-  const std::string name = chosen_for(conv({96, 96}, 1, 8, square(3, 2)));
-  EXPECT_TRUE(name == "words" || name == name_of(Algorithm::panels)) << name;
+// Ribbons would shuffle whole registers for a few bytes of each pixel, or into many planes.
+TEST_P(Choice, StemsHeadsAndWideGroupsAreProducts) {
+  for (const Geometry& geometry :
+       {conv({96, 96}, 1, 8, square(3, 2)), conv({224, 224}, 3, 16, square(3, 2)),
+        conv({56, 56}, 32, 4, square(1)), conv({28, 28}, 64, 4, square(3, 2)),
+        conv({28, 28}, 384, 384, square(3, 2), 16), conv({14, 14}, 1024, 1024, square(3, 2), 32)}) {
+    const std::string name = chosen_for(geometry);
+    EXPECT_TRUE(name == "words" || name == "chains" || name == name_of(Algorithm::panels))
+        << name << " for " << geometry.input_channels << " inputs";
+  }
 }
 
 }  // namespace

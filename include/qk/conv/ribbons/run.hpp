@@ -252,10 +252,10 @@ QK_INLINE size_t ribbon_cycles(const RibbonLayout& layout) {
 // into whole registers of each plane, however few of their bytes it fills.
 inline size_t staging_cycles(const RibbonLayout& layout, const LayerShape& shape, Isa isa) {
   if (layout.planes == 0 && layout.runs == 1) return 0;
-  // The portable set shuffles byte by byte.
-  const size_t shuffle = isa == Isa::portable        ? 30
-                         : groups_are_aligned(shape) ? 3
-                                                     : 1 + layout.ribbon_bytes / 16;
+  const size_t loads = groups_are_aligned(shape) ? 1 : layout.ribbon_bytes / 16;
+  // The portable set shuffles byte by byte, and a store of a whole cache line often misses.
+  const size_t shuffle =
+      isa == Isa::portable ? 30 : greater(1 + loads, 1 + layout.ribbon_bytes / 32);
   return divide_up(shape.outputs, layout.block_width) *
              (1 + layout.input_bytes / layout.ribbon_bytes) +
          divide_up(shape.outputs, layout.ribbon_outputs()) * layout.planes * layout.sources *
