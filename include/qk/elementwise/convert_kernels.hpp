@@ -1,6 +1,7 @@
 // Conversions between floats, int32 and codes, on arrays.
 #pragma once
 
+#include "qk/core/prefetch.hpp"
 #include "qk/simd/estimate.hpp"
 
 namespace qk::detail {
