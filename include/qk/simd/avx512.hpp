@@ -164,7 +164,12 @@ QK_INLINE Ints load_s8_as16(const void* from) { return _mm512_cvtepi8_epi16(avx2
 QK_INLINE Ints load_u8_as32(const void* from) { return _mm512_cvtepu8_epi32(load128(from)); }
 QK_INLINE Ints load_s8_as32(const void* from) { return _mm512_cvtepi8_epi32(load128(from)); }
 
-QK_INLINE Ints in_register(Ints v) { return v; }
+QK_INLINE Ints in_register(Ints v) {
+#if QK_NEWER_ASSEMBLY
+  __asm__("" : "+v"(v));
+#endif
+  return v;
+}
 
 inline constexpr bool has_word_dots = false;
 using PairSums = Ints;

@@ -17,7 +17,7 @@ inline namespace QK_RELEASE {
 
 // Raise it with any change to what a packed layer's bytes mean. Stored layers of another revision
 // are then packed anew. The test StoredLayers.PackedLayoutsMatchTheirRevision watches for that.
-inline constexpr std::uint32_t packed_revision = 1;
+inline constexpr std::uint32_t packed_revision = 2;
 
 }  // namespace QK_RELEASE
 

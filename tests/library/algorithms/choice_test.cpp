@@ -74,7 +74,7 @@ TEST_P(Choice, DotProductsTakeAThreeByThreeOfFewInputs) {
   if (active_isa() != Isa::avx512_vnni) GTEST_SKIP() << "The costs were measured on AVX-512 VNNI.";
   EXPECT_EQ(chosen_for(conv({56, 56}, 16, 32, square(3))), "dots");
   EXPECT_EQ(chosen_for(conv({24, 24}, 28, 42, square(3))), "dots");
-  EXPECT_EQ(chosen_for(conv({7, 7}, 16, 16, square(3))), "dots");
+  EXPECT_EQ(chosen_for(conv({7, 7}, 48, 96, square(3))), "dots");
   EXPECT_EQ(chosen_for(conv({28, 28}, 112, 112, square(3), 4)), "dots");
   EXPECT_EQ(chosen_for(conv({28, 28}, 32, 64, square(3))), "winograd4");
 }

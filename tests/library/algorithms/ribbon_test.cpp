@@ -1,4 +1,5 @@
 // The algorithms for depthwise convolutions and narrow groups.
+#include <algorithm>
 #include <utility>
 
 #include "support/each_isa.hpp"
@@ -74,16 +75,60 @@ TEST_P(Ribbons, WithAFixedPointStageInRegisters) {
   });
 }
 
-// Quads slide these down the image, at any horizontal stride.
-TEST_P(Ribbons, DepthwiseWindowsOf5x5) {
+// Blocks read x in place, unless two rows are padding, or a last ribbon would leave the tensor.
+TEST_P(Ribbons, DepthwiseWindowsOf3x3InBlocks) {
+  run_trials(120, [](Trial& trial) {
+    const Size2 dilation =
+        trial.one_in(3) ? Size2{trial.size(1, 3), trial.size(1, 3)} : Size2{1, 1};
+    const Window window{{3, 3},
+                        {trial.size(1, 2), trial.size(1, 3)},
+                        dilation,
+                        {trial.size(0, dilation.height + 1), trial.size(0, 3),
+                         trial.size(0, dilation.height + 1), trial.size(0, 3)}};
+    const auto fitting = [&](std::size_t dilated, std::size_t padding, std::size_t more) {
+      return 2 * dilated + 1 - std::min(padding, 2 * dilated) + trial.size(0, more);
+    };
+    const Size2 input{fitting(dilation.height, window.padding.top + window.padding.bottom,
+                              trial.one_in(10) ? 60 : 4),
+                      fitting(dilation.width, window.padding.left + window.padding.right, 4)};
+    const auto channels = trial.pick<std::size_t>({48, 63, 64, 112, 127, 144, 257});
+    Geometry geometry = conv(input, channels, channels, window, channels);
+    geometry.batch = trial.size(1, 2);
+    Layer layer = forced_layer(trial, geometry, ribbons_for(trial, geometry));
+    if (!trial.one_in(4)) {
+      const Type y_type = trial.byte_type();
+      add_stage(trial, layer, y_type, with_int32_bias | with_activation | with_channel_input,
+                Scales::ordinary);
+    }
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
+// Groups of 8 and 16 shuffle their cells in the kernel, and smaller ones need not.
+TEST_P(Ribbons, GroupsThatDivide16) {
   run_trials(40, [](Trial& trial) {
+    const auto width = trial.pick<std::size_t>({2, 4, 8, 8, 16, 16});
+    const std::size_t groups = trial.size(1, 160 / width);
+    const Geometry geometry =
+        conv({trial.size(1, 5), trial.size(1, 8)}, groups * width, groups * width,
+             square(trial.pick<std::size_t>({1, 3}), trial.size(1, 2)), groups);
+    Layer layer = forced_layer(trial, geometry, ribbons_for(trial, geometry));
+    if (trial.one_in(2)) add_random_stage(trial, layer);
+    ASSERT_TRUE(matches_reference(layer));
+  });
+}
+
+// Quads slide these down the image, at any horizontal stride.
+TEST_P(Ribbons, DepthwiseWindowsOf5x5And7x7) {
+  run_trials(50, [](Trial& trial) {
     const Size2 input{trial.size(1, trial.one_in(4) ? 34 : 8), trial.size(1, 9)};
     const Size2 dilation{trial.size(1, 2), trial.size(1, 2)};
-    const Window window{{5, 5},
+    const std::size_t half = trial.size(2, 3);
+    const Window window{{2 * half + 1, 2 * half + 1},
                         {1, trial.size(1, 3)},
                         dilation,
-                        {2 * dilation.height, 2 * dilation.width,
-                         2 * dilation.height + trial.size(0, 1), 2 * dilation.width}};
+                        {half * dilation.height, half * dilation.width,
+                         half * dilation.height + trial.size(0, 1), half * dilation.width}};
     const std::size_t groups = trial.size(1, trial.one_in(4) ? 130 : 70);
     const Geometry geometry = conv(input, groups, groups * trial.size(1, 2), window, groups);
     const Algorithm algorithm = ribbons_for(trial, geometry);

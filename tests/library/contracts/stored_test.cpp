@@ -93,8 +93,12 @@ std::vector<Sample> samples() {
     all.push_back({conv(image, 12, 12, square(3), 12), depthwise, false});
     all.push_back({conv(image, 32, 96, square(5), 32), depthwise, true});
   }
-  for (const Algorithm grouped : {Algorithm::grouped_pairs, Algorithm::grouped_quads})
+  for (const Algorithm grouped : {Algorithm::grouped_pairs, Algorithm::grouped_quads}) {
     all.push_back({conv(image, 15, 9, square(2), 3), grouped, true});
+    all.push_back({conv(image, 16, 16, square(1), 2), grouped, false});
+  }
+  if (has_algorithm(Algorithm::depthwise_quads))
+    all.push_back({conv(image, 4, 4, square(7), 4), Algorithm::depthwise_quads, false});
   for (const Algorithm in_threes : {Algorithm::pairs_in_threes, Algorithm::quads_in_threes})
     all.push_back({conv(image, 15, 54, square(2), 3), in_threes, true});
   all.erase(std::remove_if(all.begin(), all.end(),
@@ -217,11 +221,11 @@ TEST_P(StoredLayers, BytesDoNotDependOnWhatMemoryHeld) {
 // A new instruction set only adds its rows, and a new sample only replaces the table.
 TEST_P(StoredLayers, PackedLayoutsMatchTheirRevision) {
   const std::map<std::string, std::uint64_t> known{
-      {"1/portable/64", 0x12A94084DA9C0375U},    {"1/avx2/64", 0x25D295778BA7C09AU},
-      {"1/avx_vnni/64", 0xD6A7342E1444923CU},    {"1/avx512/64", 0x0C769D16FBD42D8AU},
-      {"1/avx512_vnni/64", 0xC9A0AE9662EB864BU}, {"1/amx/64", 0x1ED7C47D18390EDCU},
-      {"1/neon/64", 0xAB087AA76B36F328U},        {"1/neon_dot/64", 0xFC01D290467627C0U},
-      {"1/neon_i8mm/64", 0x7995CB12C081A627U},   {"1/wasm_simd128/32", 0x75548982D9DC7D82U},
+      {"2/portable/64", 0xC18066C061A1762EU},    {"2/avx2/64", 0x8B2C5383590F57F2U},
+      {"2/avx_vnni/64", 0x6577A0BB943CB8E7U},    {"2/avx512/64", 0x69E5CA011606B600U},
+      {"2/avx512_vnni/64", 0xC147459068525301U}, {"2/amx/64", 0x23E100B191E83AE6U},
+      {"2/neon/64", 0x5E627112A5724D96U},        {"2/neon_dot/64", 0xADB9CA84C06AD5D2U},
+      {"2/neon_i8mm/64", 0x27C84986A157ABE9U},   {"2/wasm_simd128/32", 0xBB41D5F6C0500A46U},
   };
   std::uint64_t hash = 0;
   for (const Sample& sample : samples()) {

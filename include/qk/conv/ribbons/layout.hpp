@@ -15,6 +15,8 @@
 //
 //   in threes     outputs   0 1 2   | 3 4 5   | 6 7 8
 //                 plane 0   0 1 2 . | 3 4 5 . | 6 7 8 .
+//
+// Groups of 8 and 16 have their cells within the same 16 bytes, so quads need no planes for them.
 #pragma once
 
 #include <cstdint>
@@ -59,9 +61,9 @@ struct alignas(cache_line) RibbonLayout {
   RibbonMethod method;
   Undilated down;
   Undilated across;
-  size_t runs;  // Of a staged line: one for each tap that starts within the first stride.
-  size_t halo;  // The pixels that a run has beyond one for each output.
-  bool slides;  // Whether the kernel for 3x3 or for 5x5 takes it.
+  size_t runs;          // Of a staged line: one for each tap that starts within the first stride.
+  size_t halo;          // The pixels that a run has beyond one for each output.
+  size_t sliding_side;  // 3, 5 or 7 if a sliding kernel takes the window, and otherwise 0.
   bool has_digits;
   bool flat;
   size_t ribbon_bytes;
@@ -70,6 +72,7 @@ struct alignas(cache_line) RibbonLayout {
   size_t period_pixels;
   size_t ribbons;  // In a period.
   size_t cells;
+  size_t tap_cells;    // Of a group's inputs, and otherwise 1.
   size_t digit_span;   // Known only once the weights are.
   size_t planes;       // 0 if nothing is shuffled.
   size_t sources;      // Shuffles for each register of a plane.
@@ -79,6 +82,9 @@ struct alignas(cache_line) RibbonLayout {
   size_t data_bytes;
   RibbonScratch scratch;
 
+  [[nodiscard]] QK_INLINE bool may_read_in_place() const {
+    return sliding_side == 3 && !flat && planes == 0;
+  }
   [[nodiscard]] QK_INLINE size_t ribbon_outputs() const {
     return ribbon_bytes / 4 * method.lane_outputs();
   }
@@ -107,9 +113,20 @@ QK_INLINE size_t most_inputs_of(const LayerShape& shape, size_t count) {
          shape.group_inputs;
 }
 
-// Groups that divide 16 all start at multiples of that, and so a shuffle takes a single load.
+// Whether each 16 outputs read just the 16 inputs at their own place.
 QK_INLINE bool groups_are_aligned(const LayerShape& shape) {
   return shape.group_inputs == shape.group_outputs && 16 % shape.group_inputs == 0;
+}
+
+// Blocks are better than flat ribbons, if they leave at most one lane idle for this many outputs.
+QK_INLINE size_t outputs_per_idle_lane(const LayerShape& shape, const RibbonLayout& layout) {
+  // A flat ribbon that is as wide as a cache line straddles two. Such sets also have masks.
+  const bool is_wide = layout.ribbon_bytes == cache_line;
+  if (layout.sliding_side != 3 || shape.group_outputs != 1 || (!is_wide && shape.outputs % 16 != 0))
+    return is_wide ? 8 : 32;
+  // Blocks then need no staging, which matters more with a stride, and beside quads.
+  if (layout.method.slots == 4) return layout.runs > 1 ? 2 : 4;
+  return layout.runs > 1 ? 4 : 16;
 }
 
 inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
@@ -117,9 +134,8 @@ inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
   const size_t width = shape.outputs;
   const size_t ribbon = layout.ribbon_bytes;
   const auto fills = [&](size_t bytes) { return (round_up(bytes, ribbon) - bytes) * 32 <= bytes; };
-  // A flat ribbon that is as wide as a cache line straddles two, which costs more than a few lanes.
   const bool fills_enough =
-      fills(width) || (ribbon == cache_line && round_up(width, ribbon) - width <= width / 8);
+      (round_up(width, ribbon) - width) * outputs_per_idle_lane(shape, layout) <= width;
   // A lane of grouped outputs cannot span two pixels.
   layout.flat = width <= widest_flat && !fills_enough && !layout.method.in_threes &&
                 (!layout.method.grouped || width % 4 == 0);
@@ -134,11 +150,10 @@ inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
 inline void choose_planes(const LayerShape& shape, RibbonLayout& layout) {
   const size_t slots = layout.method.slots;
   const size_t lane_outputs = layout.method.lane_outputs();
-  const bool in_place = shape.group_inputs == shape.group_outputs &&
-                        (!layout.method.grouped || (slots == 4 && 4 % shape.group_inputs == 0));
-  layout.planes = in_place                ? 0
-                  : layout.method.grouped ? divide_up(most_inputs_of(shape, lane_outputs), slots)
-                                          : 1;
+  const bool grouped = layout.method.grouped;
+  const bool in_place = groups_are_aligned(shape) && (!grouped || slots == 4);
+  layout.tap_cells = grouped ? divide_up(most_inputs_of(shape, lane_outputs), slots) : 1;
+  layout.planes = in_place ? 0 : layout.tap_cells;
   layout.input_bytes = in_place ? layout.pixel_bytes : most_inputs_of(shape, layout.block_width);
   // The cells of the lanes that share a shuffle must lie within 16 bytes.
   const auto reach = [&](size_t lane_count) {
@@ -190,21 +205,22 @@ inline RibbonLayout ribbon_layout(RibbonMethod method, const LayerRequest& reque
   layout.runs = lesser(layout.across.stride, kernel.width);
   layout.halo = (kernel.width - 1) / layout.across.stride;
   const RibbonKernels& kernels = *ribbon_kernels_for(method, request.isa);
-  layout.slides =
+  const bool is_wide = kernel.width == 5 || kernel.width == 7;
+  const bool slides =
       !method.grouped && kernel.height == kernel.width &&
       ((kernel.width == 3 && layout.down.stride <= 2) ||
-       (kernel.width == 5 && layout.down.stride == 1 && kernels.depthwise_5x5 != nullptr));
-  layout.has_digits = !method.grouped && method.slots == 2 && !layout.slides &&
+       (is_wide && layout.down.stride == 1 && kernels.depthwise_wide[0] != nullptr));
+  layout.sliding_side = slides ? kernel.width : 0;
+  layout.has_digits = !method.grouped && method.slots == 2 && !slides &&
                       kernel.height * kernel.width >= fewest_digit_taps &&
                       digit_kernels_for(request.isa) != nullptr;
   layout.ribbon_bytes = kernels.ribbon_bytes;
   cut_into_ribbons(shape, layout);
   choose_planes(shape, layout);
   const size_t taps = kernel.height * kernel.width;
-  layout.cells = method.grouped ? taps * greater<size_t>(layout.planes, 1)
-                 : layout.slides
-                     ? sliding_place(method.slots, kernel.width, taps - 1) / method.slots + 1
-                     : divide_up(taps, method.slots);
+  layout.cells = method.grouped ? taps * layout.tap_cells
+                 : slides ? sliding_place(method.slots, kernel.width, taps - 1) / method.slots + 1
+                          : divide_up(taps, method.slots);
   // Large windows get room for a few, even if that is beyond the cache.
   layout.most_pixels =
       greater(staged_bytes / (layout.input_bytes + layout.planes * layout.pixel_bytes),
@@ -294,12 +310,12 @@ inline void pack_output(const PackJob& job, const RibbonLayout& layout, size_t c
   const size_t ribbon = layout.ribbon_bytes;
   Byte* first = block + first_cell_of(layout, place);
   const size_t skipped = skipped_inputs(shape, layout.method, channel);
-  const size_t tap_slots = greater<size_t>(layout.planes, 1) * slots;
+  const size_t tap_slots = layout.tap_cells * slots;
   const std::int8_t* weights = job.weights.of(channel);
   for (size_t tap = 0, taps = shape.depth / shape.group_inputs; tap < taps; ++tap) {
-    size_t slot = grouped         ? tap * tap_slots + skipped
-                  : layout.slides ? sliding_place(slots, shape.window.kernel.width, tap)
-                                  : tap;
+    size_t slot = grouped                    ? tap * tap_slots + skipped
+                  : layout.sliding_side != 0 ? sliding_place(slots, layout.sliding_side, tap)
+                                             : tap;
     for (size_t input = 0; input < shape.group_inputs; ++input, ++slot) {
       const int weight = *weights++ - job.weights.zero_points[channel];
       if (slots == 4) {

@@ -21,10 +21,11 @@ struct Cells {
 
 #include "qk/conv/ribbons/ribbon_kernels.inl"
 
-// A 5x5 window that slides as the 3x3 one does, with the cells (a, b, c, d) and (e, e, e, e). It
-// adds every row to five windows, so it wastes a little above the first output and below the last.
-QK_NOINLINE void slide_5x5_ribbons(const RibbonProduct& given) {
-  constexpr size_t side = 5;
+// A window of 5 or 7 that slides as the 3x3 one does, with the cells (a, b, c, d) and (e, f, g, g),
+// or (e, e, e, e). It adds every row to all windows, so it wastes some above the first output and
+// below the last.
+template <size_t side>
+QK_NOINLINE void slide_wide_ribbons(const RibbonProduct& given) {
   const RibbonProduct p = given;
   const Ending ending = ending_for(p.stage);
   size_t taps[side];
@@ -69,8 +70,17 @@ QK_NOINLINE void slide_5x5_ribbons(const RibbonProduct& given) {
   }
 }
 
+constexpr RibbonKernels all_kernels() {
+  RibbonKernels all = kernels(dot_format.signed_inputs);
+  all.grouped_in_place = multiply_tiles<true, grouped_height, 4, true>;
+  // These take 32 registers.
+  if constexpr (lanes != 8) {
+    all.depthwise_wide[0] = slide_wide_ribbons<5>;
+    all.depthwise_wide[1] = slide_wide_ribbons<7>;
+  }
+  return all;
+}
+
 }  // namespace quad_ribbons
 
-// The 5x5 kernel takes 32 registers.
-inline constexpr RibbonKernels quad_ribbon_kernels = quad_ribbons::kernels(
-    dot_format.signed_inputs, lanes != 8 ? quad_ribbons::slide_5x5_ribbons : nullptr);
+inline constexpr RibbonKernels quad_ribbon_kernels = quad_ribbons::all_kernels();

@@ -34,11 +34,21 @@ inline namespace QK_RELEASE {
 
 inline constexpr int digit_base = 16;
 
+// With these, the 3x3 kernels read the caller's x in place of staged lines.
+struct RibbonEdges {
+  Range periods[3];  // In which each tap of a row lies inside the image.
+  bool above;        // Whether the first row is padding, so that x begins at the second.
+  bool below;
+  const Byte* padding;  // A pixel of it, in the type of x.
+  Byte flip;
+};
+
 // All the ribbons of an area. Distances are in bytes.
 struct RibbonProduct {
-  const Byte* x;       // Staged, and readable for a register past the end.
+  const Byte* x;       // If staged, it is readable for a register past the end.
   const size_t* taps;  // From a ribbon to each of its loads, cell by cell.
   size_t cells;
+  size_t tap_cells;
   size_t digit_span;
   size_t x_row_step;    // From one row of outputs to the next.
   size_t x_period;      // From a ribbon to its next turn.
@@ -54,22 +64,28 @@ struct RibbonProduct {
   Byte* y;
   size_t y_row_step;
   size_t y_period;
+  const RibbonEdges* edges;  // Null if x is staged.
 };
+
+using RibbonKernel = void (*)(const RibbonProduct&);
 
 struct RibbonKernels {
   size_t ribbon_bytes;
   bool signed_inputs;
-  void (*depthwise)(const RibbonProduct&);
+  RibbonKernel depthwise;
   // For a vertical stride of 1 and 2. Its weights are as sliding_place has them.
-  void (*depthwise_3x3[2])(const RibbonProduct&);
-  // Likewise, for a vertical stride of 1. Only quads have it, and only with 32 registers.
-  void (*depthwise_5x5)(const RibbonProduct&);
-  void (*grouped)(const RibbonProduct&);
-  void (*grouped_in_threes)(const RibbonProduct&);
+  RibbonKernel depthwise_3x3[2];
+  // Likewise, 5x5 and 7x7 for a vertical stride of 1. Only quads have them, and only with 32
+  // registers.
+  RibbonKernel depthwise_wide[2];
+  RibbonKernel grouped;
+  RibbonKernel grouped_in_threes;
+  // It shuffles each of a tap's cells out of the same load. Only quads have it.
+  RibbonKernel grouped_in_place;
 };
 
 struct DigitKernels {
-  void (*depthwise)(const RibbonProduct&);
+  RibbonKernel depthwise;
 };
 
 }  // namespace QK_RELEASE

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "qk/conv/ribbons/layout.hpp"
+#include "qk/conv/ribbons/in_place.hpp"
+#include "qk/conv/ribbons/pace.hpp"
 
 namespace qk::detail {
 inline namespace QK_BUILD {
@@ -33,18 +34,11 @@ class RibbonWorker {
   }
 
   void run(const AreaRegion& region, Range channels) {
-    StagedLines lines = lines_of(region.area());
-    const Byte* const x = lines.x;
-    for (size_t first = channels.begin; first < channels.end; first += layout_.block_width) {
-      const Range block{first, lesser(first + layout_.block_width, channels.end)};
-      const Range inputs = inputs_of(shape_, block);
-      if (prepared_ != first) prepare(block, inputs);
-      lines.x = x + inputs.begin;
-      lines.width = inputs.size();
-      staging_.copy_lines(lines);
-      shuffle(block, lines.rows);
-      multiply(region, block);
-    }
+    const StagedLines lines = lines_of(region.area());
+    if (!reads_in_place(layout_, call_)) return run_blocks(region, channels, lines, nullptr);
+    const AreaInPlace in_place(call_, layout_, region.area(), lines,
+                               lines.flip != 0 ? unflipped_padding_ : lines.padding);
+    run_blocks(region, channels, lines, &in_place);
   }
 
  private:
@@ -57,14 +51,41 @@ class RibbonWorker {
     return layout_.planes == 0 ? layout_.period_pixels : 1;
   }
 
+  void run_blocks(const AreaRegion& region, Range channels, StagedLines lines,
+                  const AreaInPlace* in_place) {
+    const Byte* const x = lines.x;
+    for (size_t first = channels.begin; first < channels.end; first += layout_.block_width) {
+      const Range block{first, lesser(first + layout_.block_width, channels.end)};
+      const Range inputs = inputs_of(shape_, block);
+      if (prepared_ != first) prepare(block, inputs);
+      if (in_place != nullptr && in_place->has(block, layout_.ribbon_bytes)) {
+        if (lines.flip != 0) unflip_padding(lines);
+        multiply(region, block, in_place);
+        continue;
+      }
+      lines.x = x + inputs.begin;
+      lines.width = inputs.size();
+      staging_.copy_lines(lines);
+      if (layout_.planes != 0) shuffle(block, lines.rows);
+      multiply(region, block, nullptr);
+    }
+  }
+
+  QK_INLINE void unflip_padding(const StagedLines& lines) {
+    Byte padding[sizeof unflipped_padding_];  // Stores cannot alias a local copy.
+    std::memcpy(padding, lines.padding, sizeof padding);
+    for (Byte& code : padding) code ^= lines.flip;
+    std::memcpy(unflipped_padding_, padding, sizeof padding);
+  }
+
   void list_taps() const {
     auto* tap = at<size_t>(layout_.scratch.taps);
     const size_t* const end = tap + layout_.cells * layout_.method.slots;
     for (size_t row = 0; row < shape_.window.kernel.height; ++row) {
       for (size_t column = 0, run = 0, pixel = 0; column < shape_.window.kernel.width; ++column) {
-        for (size_t plane = 0; plane < greater<size_t>(layout_.planes, 1); ++plane) {
+        for (size_t cell = 0; cell < layout_.tap_cells; ++cell) {
           *tap++ = (row * line_pixels() + run * run_pixels_ + pixel) * layout_.pixel_bytes +
-                   plane * layout_.plane_bytes();
+                   (layout_.planes != 0 ? cell * layout_.plane_bytes() : 0);
         }
         run = run + 1 == layout_.across.stride ? 0 : run + 1;
         pixel += run == 0 ? 1 : 0;
@@ -83,8 +104,8 @@ class RibbonWorker {
     staging_.make_factors(
         {stage_, block, call_.layer.weight_sums, zero_points.values, zero_points.channel_step != 0,
          shift, layout_.flat ? layout_.ribbons : divide_up(block.size(), layout_.ribbon_outputs()),
-         layout_.method.in_threes, at<std::int32_t>(layout_.scratch.spare),
-         at(layout_.scratch.factors), padding});
+         layout_.method.grouped, layout_.method.lane_outputs(),
+         at<std::int32_t>(layout_.scratch.spare), at(layout_.scratch.factors), padding});
     if (layout_.planes == 0) {
       for (size_t i = 1; i < padding_pixels(); ++i)
         std::memcpy(padding + i * block.size(), padding, block.size());
@@ -145,7 +166,7 @@ class RibbonWorker {
     }
   }
 
-  void multiply(const AreaRegion& region, Range block) const {
+  void multiply(const AreaRegion& region, Range block, const AreaInPlace* in_place) const {
     const Area& area = region.area();
     const size_t width = block.size();
     const Target target = region.target(0, block.begin);
@@ -157,6 +178,7 @@ class RibbonWorker {
     p.x = at(layout_.planes == 0 ? layout_.scratch.staged : layout_.scratch.planes);
     p.taps = at<size_t>(layout_.scratch.taps);
     p.cells = layout_.cells;
+    p.tap_cells = layout_.tap_cells;
     p.digit_span = layout_.digit_span;
     p.x_row_step = layout_.down.stride * line_pixels() * layout_.pixel_bytes;
     p.x_period = layout_.period_pixels * layout_.pixel_bytes;
@@ -175,14 +197,21 @@ class RibbonWorker {
                        ? region.line_stride()
                        : area.count * y_pixel + (layout_.flat ? size * layout_.ribbon_bytes : 0);
     p.y_period = layout_.period_pixels * y_pixel;
-    const bool is_3x3 = shape_.window.kernel.width == 3;
-    (layout_.slides
-         ? (is_3x3 ? kernels_.depthwise_3x3[layout_.down.stride - 1] : kernels_.depthwise_5x5)
-     : layout_.has_digits       ? digit_kernels_for(call_.layer.isa)->depthwise
-     : layout_.method.in_threes ? kernels_.grouped_in_threes
-     : layout_.method.grouped   ? kernels_.grouped
-                                : kernels_.depthwise)(p);
+    p.edges = nullptr;
+    if (in_place != nullptr) in_place->aim(p, block);
+    kernel()(p);
     if (!straight) write_results(region, block, p);
+  }
+
+  [[nodiscard]] QK_INLINE RibbonKernel kernel() const {
+    if (layout_.method.in_threes) return kernels_.grouped_in_threes;
+    if (layout_.method.grouped)
+      return layout_.planes == 0 && layout_.tap_cells > 1 ? kernels_.grouped_in_place
+                                                          : kernels_.grouped;
+    if (layout_.has_digits) return digit_kernels_for(call_.layer.isa)->depthwise;
+    if (layout_.sliding_side == 0) return kernels_.depthwise;
+    return layout_.sliding_side == 3 ? kernels_.depthwise_3x3[layout_.down.stride - 1]
+                                     : kernels_.depthwise_wide[layout_.sliding_side == 5 ? 0 : 1];
   }
 
   void write_results(const AreaRegion& region, Range block, const RibbonProduct& p) const {
@@ -219,48 +248,9 @@ class RibbonWorker {
   const Stage* stage_;  // Null if the kernels leave sums.
   size_t run_pixels_;
   Byte* scratch_;
+  alignas(cache_line) Byte unflipped_padding_[64];
   size_t prepared_ = ~size_t{0};  // The first channel of the block that the scratch is ready for.
 };
-
-// Areas are high enough that the rows that they share are few, and then as wide as fits.
-inline AreaGrid ribbon_areas(const RibbonLayout& layout, Size2 output, size_t window_rows,
-                             size_t result_size) {
-  const size_t result_pixel = result_size * round_up(layout.pixel_bytes, panel_width);
-  const size_t line_slack = result_size * layout.ribbon_bytes;
-  const size_t narrowest = layout.runs * (layout.halo + 4);
-  const size_t wanted_rows =
-      lesser<size_t>(result_size == 1 ? 14 : 7, divide_up(output.height, layout.down.phases));
-  const size_t input_rows =
-      lesser(layout.down.inputs_for(wanted_rows, window_rows), layout.most_pixels / narrowest);
-  const size_t fitting = lesser(layout.most_pixels / input_rows / layout.runs - layout.halo,
-                                (ribbon_result_bytes / wanted_rows - line_slack) / result_pixel);
-  const AxisBlocks columns(output.width, layout.across.phases, fitting);
-  const size_t line_pixels = layout.runs * (columns.longest() + layout.halo);
-  const size_t rows =
-      lesser(layout.down.outputs_from(layout.most_pixels / line_pixels, window_rows),
-             ribbon_result_bytes / (columns.longest() * result_pixel + line_slack));
-  return {AxisBlocks(output.height, layout.down.phases, rows), columns};
-}
-
-// Multiplying and ending one register of outputs.
-QK_INLINE size_t ribbon_cycles(const RibbonLayout& layout) {
-  const size_t cell = layout.method.grouped || (layout.slides && layout.method.slots == 4) ? 3 : 4;
-  return layout.cells * cell * layout.method.lane_outputs() / 4 + 9;
-}
-
-// Staging one input pixel. If it is not in place, each block copies its part, and shuffles that
-// into whole registers of each plane, however few of their bytes it fills.
-inline size_t staging_cycles(const RibbonLayout& layout, const LayerShape& shape, Isa isa) {
-  if (layout.planes == 0 && layout.runs == 1) return 0;
-  const size_t loads = groups_are_aligned(shape) ? 1 : layout.ribbon_bytes / 16;
-  // The portable set shuffles byte by byte, and a store of a whole cache line often misses.
-  const size_t shuffle =
-      isa == Isa::portable ? 30 : greater(1 + loads, 1 + layout.ribbon_bytes / 32);
-  return divide_up(shape.outputs, layout.block_width) *
-             (1 + layout.input_bytes / layout.ribbon_bytes) +
-         divide_up(shape.outputs, layout.ribbon_outputs()) * layout.planes * layout.sources *
-             shuffle;
-}
 
 inline void run_ribbons(const LayerCall& call) {
   const auto& layout = *reinterpret_cast<const RibbonLayout*>(call.layer.data);
@@ -271,7 +261,7 @@ inline void run_ribbons(const LayerCall& call) {
                      staging_cycles(layout, call.shape(), call.layer.isa));
   const size_t workers = useful_workers(*call.workers.context, cycles);
   AreaGrid grid = ribbon_areas(layout, output_size(call.placement), call.placement.vertical.taps,
-                               ends_in_registers(call.output) ? 1 : 4);
+                               ends_in_registers(call.output) ? 1 : 4, call.output.is_fused());
   if (workers > 1) {
     const size_t layers =
         call.x.shape[batch_axis] * divide_up(call.shape().outputs, layout.block_width);

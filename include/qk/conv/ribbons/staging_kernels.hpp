@@ -74,7 +74,8 @@ struct FactorRequest {
   bool by_channel;
   std::int32_t shift;  // What staging adds to the value of a code.
   size_t ribbons;
-  bool in_threes;       // Their factors keep the order of groups.
+  bool grouped;
+  size_t lane_outputs;
   std::int32_t* spare;  // For ribbons + 1 ribbons.
   Byte* factors;        // [ribbon][RibbonFactor]
   Byte* padding;        // Gets each output's staged zero point.

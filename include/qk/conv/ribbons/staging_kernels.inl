@@ -112,20 +112,19 @@ QK_INLINE void repeat_values(std::int32_t* values, size_t period, size_t count) 
 // Lays one array of the request out for each ribbon. `values` begin at its first channel.
 inline void spread_factor(const FactorRequest& request, const void* values, RibbonFactor factor) {
   const size_t width = request.channels.size();
-  const size_t lane_outputs = request.in_threes ? 3 : 4;
-  const size_t count = request.ribbons * lanes * lane_outputs;
+  const size_t count = request.ribbons * lanes * request.lane_outputs;
   const auto* from = static_cast<const Byte*>(values);
   if (width < count) {
     if (values != request.spare) std::memcpy(request.spare, values, 4 * width);
     repeat_values(request.spare, width, count);
     from = reinterpret_cast<const Byte*>(request.spare);
   }
-  const size_t step = 4 * lane_outputs;
+  const size_t step = 4 * request.lane_outputs;
   for (size_t ribbon = 0; ribbon < request.ribbons; ++ribbon, from += lanes * step) {
     Ints parts[4];
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i) parts[i] = load_rows(from + step * i, 4 * step);
-    if (request.in_threes) transpose_sums(parts);
+    if (request.grouped) transpose_sums(parts);
     Byte* to = request.factors + (ribbon * ribbon_factor_count + factor) * 4 * vector_bytes;
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i) store(to + i * vector_bytes, parts[i]);

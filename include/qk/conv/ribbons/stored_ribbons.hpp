@@ -13,11 +13,11 @@ inline namespace QK_BUILD {
 
 inline void copy_ribbon_layout(const RibbonLayout& from, Byte* to) {
   copy_without_padding(to, from, from.method.grouped, from.method.in_threes, from.method.slots,
-                       from.down, from.across, from.runs, from.halo, from.slides, from.has_digits,
-                       from.flat, from.ribbon_bytes, from.block_width, from.pixel_bytes,
-                       from.period_pixels, from.ribbons, from.cells, from.digit_span, from.planes,
-                       from.sources, from.input_bytes, from.most_pixels, from.shuffles,
-                       from.data_bytes, from.scratch);
+                       from.down, from.across, from.runs, from.halo, from.sliding_side,
+                       from.has_digits, from.flat, from.ribbon_bytes, from.block_width,
+                       from.pixel_bytes, from.period_pixels, from.ribbons, from.cells,
+                       from.tap_cells, from.digit_span, from.planes, from.sources, from.input_bytes,
+                       from.most_pixels, from.shuffles, from.data_bytes, from.scratch);
 }
 
 inline bool shuffles_are_safe(const PackedData& packed, const RibbonLayout& layout) {
@@ -73,11 +73,11 @@ inline void unpack_output(const PackedData& packed, size_t channel, size_t place
   const size_t ribbon = layout.ribbon_bytes;
   const Byte* first = packed.data + block + first_cell_of(layout, place);
   const size_t skipped = skipped_inputs(shape, layout.method, channel);
-  const size_t tap_slots = greater<size_t>(layout.planes, 1) * slots;
+  const size_t tap_slots = layout.tap_cells * slots;
   for (size_t tap = 0, taps = shape.depth / shape.group_inputs; tap < taps; ++tap) {
-    size_t slot = grouped         ? tap * tap_slots + skipped
-                  : layout.slides ? sliding_place(slots, shape.window.kernel.width, tap)
-                                  : tap;
+    size_t slot = grouped                    ? tap * tap_slots + skipped
+                  : layout.sliding_side != 0 ? sliding_place(slots, layout.sliding_side, tap)
+                                             : tap;
     for (size_t input = 0; input < shape.group_inputs; ++input, ++slot) {
       *to++ = static_cast<Byte>(first[slot / slots * 4 * ribbon + slot % slots * (4 / slots)] +
                                 packed.zero_points[channel]);

@@ -226,7 +226,11 @@ class WinogradRun {
     const auto* rows = reinterpret_cast<const std::int16_t*>(scratch + at.rows);
     auto* sums = reinterpret_cast<std::int32_t*>(scratch + at.sums);
     const bool whole = bands_.width == panel_width;
-    if (const TileKernels* dots = word_dot_kernels_for(isa); dots != nullptr && whole) {
+    const size_t interleave = divide_up(lesser(strip_, shape_.outputs - strip_first), panel_width);
+    // Such products take so little time that one call should have all positions.
+    const bool is_short = interleave == 1 && bands_.inputs <= 64;
+    if (const TileKernels* dots = word_dot_kernels_for(isa);
+        dots != nullptr && whole && !is_short) {
       static constexpr std::int32_t zeros[strip_width] = {};
       StripProduct p{};
       p.rows = reinterpret_cast<const Byte*>(rows + first_input(shape_, bands_, channels.begin));
@@ -235,7 +239,7 @@ class WinogradRun {
       p.row_bytes = panel_bytes / panel_width;
       p.panels = weights + (channels.begin - strip_first) / panel_width * sizeof(WeightPairs);
       p.panel_bytes = sizeof(WeightPairs);
-      p.interleave = divide_up(lesser(strip_, shape_.outputs - strip_first), panel_width);
+      p.interleave = interleave;
       p.width = channels.size();
       p.starts = zeros;
       p.sums = sums;
