@@ -122,10 +122,15 @@ QK_INLINE bool groups_are_aligned(const LayerShape& shape) {
 QK_INLINE size_t outputs_per_idle_lane(const LayerShape& shape, const RibbonLayout& layout) {
   // A flat ribbon that is as wide as a cache line straddles two. Such sets also have masks.
   const bool is_wide = layout.ribbon_bytes == cache_line;
+  // A large window that does not slide waits for its loads.
+  const bool has_quads = layout.method.slots == 4;
+  if (is_wide && has_quads && layout.sliding_side == 0 && !layout.method.grouped &&
+      shape.depth >= 49)
+    return 2;
   if (layout.sliding_side != 3 || shape.group_outputs != 1 || (!is_wide && shape.outputs % 16 != 0))
     return is_wide ? 8 : 32;
   // Blocks then need no staging, which matters more with a stride, and beside quads.
-  if (layout.method.slots == 4) return layout.runs > 1 ? 2 : 4;
+  if (has_quads) return layout.runs > 1 ? 2 : 4;
   return layout.runs > 1 ? 4 : 16;
 }
 
