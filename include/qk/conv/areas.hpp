@@ -92,27 +92,41 @@ void run_areas(const LayerCall& call, const AreaGrid& grid, size_t width, size_t
   const size_t block_bytes = rows.longest() * columns.longest() * lesser(width, outputs) *
                              size_of(call.output.stage->type);
   const size_t region_blocks = call.output.is_fused() ? area_waiting_bytes / block_bytes : blocks;
+  const bool in_y = call.output.waits_in_y(outputs) && columns.at(0).step == 1;
   run_ranges(*call.workers.context, areas * blocks, cycles, [&](Range units, size_t worker_index) {
     const QuietFloats quiet;
     Byte* scratch = call.workers.scratch_of(worker_index);
     auto worker = make_worker(scratch + area_waiting_bytes);
+    const auto waits_in_y = [&](size_t unit) {
+      return in_y && unit % blocks == 0 && unit + blocks <= units.end;
+    };
+    size_t waiting_columns = 0;
     for (size_t unit = units.begin, end = 0; unit < units.end; unit = end) {
       const size_t index = unit / blocks;
-      end = lesser(lesser(units.end, (index + 1) * blocks), unit + region_blocks);
+      end = waits_in_y(unit)
+                ? unit + blocks
+                : lesser(lesser(units.end, (index + 1) * blocks), unit + region_blocks);
       const size_t band = index / columns.count();
       const AxisBlock down = rows.at(band % rows.count());
       const AxisBlock across = columns.at(index % columns.count());
       if (down.outputs == 0 || across.outputs == 0) continue;
-      const Area area{{band / rows.count(), down.first_output, across.first_output},
-                      down.outputs,
-                      across.outputs,
-                      down.step,
-                      across.step};
+      Area area{{band / rows.count(), down.first_output, across.first_output},
+                down.outputs,
+                across.outputs,
+                down.step,
+                across.step};
       const Range channels{(unit - index * blocks) * width,
                            lesser(outputs, (end - index * blocks) * width)};
-      const AreaRegion region(call.output, area, channels, scratch);
-      worker.run(region, channels);
-      region.deliver();
+      worker.run(AreaRegion(call.output, area, channels, scratch), channels);
+      // Whole lines are one run of memory, so results wait for those of the areas beside them.
+      if (waits_in_y(unit) && waits_in_y(end) && (index + 1) % columns.count() != 0) {
+        waiting_columns += area.count;
+        continue;
+      }
+      area.corner.column -= waiting_columns;
+      area.count += waiting_columns;
+      waiting_columns = 0;
+      AreaRegion(call.output, area, channels, scratch).deliver();
     }
   });
 }

@@ -93,7 +93,7 @@ inline void quantize_by_reciprocal(const Conversion& c, const Byte* x, Byte* y, 
       // The loads come too fast for the CPU's own prefetcher, where some miss the second level.
       QK_UNROLL
       for (size_t line = 0; line < 4 * vector_bytes; line += cache_line)
-        prefetch(address_of(x) + 4 * i + line + 1024);
+        prefetch(address_of(x) + 4 * i + line + 2048);
       Floats scaled[4];
       QK_UNROLL
       for (size_t v = 0; v < 4; ++v)

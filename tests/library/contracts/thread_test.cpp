@@ -152,6 +152,20 @@ TEST_P(Threads, EachAlgorithmOnBothHosts) {
   }
 }
 
+// Results wait in y for the areas beside them, if a task has those, and all their channels.
+TEST_P(Threads, FusedRibbonsAcrossAreas) {
+  ShuffledHost host;
+  Trial trial(1);
+  for (const std::size_t channels : {32, 192}) {
+    Layer layer = forced_layer(trial, conv({30, 75}, channels, channels, square(3), channels),
+                               Algorithm::depthwise_pairs);
+    add_stage(trial, layer, u8, with_table, Scales::ordinary);
+    layer.y_strides = Strides::packed;
+    for (const std::size_t workers : {1, 2, 5})
+      ASSERT_TRUE(matches_reference(layer, host.parallel_for(workers))) << workers;
+  }
+}
+
 TEST_P(Threads, LayersOnAPool) {
   ThreadPool pool(4);
   Trial trial(2);

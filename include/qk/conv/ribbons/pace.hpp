@@ -8,12 +8,12 @@ inline namespace QK_BUILD {
 
 // Areas are high enough that the rows that they share are few, and then as wide as fits.
 inline AreaGrid ribbon_areas(const RibbonLayout& layout, Size2 output, size_t window_rows,
-                             size_t result_size, bool is_fused) {
+                             size_t result_size) {
   const size_t result_pixel = result_size * round_up(layout.pixel_bytes, panel_width);
   const size_t line_slack = result_size * layout.ribbon_bytes;
   const size_t narrowest = layout.runs * (layout.halo + 4);
-  // A sliding window takes some rows to start, but results that wait should stay in the cache.
-  const size_t most_rows = result_size != 1 ? 7 : layout.sliding_side != 0 && !is_fused ? 28 : 14;
+  // A sliding window takes some rows to start, in each column.
+  const size_t most_rows = result_size != 1 ? 7 : layout.sliding_side != 0 ? 28 : 14;
   const size_t wanted_rows = lesser(most_rows, divide_up(output.height, layout.down.phases));
   const size_t input_rows =
       lesser(layout.down.inputs_for(wanted_rows, window_rows), layout.most_pixels / narrowest);

@@ -34,8 +34,7 @@ inline size_t cost_of_ribbons(RibbonMethod method, const LayerRequest& request) 
                              ? divide_up(output.width, layout.period_pixels) * layout.ribbons
                              : capped_product(output.width, registers);
   // Many planes leave room for only small areas, which stage their edges again.
-  const AreaGrid grid =
-      ribbon_areas(layout, output, shape.window.kernel.height, 1, /*is_fused=*/false);
+  const AreaGrid grid = ribbon_areas(layout, output, shape.window.kernel.height, 1);
   const size_t area =
       capped_product(layout.down.inputs_for(grid.rows.longest(), shape.window.kernel.height) *
                          layout.runs * (grid.columns.longest() + layout.halo),

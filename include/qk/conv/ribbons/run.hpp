@@ -261,7 +261,7 @@ inline void run_ribbons(const LayerCall& call) {
                      staging_cycles(layout, call.shape(), call.layer.isa));
   const size_t workers = useful_workers(*call.workers.context, cycles);
   AreaGrid grid = ribbon_areas(layout, output_size(call.placement), call.placement.vertical.taps,
-                               ends_in_registers(call.output) ? 1 : 4, call.output.is_fused());
+                               ends_in_registers(call.output) ? 1 : 4);
   if (workers > 1) {
     const size_t layers =
         call.x.shape[batch_axis] * divide_up(call.shape().outputs, layout.block_width);
