@@ -152,8 +152,7 @@ inline bool find_equal_fixed_point(double ratio, std::int32_t steps, FixedPoint&
     const double tie = step + 0.5;
     const double sum = tie * inverse;
     auto first = static_cast<std::int64_t>(sum);
-    // The three candidates are within 2^-29 of the ratio, so most ties are too far from a whole
-    // sum.
+    // The candidates are within 2^-29 of the ratio, so only ties near a whole sum tell them apart.
     const double above = sum - static_cast<double>(first);
     if (lesser(above, 1.0 - above) > sum * 0x1p-28) continue;
     while (exact_multiply(static_cast<double>(first), ratio) < tie) ++first;

@@ -76,8 +76,11 @@ struct AlgorithmTable {
   size_t count;
 };
 
+inline constexpr size_t most_algorithms = 16;
+
 template <size_t count>
 QK_INLINE constexpr AlgorithmTable table_of(const Algorithm* const (&rows)[count]) {
+  static_assert(count <= most_algorithms);
   return {rows, count};
 }
 

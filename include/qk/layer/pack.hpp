@@ -33,7 +33,7 @@ inline Fault make_shape(Operator op, size_t outputs, size_t inputs, size_t group
 
 // The algorithms that may get a layer's weights, in the order that they are asked.
 struct Candidates {
-  static constexpr size_t most = 16;
+  static constexpr size_t most = most_algorithms;
 
   AlgorithmTable table;
   size_t count;

@@ -118,12 +118,12 @@ QK_INLINE bool groups_are_aligned(const LayerShape& shape) {
   return shape.group_inputs == shape.group_outputs && 16 % shape.group_inputs == 0;
 }
 
-// Blocks are better than flat ribbons, if they leave at most one lane idle for this many outputs.
+// Blocks are better than flat ribbons if they have at least this many outputs for each idle lane.
 QK_INLINE size_t outputs_per_idle_lane(const LayerShape& shape, const RibbonLayout& layout) {
   // A flat ribbon that is as wide as a cache line straddles two. Such sets also have masks.
   const bool is_wide = layout.ribbon_bytes == cache_line;
-  // A large window that does not slide waits for its loads.
   const bool has_quads = layout.method.slots == 4;
+  // A large window that does not slide waits for its loads.
   if (is_wide && has_quads && layout.sliding_side == 0 && !layout.method.grouped &&
       shape.depth >= 49)
     return 2;
@@ -131,7 +131,7 @@ QK_INLINE size_t outputs_per_idle_lane(const LayerShape& shape, const RibbonLayo
     return is_wide ? 8 : 32;
   // Blocks then need no staging, which matters more with a stride, and beside quads.
   if (has_quads) return layout.runs > 1 ? 2 : 4;
-  return layout.runs > 1 ? 4 : 16;
+  return layout.runs > 1 ? 4 : is_wide ? 8 : 16;
 }
 
 inline void cut_into_ribbons(const LayerShape& shape, RibbonLayout& layout) {
