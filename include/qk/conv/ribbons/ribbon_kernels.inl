@@ -136,7 +136,7 @@ inline void multiply_tiles(const RibbonProduct& given) {
       Ints totals[height][4];
       QK_UNROLL
       for (size_t i = 0; i < height; ++i) {
-        totals[i][3] = splat32(0);
+        if constexpr (parts == 3) totals[i][3] = splat32(0);
         QK_UNROLL
         for (size_t part = 0; part < parts; ++part)
           totals[i][part] = in_register(Cells::finish(sums[i][part]));
