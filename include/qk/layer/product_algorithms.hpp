@@ -237,7 +237,8 @@ inline size_t cost_of_chains(const LayerRequest& request) {
 inline bool pack_only_chains(const PackJob& job, LayerPlan& plan) {
   const ProductShape shape = product_shape(job.request.shape);
   plan.data_bytes = pack_chains(shape, job.weights, job.data);
-  return job.request.forced != nullptr ? plan.data_bytes != 0 : chains_pay(shape, plan.data_bytes);
+  return plan.data_bytes != 0 &&
+         (job.request.forced != nullptr || chains_pay(shape, job.data, plan.data_bytes));
 }
 
 inline void run_chains(const LayerCall& call) {

@@ -5,10 +5,13 @@ inline constexpr size_t most_transposed_rows = 32;
 
 // Four registers of four rows by four channels become four rows of sixteen channels. By halves.
 QK_INLINE void transpose_codes(Ints (&v)[4]) {
+  static constexpr Byte by_row[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   QK_UNROLL
-  for (size_t round = 0; round < 4; ++round) {
-    const Ints zipped[4] = {zip_low8(v[0], v[2]), zip_high8(v[0], v[2]), zip_low8(v[1], v[3]),
-                            zip_high8(v[1], v[3])};
+  for (size_t i = 0; i < 4; ++i) v[i] = shuffle8(v[i], load_rows(by_row, 0));
+  QK_UNROLL
+  for (size_t round = 0; round < 2; ++round) {
+    const Ints zipped[4] = {zip_low32(v[0], v[2]), zip_high32(v[0], v[2]), zip_low32(v[1], v[3]),
+                            zip_high32(v[1], v[3])};
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i) v[i] = zipped[i];
   }
@@ -69,7 +72,13 @@ QK_INLINE void write_transposed(const Stage& stage, const SumBlock& block, Targe
       Ints v[4] = {own[0], own[1], own[2], own[3]};
       transpose_codes(v);
       Byte* out = y.data + row * y.stride + column;
-      const bool whole = width == panel_width && rows - row >= lanes;
+      const bool all_rows = rows - row >= lanes;
+      if (all_rows && width == panel_width / 2) {
+        QK_UNROLL
+        for (size_t i = 0; i < 4; ++i) store_half_rows(out + i * y.stride, 4 * y.stride, v[i]);
+        continue;
+      }
+      const bool whole = all_rows && width == panel_width;
       Byte edge[lanes * panel_width];
       const Target to = whole ? Target{out, y.stride} : Target{edge, panel_width};
       QK_UNROLL

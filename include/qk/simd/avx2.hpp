@@ -330,27 +330,47 @@ QK_INLINE Ints splat64_from(const void* from) { return _mm256_broadcastq_epi64(l
 QK_INLINE Ints shift_each_right32(Ints v, Ints bits) { return _mm256_srlv_epi32(v, bits); }
 
 // For c of 0 and 1, each 16 bits of sums[c] is the products of two unsigned bytes at a with w[c],
-// and of those at b with w[2 + c]. That must fit int16.
-QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4]) {
+// and of those at b with w[2 + c]. That must fit int16. It takes four registers, or else three and
+// a second load of b.
+QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4],
+                          [[maybe_unused]] bool has_four_registers) {
 #if QK_GNU
-  // A tile leaves exactly three registers free, so b is loaded twice.
-  Ints spare;
+  if (!has_four_registers) {
+    Ints spare;
+    // clang-format off
+    __asm__(QK_ASM2("vmovdqa", "%[s1]", "%[a]")
+            QK_ASM3("vpmaddubsw", "%[s0]", "%[s1]", "%[w0]")
+            QK_ASM3("vpmaddubsw", "%[s1]", "%[s1]", "%[w1]")
+            QK_ASM2("vmovdqa", "%[t]", "%[b]")
+            QK_ASM3("vpmaddubsw", "%[t]", "%[t]", "%[w2]")
+            QK_ASM3("vpaddw", "%[s0]", "%[s0]", "%[t]")
+            QK_ASM2("vmovdqa", "%[t]", "%[b]")
+            QK_ASM3("vpmaddubsw", "%[t]", "%[t]", "%[w3]")
+            QK_ASM3("vpaddw", "%[s1]", "%[s1]", "%[t]")
+            : [s0] "=&x"(sums[0]), [s1] "=&x"(sums[1]), [t] "=&x"(spare)
+            : [a] "m"(*reinterpret_cast<const Ints*>(a)), [b] "m"(*reinterpret_cast<const Ints*>(b)),
+              [w0] "x"(w[0]), [w1] "x"(w[1]), [w2] "x"(w[2]), [w3] "x"(w[3]));
+    // clang-format on
+    return;
+  }
+#endif
+  const Ints first = load(a);
+  const Ints second = load(b);
+  QK_UNROLL
+  for (size_t c = 0; c < 2; ++c) sums[c] = add_dot8(dot8(first, w[c]), second, w[2 + c]);
+}
+
+// Adds each two 16-bit values of halves[c] to sums[c].
+QK_INLINE void add_halves(Ints (&sums)[2], Ints (&halves)[2], Ints ones) {
+#if QK_GNU
   // clang-format off
-  __asm__(QK_ASM2("vmovdqa", "%[s1]", "%[a]")
-          QK_ASM3("vpmaddubsw", "%[s0]", "%[s1]", "%[w0]")
-          QK_ASM3("vpmaddubsw", "%[s1]", "%[s1]", "%[w1]")
-          QK_ASM2("vmovdqa", "%[t]", "%[b]")
-          QK_ASM3("vpmaddubsw", "%[t]", "%[t]", "%[w2]")
-          QK_ASM3("vpaddw", "%[s0]", "%[s0]", "%[t]")
-          QK_ASM2("vmovdqa", "%[t]", "%[b]")
-          QK_ASM3("vpmaddubsw", "%[t]", "%[t]", "%[w3]")
-          QK_ASM3("vpaddw", "%[s1]", "%[s1]", "%[t]")
-          : [s0] "=&x"(sums[0]), [s1] "=&x"(sums[1]), [t] "=&x"(spare)
-          : [a] "m"(*reinterpret_cast<const Ints*>(a)), [b] "m"(*reinterpret_cast<const Ints*>(b)),
-            [w0] "x"(w[0]), [w1] "x"(w[1]), [w2] "x"(w[2]), [w3] "x"(w[3]));
+  __asm__(QK_ASM3("vpmaddwd", "%2", "%2", "%4") QK_ASM3("vpmaddwd", "%3", "%3", "%4")
+          QK_ASM3("vpaddd", "%0", "%0", "%2") QK_ASM3("vpaddd", "%1", "%1", "%3")
+          : "+x"(sums[0]), "+x"(sums[1]), "+&x"(halves[0]), "+&x"(halves[1])
+          : "x"(ones));
   // clang-format on
 #else
-  for (size_t c = 0; c < 2; ++c) sums[c] = add16(dot8(load(a), w[c]), dot8(load(b), w[2 + c]));
+  for (size_t c = 0; c < 2; ++c) sums[c] = add_dot16(sums[c], halves[c], ones);
 #endif
 }
 

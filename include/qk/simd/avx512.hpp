@@ -295,7 +295,17 @@ QK_INLINE Ints round_to_ints(Floats v) {
 
 // For the kernels that multiply bytes in 16 bits, as in avx2.hpp.
 QK_INLINE Ints add_dot8(Ints sum, Ints a, Ints b) { return add16(sum, _mm512_maddubs_epi16(a, b)); }
-QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4]) {
+QK_INLINE Ints add_saturated_quads(Ints sum, Ints a, Ints b, Ints ones) {
+  return add_dot16(sum, _mm512_maddubs_epi16(a, b), ones);
+}
+
+QK_INLINE void add_halves(Ints (&sums)[2], Ints (&halves)[2], Ints ones) {
+  QK_UNROLL
+  for (size_t c = 0; c < 2; ++c) sums[c] = add_dot16(sums[c], halves[c], ones);
+}
+
+QK_INLINE void dot8_twice(Ints (&sums)[2], const Byte* a, const Byte* b, const Ints (&w)[4],
+                          bool /*has_four_registers*/) {
   QK_UNROLL
   for (size_t c = 0; c < 2; ++c)
     sums[c] = add16(_mm512_maddubs_epi16(load(a), w[c]), _mm512_maddubs_epi16(load(b), w[2 + c]));

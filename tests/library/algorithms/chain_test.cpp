@@ -102,6 +102,20 @@ TEST_P(Chains, SlicesInEveryFormWithWorstCaseInputs) {
   }
 }
 
+// Two weights of 64 are at the bound, so their slice can share a chain with no other.
+TEST_P(Chains, EachCountOfLoneSlicesAfterEachCountOfChains) {
+  Trial trial(1);
+  for (std::size_t lone = 1; lone <= 4; ++lone) {
+    for (std::size_t paired = 2 * (lone - 1); paired <= 8; paired += 2) {
+      const std::size_t depth = 4 * (lone + paired);
+      const auto weight = [&](std::size_t i) { return i % depth / 4 < lone ? 64 : 1; };
+      // From one register of rows to more than a tile.
+      for (const std::size_t channels : {3, 8, 11, 16, 19})
+        ASSERT_TRUE(matches_reference(with_worst_inputs(trial, depth, channels, weight)));
+    }
+  }
+}
+
 // In their own order, half of these slices would be halved, and no two halves could share a chain.
 TEST_P(Chains, AnotherFormPairsOppositeSigns) {
   Trial trial(1);

@@ -2,6 +2,9 @@
 // product/chains/schedule.hpp arranges the weights so that it never does.
 #pragma once
 
+#include <cstdint>
+#include <cstring>
+
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
@@ -21,9 +24,17 @@ inline constexpr Byte slice_forms[slice_form_count][4] = {{0, 1, 2, 3}, {0, 2, 1
 struct Chain {
   std::int8_t weights[2][2][4];  // [slice][channel]
   std::uint16_t offsets[2];      // Of the slices, in bytes.
+
+  // A slice that found no partner has zeros beside it, and takes three instructions of the five.
+  [[nodiscard]] QK_INLINE bool is_lone() const {
+    std::uint64_t second = 0;
+    std::memcpy(&second, weights[1], sizeof second);
+    return second == 0;
+  }
 };
 
-// Channel pair p runs chains[starts[p]] up to chains[starts[p + 1]], which is at least one.
+// Channel pair p runs chains[starts[p]] up to chains[starts[p + 1]], which is at least one. Its
+// lone slices come last.
 struct ChainProduct {
   const Byte* slices;
   size_t rows;  // In use in each slice.

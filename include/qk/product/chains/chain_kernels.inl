@@ -8,15 +8,28 @@ QK_INLINE void run_chain(Ints (&sums)[vectors][2], const Chain& chain, const Byt
   QK_UNROLL
   for (size_t v = 0; v < vectors; ++v) {
     Ints halves[2];
-    dot8_twice(halves, a + v * vector_bytes, b + v * vector_bytes, weights);
-    QK_UNROLL
-    for (size_t c = 0; c < 2; ++c) {
-      if constexpr (first) {
-        sums[v][c] = dot16(halves[c], ones);
-      } else {
-        sums[v][c] = add_dot16(sums[v][c], halves[c], ones);
-      }
+    // A whole tile of AVX2 leaves three registers free, until its last vector frees the weights'.
+    dot8_twice(halves, a + v * vector_bytes, b + v * vector_bytes, weights,
+               vectors < 4 || v == vectors - 1);
+    if constexpr (first) {
+      sums[v][0] = dot16(halves[0], ones);
+      sums[v][1] = dot16(halves[1], ones);
+    } else {
+      add_halves(sums[v], halves, ones);
     }
+  }
+}
+
+template <size_t vectors>
+QK_INLINE void run_lone_slice(Ints (&sums)[vectors][2], const Chain& chain, const Byte* slices,
+                              Ints ones) {
+  const Ints weights[2] = {splat_from(chain.weights[0][0]), splat_from(chain.weights[0][1])};
+  QK_UNROLL
+  for (size_t v = 0; v < vectors; ++v) {
+    const Ints inputs = load(slices + chain.offsets[0] + v * vector_bytes);
+    QK_UNROLL
+    for (size_t c = 0; c < 2; ++c)
+      sums[v][c] = add_saturated_quads(sums[v][c], inputs, weights[c], ones);
   }
 }
 
@@ -29,8 +42,9 @@ QK_NOINLINE void run_chains(const ChainProduct& given) {
   for (size_t pair = 0; pair < p.channel_pairs; ++pair, out += 2 * slice_rows) {
     Ints sums[vectors][2];
     run_chain<true>(sums, *chain, p.slices, ones);
-    for (const Chain* end = p.chains + p.starts[pair + 1]; ++chain != end;)
-      run_chain<false>(sums, *chain, p.slices, ones);
+    const Chain* const end = p.chains + p.starts[pair + 1];
+    while (++chain != end && !chain->is_lone()) run_chain<false>(sums, *chain, p.slices, ones);
+    for (; chain != end; ++chain) run_lone_slice(sums, *chain, p.slices, ones);
     if (p.accumulate) {
       QK_UNROLL
       for (size_t i = 0; i < 2 * vectors; ++i)

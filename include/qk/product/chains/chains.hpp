@@ -55,12 +55,17 @@ QK_INLINE size_t most_chain_bytes(const ProductShape& shape) {
   return chain_layout(shape).chains + capped_product(most_chains(shape), sizeof(Chain));
 }
 
-// At three chains for four slices, less some for their transposition, words are as fast.
-QK_INLINE bool chains_pay(const ProductShape& shape, size_t packed_bytes) {
+// Words take 4 instructions for a slice, and at 3.75, less a slice for the transposition, they are
+// as fast. They also fill a whole register of columns.
+inline bool chains_pay(const ProductShape& shape, const Byte* data, size_t bytes) {
+  constexpr size_t word_columns = 8;
   const ChainLayout layout = chain_layout(shape);
-  const size_t chains = (packed_bytes - layout.chains) / sizeof(Chain);
-  return packed_bytes != 0 &&
-         4 * chains <= 3 * (layout.slices - 1) * shape.groups * layout.group_pairs;
+  const auto* chains = reinterpret_cast<const Chain*>(data + layout.chains);
+  std::uint64_t instructions = 0;
+  for (size_t i = 0; i < (bytes - layout.chains) / sizeof(Chain); ++i)
+    instructions += chains[i].is_lone() ? 3U : 5U;
+  const std::uint64_t word_pairs = shape.groups * round_up(shape.width, word_columns) / 2;
+  return 4 * instructions <= 15 * word_pairs * (layout.slices - 1);
 }
 
 // Returns the bytes used, or 0 if the weights need too many chains.
