@@ -102,13 +102,11 @@ inline void multiply_few_rows(ProductTask& task, Range columns, Target target) {
   for (size_t column = columns.begin; column < columns.end; column += strip_width) {
     SumBlock block{sums, strip_width, task.rows.size(), column,
                    lesser(strip_width, columns.end - column)};
-    for (size_t done = 0; done < block.width; done += panel_width) {
-      const size_t panel = task.panel_of(column + done);
-      few_rows_kernels_for(task.isa())
-          ->multiply({task.at<InputQuads>(at.quads), task.at<InputPairs>(at.words), block.rows,
-                      divide_up(depth, 2), panels + panel * bytes_of_panel(pair_format(depth, 1)),
-                      list + starts[panel], list + starts[panel + 1], sums + done});
-    }
+    const size_t panel = task.panel_of(column);
+    few_rows_kernels_for(task.isa())
+        ->multiply({task.at<InputQuads>(at.quads), task.at<InputPairs>(at.words), block.rows,
+                    divide_up(depth, 2), panels + panel * bytes_of_panel(pair_format(depth, 1)),
+                    divide_up(block.width, panel_width), list, starts + panel, sums});
     ByteRows{task, at.rows, 0}.write(block, 0, column - columns.begin, target);
   }
 }

@@ -32,10 +32,11 @@ struct FewRowsProduct {
   const InputPairs* words;
   size_t row_count;
   size_t pairs;
-  const Byte* panel;
+  const Byte* panels;
+  size_t panel_count;  // At most a strip.
   const HeavyPair* heavy;
-  const HeavyPair* heavy_end;
-  std::int32_t* sums;  // [most_few_rows][strip_width]
+  const std::uint32_t* heavy_starts;  // For each of these panels, and one more.
+  std::int32_t* sums;                 // [most_few_rows][strip_width]
 };
 
 struct FewRowsKernels {

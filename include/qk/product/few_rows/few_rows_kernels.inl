@@ -20,27 +20,17 @@ QK_INLINE void multiply_quad(Ints (&sums)[2][most_few_rows], const InputQuads& i
   }
 }
 
+// Stores a panel's sums, with what the saturation cut off them.
 template <size_t rows>
-inline void multiply_few_rows_by(const FewRowsProduct& given) {
-  const FewRowsProduct p = given;
-  Ints sums[2][most_few_rows];
-  QK_UNROLL
-  for (size_t i = 0; i < 2 * most_few_rows; ++i) sums[i % 2][i / 2] = splat32(0);
-  const Ints ones = splat16(1);
-  const Byte* weights = p.panel;
-  const InputQuads* inputs = p.quads;
-  for (const InputQuads* end = inputs + p.pairs / 2; inputs != end;
-       ++inputs, weights += 2 * vector_bytes) {
-    prefetch(reinterpret_cast<std::uintptr_t>(weights) + 2048);
-    multiply_quad<rows>(sums, *inputs, load(weights), load(weights + vector_bytes), ones);
-  }
-  if (p.pairs % 2 != 0) multiply_quad<rows>(sums, *inputs, load(weights), splat32(0), ones);
-
+QK_INLINE void store_repaired(const FewRowsProduct& p, size_t panel,
+                              const Ints (&sums)[2][most_few_rows]) {
   alignas(32) std::int32_t cut_off[panel_width][most_few_rows];
   QK_UNROLL
   for (size_t channel = 0; channel < panel_width; channel += 2) store(cut_off[channel], splat32(0));
-  for (const HeavyPair* heavy = p.heavy; heavy != p.heavy_end; ++heavy)
+  const HeavyPair* const end = p.heavy + p.heavy_starts[panel + 1];
+  for (const HeavyPair* heavy = p.heavy + p.heavy_starts[panel]; heavy != end; ++heavy)
     add_overflows(cut_off[heavy->channel], p.words + heavy->pair, heavy->weights);
+  std::int32_t* const out = p.sums + panel * panel_width;
   QK_UNROLL
   for (size_t v = 0; v < 2; ++v) {
     Ints by_row[4];
@@ -51,14 +41,47 @@ inline void multiply_few_rows_by(const FewRowsProduct& given) {
     transpose(by_row);
     QK_UNROLL
     for (size_t row = 0; row < rows; ++row)
-      store_rows(reinterpret_cast<Byte*>(p.sums + row * strip_width + 4 * v), 32,
+      store_rows(reinterpret_cast<Byte*>(out + row * strip_width + 4 * v), 32,
                  add32(sums[v][row], by_row[row]));
   }
 }
 
+template <size_t rows, size_t panels>
+inline void multiply_few_rows_by(const FewRowsProduct& given, size_t panel) {
+  const FewRowsProduct p = given;
+  Ints sums[panels][2][most_few_rows];
+  QK_UNROLL
+  for (size_t i = 0; i < 2 * rows * panels; ++i)
+    sums[i / 2 / rows][i % 2][i / 2 % rows] = splat32(0);
+  const Ints ones = splat16(1);
+  const size_t panel_bytes = p.pairs * vector_bytes;
+  const Byte* weights = p.panels + panel * panel_bytes;
+  const InputQuads* inputs = p.quads;
+  for (const InputQuads* end = inputs + p.pairs / 2; inputs != end;
+       ++inputs, weights += 2 * vector_bytes) {
+    QK_UNROLL
+    for (size_t i = 0; i < panels; ++i) {
+      const Byte* own = weights + i * panel_bytes;
+      prefetch(address_of(own) + 2048);
+      multiply_quad<rows>(sums[i], *inputs, load(own), load(own + vector_bytes), ones);
+    }
+  }
+  QK_UNROLL
+  for (size_t i = 0; i < panels; ++i) {
+    if (p.pairs % 2 != 0)
+      multiply_quad<rows>(sums[i], *inputs, load(weights + i * panel_bytes), splat32(0), ones);
+    store_repaired<rows>(p, panel + i, sums[i]);
+  }
+}
+
+// Two rows leave registers for a second panel, which keeps more requests to memory in flight.
 inline void multiply_few_rows(const FewRowsProduct& p) {
-  if (p.row_count == 2) return multiply_few_rows_by<2>(p);
-  p.row_count == 3 ? multiply_few_rows_by<3>(p) : multiply_few_rows_by<4>(p);
+  size_t panel = 0;
+  for (; p.row_count == 2 && panel + 2 <= p.panel_count; panel += 2)
+    multiply_few_rows_by<2, 2>(p, panel);
+  // The inputs of missing rows are zero.
+  for (; panel < p.panel_count; ++panel)
+    p.row_count <= 3 ? multiply_few_rows_by<3, 1>(p, panel) : multiply_few_rows_by<4, 1>(p, panel);
 }
 
 inline constexpr FewRowsKernels few_rows_kernels{widen_quads, multiply_few_rows};

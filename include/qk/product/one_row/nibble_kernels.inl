@@ -50,16 +50,6 @@ inline void multiply_row_by(const RowProduct& p, size_t panel) {
   for (size_t first = 0; first < p.pairs; first += pairs_in_16_bits) {
     const Byte* weights = strip + first * nibble_pair_bytes;
     const NibblePair* row = p.row + first;
-    // Past the end of each panel, its successor in the next strip.
-    constexpr size_t distance = 2048;
-    const bool wraps = first * nibble_pair_bytes + distance >= p.panel_bytes;
-    const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(weights) + distance +
-                                 (wraps ? (panels - 1) * p.panel_bytes : 0);
-    if (p.panel_bytes > distance) {
-      QK_UNROLL
-      for (size_t line = 0; line < 4 * panels; ++line)
-        prefetch(ahead + line / 4 * p.panel_bytes + line % 4 * cache_line);
-    }
     NibbleSums<panels> sums;
     multiply_nibbles<true>(sums, row[0], weights, p.panel_bytes);
     if (p.pairs - first >= pairs_in_16_bits) {
@@ -87,7 +77,8 @@ inline void multiply_row_by(const RowProduct& p, size_t panel) {
   }
 }
 
-// Reading several panels at once keeps more requests to memory in flight.
+// Reading several panels at once keeps more requests to memory in flight. Zen 3 follows these
+// streams by itself, and prefetching them slows it by a tenth.
 inline void multiply_row(const RowProduct& p) {
   size_t panel = 0;
   for (; panel + strip_panels <= p.panel_count; panel += strip_panels)
