@@ -157,8 +157,9 @@ TEST_P(Threads, FusedRibbonsAcrossAreas) {
   ShuffledHost host;
   Trial trial(1);
   for (const std::size_t channels : {32, 192}) {
-    Layer layer = forced_layer(trial, conv({30, 75}, channels, channels, square(3), channels),
-                               Algorithm::depthwise_pairs);
+    Geometry geometry = conv({17, 75}, channels, channels, square(3), channels);
+    geometry.batch = 2;  // So that a worker goes on from the end of its lines.
+    Layer layer = forced_layer(trial, geometry, Algorithm::depthwise_pairs);
     add_stage(trial, layer, u8, with_table, Scales::ordinary);
     layer.y_strides = Strides::packed;
     for (const std::size_t workers : {1, 2, 5})
