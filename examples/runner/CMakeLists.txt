@@ -11,6 +11,10 @@ if(NOT MSVC)
   # These change no result, but let loops with comparisons and square roots vectorize.
   target_compile_options(qk_runner PRIVATE -fno-trapping-math -fno-math-errno)
 endif()
+if(qk_sanitized AND QK_BUILD_TESTS AND NOT QK_FUZZ AND NOT MSVC)
+  # Optimizing the sanitizers' checks takes longer than it saves the tests.
+  target_compile_options(qk_runner PRIVATE -O0)
+endif()
 
 add_executable(qk-run main.cpp)
 target_link_libraries(qk-run PRIVATE qk_runner)

@@ -56,7 +56,7 @@ endfunction()
 
 function(qk_test_unoptimized compiler)
   get_filename_component(name ${compiler} NAME)
-  qk_test_other_build(${name}/O0 Digest*:Stack.* ${compiler} -O0)
+  qk_test_other_build(${name}/O0 Digest*:Stack.* ${compiler} -O0 ${ARGN})
   set_tests_properties(SameBytes/${name}/O0 PROPERTIES ENVIRONMENT QK_TEST_STACK_KIB=256)
 endfunction()
 
@@ -69,7 +69,12 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 qk_test_fast_math(${CMAKE_CXX_COMPILER} ${float_suites})
-qk_test_unoptimized(${CMAKE_CXX_COMPILER})
+if(QK_TEST_MINGW)
+  # The build for Windows is GCC's too, unoptimized, and has every set.
+  qk_test_unoptimized(${CMAKE_CXX_COMPILER} ${qk_only_isas_here})
+else()
+  qk_test_unoptimized(${CMAKE_CXX_COMPILER})
+endif()
 # Each build takes a minute, so further compilers take turns.
 set(optimizes OFF)
 foreach(compiler IN LISTS QK_TEST_COMPILERS)
