@@ -33,12 +33,10 @@ inline Fault make_shape(Operator op, size_t outputs, size_t inputs, size_t group
 
 // The algorithms that may get a layer's weights, in the order that they are asked.
 struct Candidates {
-  static constexpr size_t most = most_algorithms;
-
   AlgorithmTable table;
   size_t count;
-  size_t rows[most];
-  LayerPlan plans[most];
+  size_t rows[most_algorithms];
+  LayerPlan plans[most_algorithms];
 };
 
 inline size_t cost_for(const Algorithm& algorithm, const LayerRequest& request) {
@@ -51,7 +49,7 @@ inline size_t cost_for(const Algorithm& algorithm, const LayerRequest& request) 
 // By cost, up to the first that takes any weights.
 inline Fault rank_algorithms(AlgorithmTable table, const LayerRequest& request,
                              Candidates& ranked) {
-  size_t costs[Candidates::most];
+  size_t costs[most_algorithms];
   for (size_t row = 0; row < table.count; ++row) costs[row] = cost_for(*table.rows[row], request);
   ranked.table = table;
   ranked.count = 0;

@@ -8,13 +8,7 @@ QK_INLINE void transpose_codes(Ints (&v)[4]) {
   static constexpr Byte by_row[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   QK_UNROLL
   for (size_t i = 0; i < 4; ++i) v[i] = shuffle8(v[i], load_rows(by_row, 0));
-  QK_UNROLL
-  for (size_t round = 0; round < 2; ++round) {
-    const Ints zipped[4] = {zip_low32(v[0], v[2]), zip_high32(v[0], v[2]), zip_low32(v[1], v[3]),
-                            zip_high32(v[1], v[3])};
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) v[i] = zipped[i];
-  }
+  transpose_fours(v);
 }
 
 // Fills codes[4 * v + q] for register v of rows and quarter q of the panel at `column`. With

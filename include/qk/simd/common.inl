@@ -102,3 +102,16 @@ QK_INLINE void transpose_lanes(Ints (&v)[lanes]) {
     for (size_t i = 0; i < lanes; ++i) v[i] = next[i];
   }
 }
+
+// Turns four registers of four 32-bit values into their transpose. By halves.
+QK_INLINE void transpose_fours(Ints (&v)[4]) {
+  QK_UNROLL
+  for (size_t round = 0; round < 2; ++round) {
+    const Ints was[4] = {v[0], v[1], v[2], v[3]};
+    QK_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      v[i] = i % 2 == 0 ? zip_low32(was[i / 2], was[i / 2 + 2])
+                        : zip_high32(was[i / 2], was[i / 2 + 2]);
+    }
+  }
+}

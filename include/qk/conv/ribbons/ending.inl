@@ -31,7 +31,7 @@ struct Ending {
   QK_INLINE void write_grouped(Ints (&sums)[4], const Byte* factors, Byte* y, size_t count) const {
     if (results == Results::sums) {
       alignas(cache_line) Byte by_lane[bundle_bytes];
-      transpose_sums(sums);
+      transpose_fours(sums);
       write(sums, factors, parts == 4 ? y : by_lane, 0);
       for (size_t lane = 0; parts == 3 && lane < lanes; ++lane)
         std::memcpy(y + 12 * lane, by_lane + 16 * lane, 16);

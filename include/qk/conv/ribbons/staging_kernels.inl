@@ -91,19 +91,6 @@ inline void shuffle_pixels(const ShuffledPixels& given) {
   }
 }
 
-// Between the order of depthwise sums and that of groups, either way.
-QK_INLINE void transpose_sums(Ints (&v)[4]) {
-  QK_UNROLL
-  for (size_t round = 0; round < 2; ++round) {
-    const Ints was[4] = {v[0], v[1], v[2], v[3]};
-    QK_UNROLL
-    for (size_t i = 0; i < 4; ++i) {
-      v[i] = i % 2 == 0 ? zip_low32(was[i / 2], was[i / 2 + 2])
-                        : zip_high32(was[i / 2], was[i / 2 + 2]);
-    }
-  }
-}
-
 // Repeats the first `period` values until there are `count`.
 QK_INLINE void repeat_values(std::int32_t* values, size_t period, size_t count) {
   for (size_t at = period; at < count; ++at) values[at] = values[at - period];
@@ -124,7 +111,8 @@ inline void spread_factor(const FactorRequest& request, const void* values, Ribb
     Ints parts[4];
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i) parts[i] = load_rows(from + step * i, 4 * step);
-    if (request.grouped) transpose_sums(parts);
+    // From the order of depthwise sums to that of groups.
+    if (request.grouped) transpose_fours(parts);
     Byte* to = request.factors + (ribbon * ribbon_factor_count + factor) * 4 * vector_bytes;
     QK_UNROLL
     for (size_t i = 0; i < 4; ++i) store(to + i * vector_bytes, parts[i]);
