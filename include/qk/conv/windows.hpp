@@ -16,6 +16,7 @@ class WindowWalk {
         channels_(call.shape().group_inputs),
         first_channel_(group * channels_),
         pixel_stride_(call.x.strides[width_axis]),
+        tap_step_(slide_.taps == 1 ? channels_ : slide_.dilation * pixel_stride_),
         line_(slide_.taps * channels_) {}
 
   void walk(Range pixels) const {
@@ -33,11 +34,7 @@ class WindowWalk {
                                      slide_.stride * pixel_stride_, lines.size(),
                                      vertical.dilation * call_.x.strides[height_axis], line_};
             const RowPiece piece{row, count, lines.begin * line_, line_};
-            if (slide_.taps == 1 || (slide_.dilation == 1 && pixel_stride_ == channels_)) {
-              walk_joined_taps(source, first.column, whole, piece);
-            } else {
-              walk_each_tap(source, first.column, piece);
-            }
+            walk_lines(source, first.column, whole, piece);
           }
           if (lines.end != vertical.taps)
             sink_.pad({row, count, lines.end * line_, (vertical.taps - lines.end) * line_});
@@ -49,6 +46,9 @@ class WindowWalk {
     source.first += slide_.position(output, tap) * signed_size(pixel_stride_);
     return source;
   }
+
+  // Then the taps of a line are one run of bytes, which matters when there are few channels.
+  [[nodiscard]] QK_INLINE bool joins_taps() const { return tap_step_ == channels_; }
 
   void walk_each_tap(const PieceSource& source, size_t column, const RowPiece& piece) const {
     for (size_t line = 0; line < source.lines; ++line) {
@@ -68,20 +68,31 @@ class WindowWalk {
     }
   }
 
-  // The taps of a kernel row are one run of bytes, which matters when there are few channels.
-  QK_INLINE void walk_joined_taps(const PieceSource& source, size_t column, Range whole,
-                                  const RowPiece& piece) const {
+  QK_INLINE void walk_lines(const PieceSource& source, size_t column, Range whole,
+                            const RowPiece& piece) const {
     const size_t begin = clamped(whole.begin, column, column + piece.count) - column;
     const size_t end = clamped(whole.end, column, column + piece.count) - column;
+    // Edges go pixel by pixel, and a wide dilation makes most pixels edges.
+    if (slide_.dilation != 1 && 4 * (end - begin) < 3 * piece.count)
+      return walk_each_tap(source, column, piece);
     // Padding over a neighbour's bytes is faster than a copy for each edge.
     const bool at_once = may_read_edges(source, column, piece.count);
     const Range copied = at_once ? Range{0, piece.count} : Range{begin, end};
     if (copied.size() != 0) {
-      sink_.copy({piece.row + copied.begin, copied.size(), piece.depth, line_},
-                 at_column(source, column + copied.begin, 0));
+      copy_taps({piece.row + copied.begin, copied.size(), piece.depth, line_},
+                at_column(source, column + copied.begin, 0), slide_.taps);
     }
     for (size_t i = begin != 0 ? 0 : end; i < piece.count; i = i + 1 == begin ? end : i + 1)
       walk_edge(source, column + i, {piece.row + i, 1, piece.depth, line_}, !at_once);
+  }
+
+  // That many taps of each line of the source, which make up the piece's length.
+  QK_INLINE void copy_taps(RowPiece piece, const PieceSource& source, size_t taps) const {
+    if (joins_taps()) return sink_.copy(piece, source);
+    piece.length = channels_;
+    for (size_t line = 0; line < source.lines; ++line, piece.depth += line_)
+      sink_.copy(piece,
+                 {source.first + line * source.line_step, source.step, taps, tap_step_, channels_});
   }
 
   // Whether these windows lie within x's own bytes, even where they pass the ends of their lines.
@@ -89,18 +100,19 @@ class WindowWalk {
                                               size_t count) const {
     if (sink_.readable_end == nullptr) return false;
     const ptrdiff_t first = slide_.position(column) * signed_size(pixel_stride_);
-    const size_t reach = (source.lines - 1) * source.line_step + (count - 1) * source.step + line_;
+    const size_t reach = (source.lines - 1) * source.line_step + (count - 1) * source.step +
+                         (slide_.taps - 1) * tap_step_ + channels_;
     return first >= call_.x.data - source.first &&
            first + signed_size(reach) <= sink_.readable_end - source.first;
   }
 
   void walk_edge(const PieceSource& source, size_t column, RowPiece piece, bool copies) const {
-    const Range taps =
-        steps_inside(slide_.position(column), 1, slide_.taps, call_.x.shape[width_axis]);
+    const Range taps = steps_inside(slide_.position(column), slide_.dilation, slide_.taps,
+                                    call_.x.shape[width_axis]);
     const Range inside{taps.begin * channels_, taps.end * channels_};
     if (copies && inside.size() != 0)
-      sink_.copy({piece.row, 1, piece.depth + inside.begin, inside.size()},
-                 at_column(source, column, taps.begin));
+      copy_taps({piece.row, 1, piece.depth + inside.begin, inside.size()},
+                at_column(source, column, taps.begin), taps.size());
     for (size_t line = 0; line < source.lines; ++line, piece.depth += line_) {
       if (inside.begin != 0) sink_.pad({piece.row, 1, piece.depth, inside.begin});
       if (inside.end != line_)
@@ -114,7 +126,8 @@ class WindowWalk {
   size_t channels_;
   size_t first_channel_;
   size_t pixel_stride_;
-  size_t line_;  // Values in one row of the kernel.
+  size_t tap_step_;  // In x.
+  size_t line_;      // Values in one row of the kernel.
 };
 
 inline void gather_windows(const void* call, size_t group, Range pixels, const RowSink& sink) {

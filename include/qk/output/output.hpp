@@ -79,15 +79,14 @@ struct Output {
     return bytes / (pixels * size_of(stage->type)) / 64 * 64;
   }
 
-  // A cache line of each of these rows of y, and of the residual.
-  QK_INLINE void prefetch_lines(Range rows, size_t channel) const {
-    // Narrow rows are one run of memory, which the CPU fetches by itself.
-    if (!evenly_spaced || y.pixel_stride <= cache_line) return;
-    for (size_t row = rows.begin; row < rows.end; ++row) {
-      prefetch(address_of(y.data) + row * y.pixel_stride + channel * size_of(stage->type));
-      if (stage->has_residual)
-        prefetch(address_of(residual.data) + row * residual.pixel_stride + channel);
-    }
+  // The rows must be evenly spaced.
+  [[nodiscard]] QK_INLINE ResultLines lines_at(size_t row, size_t channel) const {
+    const size_t size = size_of(stage->type);
+    return {address_of(y.data) + row * y.pixel_stride + channel * size, y.pixel_stride,
+            stage->has_residual
+                ? address_of(residual.data) + row * residual.pixel_stride + channel * size
+                : 0,
+            residual.pixel_stride, size == 4};
   }
 
   // Applies the stage, up to its table.

@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "qk/core/codes.hpp"
+#include "qk/core/prefetch.hpp"
 #include "qk/core/rescale.hpp"
 #include "qk/cpu/isa_list.hpp"
 
@@ -19,6 +20,10 @@ inline namespace QK_RELEASE {
 
 // Every array by channel is readable for this many values past the last channel.
 inline constexpr size_t channel_slack = 64;
+
+// The stride of transposed sums, and the most columns of them in a block.
+inline constexpr size_t transposed_rows = 32;
+inline constexpr size_t most_transposed_columns = 256;
 
 // Exact sums of some rows and neighbouring channels. The stage may overwrite them.
 struct SumBlock {
@@ -32,13 +37,34 @@ struct SumBlock {
   std::int32_t excess = 0;
   const std::int32_t* weight_sums = nullptr;
   size_t first_row = 0;     // Among those of the call, to find each row's input scale.
-  bool transposed = false;  // The sums are [width][stride]. Only for a stage that is_bounded.
+  bool transposed = false;  // The sums are [width][stride]. See takes_transposed_sums.
 };
 
 // Where the results of a block go.
 struct Target {
   Byte* data;
   size_t stride;  // In bytes.
+};
+
+// Where 64 channels of some rows lie in y and in the residual, for prefetching.
+struct ResultLines {
+  std::uintptr_t y;
+  size_t y_stride;
+  std::uintptr_t residual;  // 0 without one.
+  size_t residual_stride;
+  bool wide;  // The results have 32 bits, and so take four cache lines.
+
+  QK_INLINE void fetch_next_row() {
+    prefetch(y);
+    if (wide) {
+      QK_UNROLL
+      for (size_t line = 1; line < 4; ++line) prefetch(y + line * cache_line);
+    }
+    y += y_stride;
+    if (residual == 0) return;
+    prefetch(residual);
+    residual += residual_stride;
+  }
 };
 
 // The input scale that a call brings, in place of the one in the stage's multipliers.
@@ -117,6 +143,17 @@ inline namespace QK_BUILD {
 QK_INLINE bool is_bounded(const Stage& stage, const InputScales& input) {
   return stage.fits_int32 && !stage.bias_can_overflow && size_of(stage.type) == 1 &&
          input.values == nullptr;
+}
+
+// Whether the result is floats, from a bias, a multiplier and an offset for each channel.
+QK_INLINE bool makes_plain_floats(const Stage& stage, const InputScales& input) {
+  return stage.type == Type::float32 && !stage.bias_can_overflow && stage.slopes == nullptr &&
+         !input.by_row;
+}
+
+QK_INLINE bool takes_transposed_sums(const Stage& stage, const InputScales& input) {
+  return is_bounded(stage, input) || stage.fixed_point.rescale != nullptr ||
+         makes_plain_floats(stage, input);
 }
 
 }  // namespace QK_BUILD

@@ -13,6 +13,11 @@ QK_INLINE Ints correction_at(const SumBlock& block, size_t channel) {
   return mul32(splat32(-block.excess), load(block.weight_sums + channel));
 }
 
+// All that is added to a block's sums, if the bias cannot overflow.
+QK_INLINE Ints start_at(const Stage& stage, const SumBlock& block, size_t channel) {
+  return add32(load(stage.bias + channel), correction_at(block, channel));
+}
+
 QK_INLINE Floats scaled(Ints sums, Floats multipliers) { return mul(to_floats(sums), multipliers); }
 
 QK_INLINE Floats sloped(Floats values, Floats slopes) {

@@ -5,13 +5,15 @@
 #include <cstdint>
 #include <cstring>
 
+#include "qk/core/prefetch.hpp"
+#include "qk/output/stage.hpp"
 #include "qk/simd/common.hpp"
 
 namespace qk::detail {
 inline namespace QK_RELEASE {
 
 // Registers run along the rows: a slice holds four consecutive inputs of each of these many rows.
-inline constexpr size_t slice_rows = 32;
+inline constexpr size_t slice_rows = transposed_rows;
 inline constexpr size_t slice_bytes = 4 * slice_rows;
 inline constexpr size_t chain_vector_rows = 8;
 
@@ -43,6 +45,8 @@ struct ChainProduct {
   size_t channel_pairs;
   std::int32_t* sums;  // [channel][slice_rows]
   bool accumulate;
+  // Each pair fetches one row of these. All at once, they would stall the multiplies.
+  ResultLines ahead;
 };
 
 struct ChainKernels {

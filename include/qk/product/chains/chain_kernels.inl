@@ -35,11 +35,12 @@ QK_INLINE void run_lone_slice(Ints (&sums)[vectors][2], const Chain& chain, cons
 
 template <size_t vectors>
 QK_NOINLINE void run_chains(const ChainProduct& given) {
-  const ChainProduct p = given;
+  ChainProduct p = given;
   const Ints ones = splat16(1);
   const Chain* chain = p.chains + p.starts[0];
   std::int32_t* out = p.sums;
   for (size_t pair = 0; pair < p.channel_pairs; ++pair, out += 2 * slice_rows) {
+    p.ahead.fetch_next_row();
     Ints sums[vectors][2];
     run_chain<true>(sums, *chain, p.slices, ones);
     const Chain* const end = p.chains + p.starts[pair + 1];

@@ -106,7 +106,7 @@ struct ChainScratch {
 };
 
 QK_INLINE ChainScratch chain_scratch(size_t depth) {
-  const size_t span = depth <= 4 * most_slices ? 64 : 256;
+  const size_t span = depth <= 4 * most_slices ? 64 : most_transposed_columns;
   Carver carver{};
   return {span,
           take_byte_row_scratch(carver, depth, slice_rows),
@@ -152,18 +152,19 @@ inline void multiply_slices(ProductTask& task, Range columns, Target target) {
   const ChainScratch at = chain_scratch(task.shape().depth);
   const ByteRows rows{task, at.rows, 0};
   const bool stays_transposed =
-      !rows.has_row_terms() && (is_bounded(*output.stage, output.input_scales) ||
-                                output.stage->fixed_point.rescale != nullptr);
+      !rows.has_row_terms() && takes_transposed_sums(*output.stage, output.input_scales);
   ChainProduct product{};
   product.rows = task.rows.size();
   product.chains = reinterpret_cast<const Chain*>(data + layout.chains);
   product.sums = task.at<std::int32_t>(at.sums);
+  product.ahead.y = address_of(product.sums);  // Already in the cache.
   for (size_t column = columns.begin; column < columns.end; column += at.span) {
     SumBlock block{product.sums, slice_rows, product.rows, task.channel_of(column),
                    lesser(at.span, columns.end - column)};
     product.channel_pairs = divide_up(block.width, 2);
-    // A shallow product would otherwise spend much of its time waiting for these lines.
-    if (layout.blocks == 1) output.prefetch_lines(task.rows, block.channel);
+    // Only a shallow product would spend much of its time waiting for these lines.
+    if (layout.blocks == 1 && output.evenly_spaced)
+      product.ahead = output.lines_at(task.rows.begin, block.channel);
     for (size_t index = 0; index < layout.blocks; ++index) {
       product.slices = task.at<Byte>(at.slices) + index * layout.block_slices * slice_bytes;
       product.starts = reinterpret_cast<const std::uint32_t*>(data) +
