@@ -30,6 +30,7 @@ elseif(qk_native_x86_linux AND NOT qk_sanitized)
     # The very same instructions run natively. Here it is enough to reach each kernel, to show that
     # none is too new for the CPU.
     set(large *ManyBlocks*:*EveryTie*:Algorithms.All*:Stage.*:ExactSums.*:Conv.Random*:Dense.Random*)
+    string(APPEND large :*TheirLargestValues*:*AtItsBound*)
     qk_test_on_cpu(Nehalem portable ${large}:ConvTranspose.Random*:${without_dot_products} ${qemu_x86_64})
   else()
     qk_leave_out("the tests on an old x86 CPU, which need qemu-x86_64")

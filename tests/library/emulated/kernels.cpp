@@ -5,6 +5,12 @@
 
 #include <cstdlib>
 
+#include "qk/core/config.hpp"
+
+// Emulated registers lie in memory anyway, and unrolling would double the time to compile them.
+#undef QK_UNROLL
+#define QK_UNROLL
+
 // These come first, to keep the real intrinsics.
 #include "qk/simd/avx2.hpp"
 #include "qk/simd/portable.hpp"
