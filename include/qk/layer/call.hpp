@@ -135,7 +135,8 @@ QK_INLINE Fault begin_call(const LayerArguments& given, LayerCall& call, Block& 
   call.zero_points.row_step = input != nullptr && input->zero_point.size() > 1 ? 1 : 0;
   call.zero_points.channel_step = input == nullptr ? 1 : 0;
   call.zero_points.type = call.x.type;
-  output.stage = &given.stage->stage;
+  output.stage =
+      given.stage->isa == given.layer.isa ? &given.stage->stage : &given.stage->for_other_sets;
   output.isa = given.layer.isa;
   output.input_scales.values = input != nullptr ? input->scale.data() : nullptr;
   output.input_scales.by_row = input != nullptr && input->scale.size() > 1;

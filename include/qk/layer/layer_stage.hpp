@@ -11,7 +11,9 @@ inline namespace QK_RELEASE {
 
 // Its arrays follow it in one block.
 struct LayerStage {
-  Stage stage;
+  Stage stage;  // It points to kernels of `isa`.
+  Isa isa;
+  Stage for_other_sets;       // For the same weights, packed for another instruction set.
   std::uint64_t fingerprint;  // Of the weights that it was made for.
   size_t channels;            // Stored weights could claim any fingerprint.
   bool has_int32_bias;

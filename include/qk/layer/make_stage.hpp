@@ -8,8 +8,10 @@
 #include "qk/core/strided.hpp"
 #include "qk/layer/layer_stage.hpp"
 #include "qk/output/fixed_point_kernels.hpp"
+#include "qk/output/float_writers.hpp"
 #include "qk/output/prepare.hpp"
 #include "qk/output/prepare_fusion.hpp"
+#include "qk/output/transposed_writers.hpp"
 #include "qk/product/dots/float_tiles.hpp"
 #include "qk/product/dots/option_kernels.hpp"
 
@@ -229,7 +231,7 @@ inline bool fill_equal_rescales(const StageRequest& request, std::int32_t* plane
 inline void fill_rescale_planes(const StageRequest& request, std::int32_t* planes, Stage& stage) {
   const size_t channels = request.layer->shape.outputs;
   FixedPointScaling& scaling = stage.fixed_point;
-  scaling.rescale = fixed_point_stage_kernels_for(request.layer->isa)->rescale;
+  scaling.rescale = fixed_point_stage_kernels_for(Isa::portable)->rescale;
   scaling.planes = {planes, channels + channel_slack};
   const bool in_doubles = is_tflite(request.options.rounding) &&
                           request.layer->shape.op == Operator::dense &&
@@ -239,6 +241,22 @@ inline void fill_rescale_planes(const StageRequest& request, std::int32_t* plane
     put_rescale(rescale_of_channel(request, channel, in_doubles, scaling.needs), planes + channel,
                 scaling.planes.stride);
   ignore_sign_if_clamped(stage);
+}
+
+// A stage works without these, but more slowly.
+template <bool has_options, bool may_give_floats>
+void take_kernels(Isa isa, Stage& stage) {
+  if constexpr (may_give_floats) {
+    stage.float_tiles = float_tiles_for(isa);
+    stage.write_floats = float_writer_for(isa);
+    stage.write_transposed_floats = transposed_float_writer_for(isa);
+  }
+  if constexpr (has_options) {
+    if (stage.fixed_point.rescale != nullptr)
+      stage.fixed_point.rescale = fixed_point_stage_kernels_for(isa)->rescale;
+    take_option_kernels(isa, stage);
+  }
+  stage.write_transposed_codes = transposed_writer_for<has_options>(isa, stage);
 }
 
 // Without options, their checks and the kernels that they bring need not be compiled. The same goes
@@ -267,7 +285,6 @@ Fault make_layer_stage(const StageRequest& request, Block& block) {
   prepared.channels = channels;
   prepared.has_int32_bias = request.bias.size != 0 && request.bias.data.type == Type::int32;
   fill_channels(request, block, at, prepared);
-  if constexpr (may_give_floats) prepared.stage.float_tiles = float_tiles_for(request.layer->isa);
   if constexpr (has_options) {
     if (is_fixed_point(options.rounding, request.type))
       fill_rescale_planes(request, block.at<std::int32_t>(at.rescale_planes), prepared.stage);
@@ -275,8 +292,10 @@ Fault make_layer_stage(const StageRequest& request, Block& block) {
       prepared.residual_zero_point = options.residual->residual.zero_point;
     prepared.dynamic = options.dynamic;
     prepared.stage.fusion = new (block.at(at.fusion)) Fusion(fusion);
-    take_option_kernels(request.layer->isa, prepared.stage);
   }
+  prepared.isa = request.layer->isa;
+  prepared.for_other_sets = prepared.stage;
+  take_kernels<has_options, may_give_floats>(prepared.isa, prepared.stage);
   new (block.at()) LayerStage(prepared);
   return {};
 }

@@ -131,6 +131,9 @@ QK_INLINE size_t word_cycles(Isa isa, size_t percent) {
   return 1024 * percent / 100 / word_kernels_for(isa)->rate;
 }
 
+inline constexpr size_t widening_percent = 135;
+inline constexpr size_t chain_percent = 95;
+
 inline size_t cost_of_words(const LayerRequest& request) {
   const size_t bytes = plan_pairs<2>(request).data_bytes;
   // Widening is cheaper than missing the cache.
@@ -140,7 +143,7 @@ inline size_t cost_of_words(const LayerRequest& request) {
 }
 
 inline size_t cost_of_widening(const LayerRequest& request) {
-  return product_cycles(request, request.typical_rows(), word_cycles(request.isa, 135),
+  return product_cycles(request, request.typical_rows(), word_cycles(request.isa, widening_percent),
                         panel_width / 2, plan_pairs<1>(request).data_bytes);
 }
 
@@ -218,16 +221,24 @@ inline LayerPlan plan_chains(const LayerRequest& request) {
   LayerPlan plan{};
   plan.most_rows = slice_rows;
   plan.data_bytes = most_chain_bytes(product_shape(request.shape));
-  plan.sure_data_bytes = plan.data_bytes / 3 * 2;
+  plan.sure_data_bytes = most_chain_bytes(product_shape(request.shape), /*spare=*/0) / 3 * 2;
   plan.scratch_bytes = waiting_bytes + chain_scratch(request.shape.depth).total;
   return plan;
 }
 
+// Chains take rows by eights, and fewer than a slice's share each load of weights less well.
+QK_INLINE size_t rows_paid_by_chains(size_t rows) {
+  constexpr size_t short_slice_rows = 2;
+  const size_t taken = round_up(rows, chain_vector_rows);
+  return taken % slice_rows == 0 ? taken : taken + short_slice_rows;
+}
+
 inline size_t chain_cycles(const LayerRequest& request) {
-  constexpr size_t shallowest = 24;  // Below this, transposing the sums costs more than is saved.
+  constexpr size_t shallowest = 16;  // Below this, transposing the sums costs more than is saved.
   if (request.shape.depth < shallowest) return never;
-  return product_cycles(request, round_up(request.typical_rows(), chain_vector_rows),
-                        word_cycles(request.isa, 95), 2, plan_chains(request).sure_data_bytes);
+  return product_cycles(request, rows_paid_by_chains(request.typical_rows()),
+                        word_cycles(request.isa, chain_percent), 2,
+                        plan_chains(request).sure_data_bytes);
 }
 
 inline size_t cost_of_chains(const LayerRequest& request) {
@@ -290,8 +301,8 @@ inline bool pack_both_forms(const PackJob& job, LayerPlan& plan) {
 inline void run_either_form(const LayerCall& whole) {
   const BothForms& forms = *reinterpret_cast<const BothForms*>(whole.layer.data);
   const size_t rows = whole.pixels();
-  // Chains take rows by eights, and lose their lead when a quarter of those are idle.
-  const bool suits_chains = 4 * rows >= 3 * round_up(rows, chain_vector_rows) || rows > 16;
+  const bool suits_chains =
+      rows > slice_rows || rows_paid_by_chains(rows) * chain_percent <= rows * widening_percent;
   LayerCall call = whole;
   call.layer.data += suits_chains ? forms.chains : sizeof forms;
   (suits_chains ? run_chains : forms.has_heavy_pairs != 0 ? run_few_rows : run_widening)(call);

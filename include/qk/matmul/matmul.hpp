@@ -9,6 +9,7 @@
 #include "qk/elementwise/strided_copy.hpp"
 #include "qk/matmul/unpacked.hpp"
 #include "qk/output/fixed_point_kernels.hpp"
+#include "qk/output/float_writers.hpp"
 #include "qk/output/prepare.hpp"
 #include "qk/product/dots/dots.hpp"
 #include "qk/product/dots/float_tiles.hpp"
@@ -129,6 +130,7 @@ class MatmulWorker {
     stage_.multipliers = columns_.multipliers;
     stage_.weight_scales = columns_.scales;
     stage_.float_tiles = float_tiles_for(call.isa);
+    stage_.write_floats = float_writer_for(call.isa);
     for (size_t i = 0; i < used_ && !is_one(call.gain); ++i) columns_.gains[i] = call.gain;
     if (!is_one(call.gain)) stage_.gains = columns_.gains;
     if (is_fixed_point(call.rounding, stage_.type)) {

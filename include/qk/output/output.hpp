@@ -79,16 +79,6 @@ struct Output {
     return bytes / (pixels * size_of(stage->type)) / 64 * 64;
   }
 
-  // The rows must be evenly spaced.
-  [[nodiscard]] QK_INLINE ResultLines lines_at(size_t row, size_t channel) const {
-    const size_t size = size_of(stage->type);
-    return {address_of(y.data) + row * y.pixel_stride + channel * size, y.pixel_stride,
-            stage->has_residual
-                ? address_of(residual.data) + row * residual.pixel_stride + channel * size
-                : 0,
-            residual.pixel_stride, size == 4};
-  }
-
   // Applies the stage, up to its table.
   QK_INLINE void write(const SumBlock& block, Target target) const {
     const bool bounded = is_bounded(*stage, input_scales) && stage->fixed_point.rescale == nullptr;
@@ -96,10 +86,13 @@ struct Output {
     write_kernels_for(isa)->write_codes(*stage, block, target, /*rounded=*/false);
   }
 
-  // Here floats may overflow, if only in the rows that fill up the registers of transposed sums.
+  // Here floats may overflow, if only in the lanes that fill up the registers of transposed sums.
   QK_NOINLINE void write_quietly(const SumBlock& block, Target target, bool bounded) const {
+    // Whole bundles of transposed sums have no such lanes.
+    if (bounded && block.rows == transposed_rows && block.width >= 4)
+      return stage->write_transposed_codes(*stage, block, target);
+    const WriteKernels& kernels = *write_kernels_for(isa);
     const QuietFloats quiet;
-    const WriteKernels& kernels = *write_kernels_for(block.transposed ? base_of(isa) : isa);
     if (size_of(stage->type) == 4) return kernels.write_values(*stage, block, input_scales, target);
     if (stage->fixed_point.rescale != nullptr) {
       stage->fixed_point.rescale(*stage, block);
@@ -107,7 +100,8 @@ struct Output {
       kernels.write_values(*stage, block, input_scales,
                            {reinterpret_cast<Byte*>(block.sums), 4 * block.stride});
     }
-    kernels.write_codes(*stage, block, target, /*rounded=*/!bounded);
+    if (block.transposed) return stage->write_transposed_codes(*stage, block, target);
+    kernels.write_codes(*stage, block, target, /*rounded=*/true);
   }
 
   // Sends waiting results, [count][channels], through the rest of the stage to pixels that lie

@@ -11,7 +11,6 @@
 #include <cstdint>
 
 #include "qk/core/codes.hpp"
-#include "qk/core/prefetch.hpp"
 #include "qk/core/rescale.hpp"
 #include "qk/cpu/isa_list.hpp"
 
@@ -46,27 +45,6 @@ struct Target {
   size_t stride;  // In bytes.
 };
 
-// Where 64 channels of some rows lie in y and in the residual, for prefetching.
-struct ResultLines {
-  std::uintptr_t y;
-  size_t y_stride;
-  std::uintptr_t residual;  // 0 without one.
-  size_t residual_stride;
-  bool wide;  // The results have 32 bits, and so take four cache lines.
-
-  QK_INLINE void fetch_next_row() {
-    prefetch(y);
-    if (wide) {
-      QK_UNROLL
-      for (size_t line = 1; line < 4; ++line) prefetch(y + line * cache_line);
-    }
-    y += y_stride;
-    if (residual == 0) return;
-    prefetch(residual);
-    residual += residual_stride;
-  }
-};
-
 // The input scale that a call brings, in place of the one in the stage's multipliers.
 struct InputScales {
   const float* values = nullptr;
@@ -80,6 +58,20 @@ struct StripProduct;
 struct TileOutput;
 struct TileRun;
 
+// For float output, the constants of at most this many columns wait while the rows go by.
+inline constexpr size_t value_span = 64;
+
+struct ColumnConstants {
+  const std::int32_t* starts;
+  const float* multipliers;
+  const float* offsets;
+  float low;
+  float high;
+};
+
+using FloatWriter = void (*)(const std::int32_t* sums, size_t stride, size_t rows, size_t width,
+                             const ColumnConstants&, Target);
+using CodeWriter = void (*)(const Stage&, const SumBlock&, Target);
 using TileFinisher = void (*)(const StripProduct&, const TileRun&, const TileOutput&);
 
 // Takes the place of the multipliers in the fixed-point roundings.
@@ -129,6 +121,11 @@ struct Stage {
   const Fusion* fusion;
   bool has_residual;
 
+  // Kernels for sums in memory, or null. The first two are for a stage that makes_plain_floats.
+  const FloatWriter* write_floats;
+  const FloatWriter* write_transposed_floats;
+  CodeWriter write_transposed_codes;
+
   // Tiles that apply these parts in their registers, or null.
   const FinishingTiles* float_tiles;
   const OptionKernels* option_kernels;
@@ -152,8 +149,9 @@ QK_INLINE bool makes_plain_floats(const Stage& stage, const InputScales& input) 
 }
 
 QK_INLINE bool takes_transposed_sums(const Stage& stage, const InputScales& input) {
-  return is_bounded(stage, input) || stage.fixed_point.rescale != nullptr ||
-         makes_plain_floats(stage, input);
+  if (makes_plain_floats(stage, input)) return stage.write_transposed_floats != nullptr;
+  return stage.write_transposed_codes != nullptr &&
+         (is_bounded(stage, input) || stage.fixed_point.rescale != nullptr);
 }
 
 }  // namespace QK_BUILD

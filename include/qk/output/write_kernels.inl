@@ -133,12 +133,7 @@ inline void write_bundles(const Stage& stage, const SumBlock& block, Target y, s
   }
 }
 
-#include "qk/output/write_transposed.inl"
-
 inline void write_codes(const Stage& stage, const SumBlock& block, Target y, bool rounded) {
-  if constexpr (finishes_by_channel) {
-    if (block.transposed) return write_transposed(stage, block, y, rounded);
-  }
   size_t column = 0;
   for (; column + vector_bytes <= block.width && !rounded; column += vector_bytes)
     write_whole_bundles<4>(stage, block, y, column, block.rows);
@@ -150,8 +145,6 @@ inline void write_codes(const Stage& stage, const SumBlock& block, Target y, boo
   for (; column < block.width && rows_done != block.rows; column += vector_bytes)
     write_bundles(stage, block, y, column, rows_done, rounded);
 }
-
-#include "qk/output/write_values.inl"
 
 inline void copy_rows(Target to, const Byte* from, size_t from_stride, size_t rows, size_t bytes) {
   for (; rows != 0; --rows, to.data += to.stride, from += from_stride) {
@@ -165,5 +158,7 @@ inline void copy_rows(Target to, const Byte* from, size_t from_stride, size_t ro
     store(to.data + last, load(from + last));
   }
 }
+
+#include "qk/output/write_values.inl"
 
 inline constexpr WriteKernels write_kernels{write_codes, write_values, find_multipliers, copy_rows};

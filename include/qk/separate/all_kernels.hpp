@@ -21,6 +21,8 @@
 #include "qk/norm/norm_kernels.hpp"
 #include "qk/norm/row_code_kernels.hpp"
 #include "qk/output/fixed_point_kernels.hpp"
+#include "qk/output/float_writers.hpp"
+#include "qk/output/transposed_writers.hpp"
 #include "qk/output/write_kernels.hpp"
 #include "qk/pool/fixed_point_pool_kernels.hpp"
 #include "qk/pool/pool_kernels.hpp"

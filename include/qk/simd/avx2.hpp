@@ -19,7 +19,6 @@ using Floats = __m256;
 
 inline constexpr size_t lanes = 8;
 inline constexpr bool has_masks = false;
-inline constexpr bool finishes_by_channel = true;
 inline constexpr bool has_byte_products = true;
 
 QK_INLINE __m128i load64(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
@@ -374,7 +373,7 @@ QK_INLINE void add_halves(Ints (&sums)[2], Ints (&halves)[2], Ints ones) {
 #endif
 }
 
-// Turns four registers of four 32-bit values into their transpose. By halves.
+// As transpose_fours, and a few percent faster in a loop that does little else.
 QK_INLINE void transpose(Ints (&v)[4]) {
   const Ints low01 = _mm256_unpacklo_epi32(v[0], v[1]);
   const Ints high01 = _mm256_unpackhi_epi32(v[0], v[1]);

@@ -26,7 +26,6 @@ using avx2::store64;
 
 inline constexpr size_t lanes = 16;
 inline constexpr bool has_masks = true;
-inline constexpr bool finishes_by_channel = false;
 inline constexpr bool has_byte_products = true;
 
 QK_INLINE Floats as_floats(Ints v) { return _mm512_castsi512_ps(v); }

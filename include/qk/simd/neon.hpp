@@ -19,7 +19,6 @@ using Floats = float32x4_t;
 
 inline constexpr size_t lanes = 4;
 inline constexpr bool has_masks = false;
-inline constexpr bool finishes_by_channel = false;
 inline constexpr bool has_byte_products = true;
 
 template <class Vector>

@@ -38,8 +38,7 @@ using Bytes = xsimd::batch<std::uint8_t, Arch>;
 
 inline constexpr size_t lanes = 4;        // Of 32 bits.
 inline constexpr bool has_masks = false;  // If true, load_first and store_first take a byte count.
-inline constexpr bool finishes_by_channel = false;  // Whether its output stage serves chains.inl.
-inline constexpr bool has_byte_products = false;    // Only those make tiles of several panels.
+inline constexpr bool has_byte_products = false;  // Only those make tiles of several panels.
 
 template <class Batch, class From>
 QK_INLINE Batch as(From value) {

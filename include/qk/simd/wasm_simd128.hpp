@@ -21,7 +21,6 @@ using Floats = float __attribute__((vector_size(16)));
 
 inline constexpr size_t lanes = 4;
 inline constexpr bool has_masks = false;
-inline constexpr bool finishes_by_channel = false;
 inline constexpr bool has_byte_products = false;
 inline constexpr bool has_word_dots = false;
 inline constexpr bool has_word_tables = false;

@@ -42,6 +42,9 @@ TEST_P(Choice, DenseLayersFollowTheirRows) {
   const char* few = has_algorithm(Algorithm::few_rows) ? "few_rows" : "widening";
   EXPECT_EQ(chosen_for(dense(1, 768, 768)), by_set("dots", "widening", "widening"));
   EXPECT_EQ(chosen_for(dense(4, 768, 768)), by_set("dots", few, "widening"));
+  EXPECT_EQ(chosen_for(dense(6, 768, 768)), by_set("dots", "widening", "widening"));
+  EXPECT_EQ(chosen_for(dense(8, 768, 768)), by_set("dots", "chains", "widening"));
+  EXPECT_EQ(chosen_for(dense(12, 768, 768)), by_set("dots", "widening", "widening"));
   EXPECT_EQ(chosen_for(dense(128, 768, 768)), by_set("dots", "chains", "widening"));
   EXPECT_EQ(chosen_for(dense(50, 128, 128)), by_set("dots", "chains", "words"));
   EXPECT_EQ(chosen_for(dense(128, 768, 768), false),
@@ -51,7 +54,9 @@ TEST_P(Choice, DenseLayersFollowTheirRows) {
 TEST_P(Choice, PointwiseAndStridedConvolutionsAreProducts) {
   EXPECT_EQ(chosen_for(conv({56, 56}, 64, 256, square(1))), by_set("dots", "chains", "words"));
   EXPECT_EQ(chosen_for(conv({28, 28}, 40, 240, square(1))), by_set("dots", "chains", "words"));
-  EXPECT_EQ(chosen_for(conv({112, 112}, 16, 96, square(1))), by_set("dots", "words", "words"));
+  EXPECT_EQ(chosen_for(conv({56, 56}, 24, 144, square(1))), by_set("dots", "chains", "words"));
+  EXPECT_EQ(chosen_for(conv({112, 112}, 32, 8, square(1))), by_set("dots", "words", "words"));
+  EXPECT_EQ(chosen_for(conv({112, 112}, 12, 96, square(1))), by_set("dots", "words", "words"));
   EXPECT_EQ(chosen_for(conv({224, 224}, 3, 64, square(7, 2))), by_set("dots", "chains", "words"));
   EXPECT_EQ(chosen_for(conv({56, 56}, 64, 64, square(3, 2))), by_set("dots", "chains", "words"));
 }

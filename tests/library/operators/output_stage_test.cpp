@@ -64,6 +64,26 @@ TEST_P(Stage, WorkedInputPerChannel) {
   EXPECT_TRUE(gives(layer, {18, 36, 6, 8}));
 }
 
+// A stage points to kernels, which must not meet weights that were packed for another set's.
+TEST_P(Stage, ServesTheSameWeightsPackedForAnotherSet) {
+  for (const Isa other : available_isas()) {
+    if (other == GetParam()) continue;
+    Trial trial(1);
+    for (std::size_t i = 0; i < 20; ++i) {
+      const bool chains = i % 2 == 0 && has_algorithm(Algorithm::chains);
+      Layer layer = forced_layer(trial, dense(trial.size(32, 40), 16, i < 10 ? 64 : 21),
+                                 chains ? Algorithm::chains : Algorithm::panels);
+      layer.weight_quantization.zero_points = {middle_code(layer.weights.type())};
+      const std::size_t kind = i / 2 % 5;
+      const unsigned features[] = {0, 0, with_int32_bias, with_slope, with_residual};
+      add_stage(trial, layer, kind == 0 ? f32 : u8, features[kind], Scales::ordinary);
+      if (kind == 2) layer.rounding = Rounding::tflite_single;
+      layer.stage_isa = other;
+      ASSERT_TRUE(matches_reference(layer)) << "made for " << isa_name(other);
+    }
+  }
+}
+
 // Some paths read such inputs in place, and apply such a stage while the sums are in registers.
 TEST_P(Stage, PlainStageOnEveryShapeOfTile) {
   run_trials(600, [](Trial& trial) {

@@ -114,20 +114,29 @@ testing::AssertionResult check(const Layer& layer, const Array& y, const Paralle
 
 }  // namespace
 
-Prepared::Prepared(const Layer& layer) : layer_(layer), status_(pack()) {
+Prepared::Prepared(const Layer& layer) : layer_(layer) {
+  const Isa own = active_isa();
+  if (layer.stage_isa) {
+    EXPECT_TRUE(set_max_isa(*layer.stage_isa).ok());
+  }
+  status_ = pack(layer.stage_isa ? Algorithm::automatic : layer.algorithm);
   if (status_.ok()) status_ = make_stage();
+  if (layer.stage_isa) {
+    EXPECT_TRUE(set_max_isa(own).ok());
+    if (status_.ok()) status_ = pack(layer.algorithm);
+  }
   weight_memory_.set_writable(false);
   stage_memory_.set_writable(false);
 }
 
-Status Prepared::pack() {
+Status Prepared::pack(Algorithm algorithm) {
   Copies copies(edge_of(layer_));
   const Kind kind = layer_.geometry.kind;
   const ConstPointer weights = copies.of(layer_.weights);
   const DenseDesc matrix = dense_desc(layer_, copies);
   const ConvTransposeDesc filters{conv_desc(layer_, copies), layer_.geometry.output_padding};
   PackOptions options = layer_.pack_options;
-  const bool forced = layer_.algorithm != Algorithm::automatic;
+  const bool forced = algorithm != Algorithm::automatic;
 
   // The size queries answer for the automatic choice.
   if (layer_.callers_memory && !forced) {
@@ -142,10 +151,10 @@ Status Prepared::pack() {
   Result<PackedWeights> packed = [&] {
     if (kind == Kind::transposed) return lib::pack_conv_transpose(weights, filters, options);
     if (kind == Kind::dense) {
-      return forced ? lib::pack_dense_as(name_of(layer_.algorithm), weights, matrix, options)
+      return forced ? lib::pack_dense_as(name_of(algorithm), weights, matrix, options)
                     : lib::pack_dense(weights, matrix, options);
     }
-    return forced ? lib::pack_conv_as(name_of(layer_.algorithm), weights, filters.conv, options)
+    return forced ? lib::pack_conv_as(name_of(algorithm), weights, filters.conv, options)
                   : lib::pack_conv(weights, filters.conv, options);
   }();
   if (packed.ok() && layer_.replace_weights) packed = layer_.replace_weights(*packed);

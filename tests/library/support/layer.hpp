@@ -46,6 +46,7 @@ struct Layer {
   bool dynamic_stage = false;
   // Gives the weights to run in place of those that were packed.
   std::function<Result<PackedWeights>(const PackedWeights&)> replace_weights{};
+  std::optional<Isa> stage_isa{};  // The stage is made from the same weights, packed for this set.
 };
 
 std::string describe(const Layer& layer);
@@ -63,7 +64,7 @@ class Prepared {
   Status run(const Array& y, const Context& context = {}) const;
 
  private:
-  Status pack();
+  Status pack(Algorithm algorithm);
   Status make_stage();
 
   const Layer& layer_;

@@ -35,6 +35,23 @@ struct Chain {
   }
 };
 
+// Where the results of 64 columns will go. Each pair of columns fetches one row of them, since all
+// at once would stall the multiplies.
+struct ResultLines {
+  std::uintptr_t next;
+  size_t stride;
+  bool wide;  // The results have 32 bits, and so take four cache lines.
+
+  QK_INLINE void fetch_row() {
+    prefetch(next);
+    if (wide) {
+      QK_UNROLL
+      for (size_t line = 1; line < 4; ++line) prefetch(next + line * cache_line);
+    }
+    next += stride;
+  }
+};
+
 // Channel pair p runs chains[starts[p]] up to chains[starts[p + 1]], which is at least one. Its
 // lone slices come last.
 struct ChainProduct {
@@ -45,7 +62,6 @@ struct ChainProduct {
   size_t channel_pairs;
   std::int32_t* sums;  // [channel][slice_rows]
   bool accumulate;
-  // Each pair fetches one row of these. All at once, they would stall the multiplies.
   ResultLines ahead;
 };
 

@@ -40,7 +40,7 @@ QK_NOINLINE void run_chains(const ChainProduct& given) {
   const Chain* chain = p.chains + p.starts[0];
   std::int32_t* out = p.sums;
   for (size_t pair = 0; pair < p.channel_pairs; ++pair, out += 2 * slice_rows) {
-    p.ahead.fetch_next_row();
+    p.ahead.fetch_row();
     Ints sums[vectors][2];
     run_chain<true>(sums, *chain, p.slices, ones);
     const Chain* const end = p.chains + p.starts[pair + 1];

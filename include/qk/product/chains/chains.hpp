@@ -45,27 +45,30 @@ QK_INLINE ChainLayout chain_layout(const ProductShape& shape) {
   return layout;
 }
 
-// The room that packing has. Beyond it, chains could not be the faster product.
-QK_INLINE size_t most_chains(const ProductShape& shape) {
+// The room that packing has, beyond which chains could not be the faster product. A shallow
+// layer's slices are mostly lone, and for those each list has a spare chain.
+QK_INLINE size_t most_chains(const ProductShape& shape, size_t spare = 1) {
   const ChainLayout layout = chain_layout(shape);
-  return capped_product(shape.groups * layout.group_pairs, layout.slices * 3 / 4 + layout.blocks);
+  return capped_product(shape.groups * layout.group_pairs,
+                        layout.slices * 3 / 4 + layout.blocks + spare);
 }
 
-QK_INLINE size_t most_chain_bytes(const ProductShape& shape) {
-  return chain_layout(shape).chains + capped_product(most_chains(shape), sizeof(Chain));
+QK_INLINE size_t most_chain_bytes(const ProductShape& shape, size_t spare = 1) {
+  return chain_layout(shape).chains + capped_product(most_chains(shape, spare), sizeof(Chain));
 }
 
-// Words take 4 instructions for a slice, and at 3.75, less a slice for the transposition, they are
-// as fast. They also fill a whole register of columns.
+// Words take 4 instructions for a slice, and at 3.75 they are as fast. They also fill a whole
+// register of columns, but take their rows in larger blocks.
 inline bool chains_pay(const ProductShape& shape, const Byte* data, size_t bytes) {
   constexpr size_t word_columns = 8;
+  constexpr std::uint64_t starting_instructions = 48;  // What a block of rows costs a group.
   const ChainLayout layout = chain_layout(shape);
   const auto* chains = reinterpret_cast<const Chain*>(data + layout.chains);
-  std::uint64_t instructions = 0;
+  std::uint64_t instructions = starting_instructions * shape.groups;
   for (size_t i = 0; i < (bytes - layout.chains) / sizeof(Chain); ++i)
     instructions += chains[i].is_lone() ? 3U : 5U;
   const std::uint64_t word_pairs = shape.groups * round_up(shape.width, word_columns) / 2;
-  return 4 * instructions <= 15 * word_pairs * (layout.slices - 1);
+  return 4 * instructions <= 15 * word_pairs * layout.slices;
 }
 
 // Returns the bytes used, or 0 if the weights need too many chains.
@@ -145,6 +148,16 @@ inline void write_chain_sums_by_row(const ByteRows& rows, const SumBlock& block,
   }
 }
 
+// Only a shallow product would spend much of its time waiting for y. Elsewhere the sums stand in,
+// which are in the cache.
+QK_INLINE ResultLines lines_to_fetch(const Output& output, size_t row, const SumBlock& block,
+                                     const ChainLayout& layout) {
+  if (layout.blocks != 1 || !output.evenly_spaced) return {address_of(block.sums), 0, false};
+  const size_t size = size_of(output.stage->type);
+  return {address_of(output.y.at({0, 0, row})) + block.channel * size, output.y.pixel_stride,
+          size == 4};
+}
+
 inline void multiply_slices(ProductTask& task, Range columns, Target target) {
   const Output& output = *task.product.output;
   const Byte* data = task.product.panels.data;
@@ -153,24 +166,20 @@ inline void multiply_slices(ProductTask& task, Range columns, Target target) {
   const ByteRows rows{task, at.rows, 0};
   const bool stays_transposed =
       !rows.has_row_terms() && takes_transposed_sums(*output.stage, output.input_scales);
-  ChainProduct product{};
-  product.rows = task.rows.size();
-  product.chains = reinterpret_cast<const Chain*>(data + layout.chains);
-  product.sums = task.at<std::int32_t>(at.sums);
-  product.ahead.y = address_of(product.sums);  // Already in the cache.
+  auto* const sums = task.at<std::int32_t>(at.sums);
   for (size_t column = columns.begin; column < columns.end; column += at.span) {
-    SumBlock block{product.sums, slice_rows, product.rows, task.channel_of(column),
+    SumBlock block{sums, slice_rows, task.rows.size(), task.channel_of(column),
                    lesser(at.span, columns.end - column)};
-    product.channel_pairs = divide_up(block.width, 2);
-    // Only a shallow product would spend much of its time waiting for these lines.
-    if (layout.blocks == 1 && output.evenly_spaced)
-      product.ahead = output.lines_at(task.rows.begin, block.channel);
+    const ResultLines ahead = lines_to_fetch(output, task.rows.begin, block, layout);
     for (size_t index = 0; index < layout.blocks; ++index) {
-      product.slices = task.at<Byte>(at.slices) + index * layout.block_slices * slice_bytes;
-      product.starts = reinterpret_cast<const std::uint32_t*>(data) +
-                       (index * task.shape().groups + task.group) * layout.group_pairs + column / 2;
-      product.accumulate = index != 0;
-      chain_kernels_for(task.isa())->multiply(product);
+      const size_t list =
+          (index * task.shape().groups + task.group) * layout.group_pairs + column / 2;
+      chain_kernels_for(task.isa())
+          ->multiply({task.at<Byte>(at.slices) + index * layout.block_slices * slice_bytes,
+                      block.rows, reinterpret_cast<const Chain*>(data + layout.chains),
+                      reinterpret_cast<const std::uint32_t*>(data) + list,
+                      /*channel_pairs=*/divide_up(block.width, 2), sums,
+                      /*accumulate=*/index != 0, ahead});
     }
     block.transposed = stays_transposed;
     if (stays_transposed) {

@@ -107,11 +107,7 @@ class DotMethod {
     if (kernels_->is_amx() || task_.rows.size() < kernels_->largest_tile.rows ||
         task_.product.rows.zero_points.row_step != 0 || (width & (kernels_->output_unit - 1)) != 0)
       return nullptr;
-    if (stage.type == Type::float32) {
-      const bool plain =
-          !stage.bias_can_overflow && stage.slopes == nullptr && !output.input_scales.by_row;
-      return plain ? stage.float_tiles : nullptr;
-    }
+    if (makes_plain_floats(stage, output.input_scales)) return stage.float_tiles;
     if (!is_bounded(stage, output.input_scales)) return nullptr;
     if (stage.fixed_point.rescale == nullptr) return kernels_->code_tiles;
     return stage.option_kernels != nullptr && takes_quarters(stage.fixed_point.needs)

@@ -73,14 +73,23 @@ inline void multiply_word_tiles(const PanelProduct& given, Range range, size_t c
   prefetcher = ahead;
 }
 
-// Other tiles than the largest take one row more where theirs are odd, and the scratch has room.
+// AVX2's bytes serve calls of a few rows, so they have a tile for each count. The others spare the
+// compiler the odd ones, and take one row more, for which the scratch has room.
+template <class Weight, size_t rows>
+inline constexpr auto word_tiles =
+    multiply_word_tiles<Weight, sizeof(Weight) == 1 && lanes == 8 ? rows : round_up(rows, 2),
+                        tile_vectors>;
+
 template <class Weight>
 inline void multiply_panel(const PanelProduct& p) {
   constexpr size_t most = word_tile_rows;
-  static constexpr void (*kernels[])(const PanelProduct&, Range, size_t, Range, Prefetcher&) = {
-      multiply_word_tiles<Weight, 1, tile_vectors>, multiply_word_tiles<Weight, 2, tile_vectors>,
-      multiply_word_tiles<Weight, 4, tile_vectors>,
-      multiply_word_tiles<Weight, most, tile_vectors>};
+  static constexpr void (*kernels[most])(const PanelProduct&, Range, size_t, Range, Prefetcher&) = {
+      multiply_word_tiles<Weight, 1, tile_vectors>,
+      word_tiles<Weight, 2>,
+      word_tiles<Weight, 3>,
+      word_tiles<Weight, 4>,
+      word_tiles<Weight, 5>,
+      word_tiles<Weight, 6>};
   if (p.pairs == 0) {
     for (size_t row = 0; row < p.row_count; ++row)
       std::memset(p.sums + row * p.sums_stride, 0, panel_width * sizeof *p.sums);
@@ -103,14 +112,13 @@ inline void multiply_panel(const PanelProduct& p) {
     for (size_t channel = 0; channel < p.width; channel += tile_vectors * lanes) {
       if (whole != 0) {
         const bool narrow = p.width - channel <= lanes;
-        (narrow ? multiply_word_tiles<Weight, most, 1> : kernels[3])(p, {0, whole}, channel,
-                                                                     repeats, prefetcher);
+        (narrow ? multiply_word_tiles<Weight, most, 1> : kernels[most - 1])(p, {0, whole}, channel,
+                                                                            repeats, prefetcher);
       }
       for (size_t row = whole; row < p.row_count;) {
         const size_t left = p.row_count - row;
         const size_t rows = left > most ? 4 : left;
-        kernels[rows == 1 ? 0 : divide_up(rows, 2)](p, {row, row + rows}, channel, repeats,
-                                                    prefetcher);
+        kernels[rows - 1](p, {row, row + rows}, channel, repeats, prefetcher);
         row += rows;
       }
     }

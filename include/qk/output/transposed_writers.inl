@@ -69,7 +69,7 @@ enum class Encoding : Byte { plain, sloped, any, rounded };
 //   21 columns   | 0 . . . . . . . . . . . . . . 15 |
 //                                         | 13 . . . . . . 20 |
 template <Encoding kind>
-inline void write_transposed_as(const Stage& stage, const SumBlock& block, Target y) {
+inline void write_transposed(const Stage& stage, const SumBlock& block, Target y) {
   const Steps steps{kind == Encoding::any,
                     kind == Encoding::sloped || (kind == Encoding::any && stage.slopes != nullptr),
                     !only_saturates(stage.codes)};
@@ -122,9 +122,5 @@ inline void write_transposed_as(const Stage& stage, const SumBlock& block, Targe
   }
 }
 
-QK_INLINE void write_transposed(const Stage& stage, const SumBlock& block, Target y, bool rounded) {
-  (rounded                   ? write_transposed_as<Encoding::rounded>
-   : stage.has_offsets       ? write_transposed_as<Encoding::any>
-   : stage.slopes != nullptr ? write_transposed_as<Encoding::sloped>
-                             : write_transposed_as<Encoding::plain>)(stage, block, y);
-}
+inline constexpr TransposedWriters transposed_writers{write_transposed<Encoding::plain>,
+                                                      write_transposed<Encoding::any>};

@@ -1,0 +1,2 @@
+inline constexpr TransposedOptionWriters transposed_option_writers{
+    write_transposed<Encoding::sloped>, write_transposed<Encoding::rounded>};
