@@ -267,9 +267,9 @@ inline Fault run_block_dense(const BlockCall& call, const Context& context) {
   const size_t workers = useful_workers(
       context, capped_product(call.rows + 2 * column_setup,
                               capped_product(layout.outputs, layout.depth / 32 + 1)));
-  const Grid grid =
-      split_grid({pairs, most_block_rows(layout) / 2, layout.outputs, row_setup, column_setup},
-                 strips, workers);
+  const Grid grid = split_grid(
+      {pairs, most_block_rows(layout) / 2, layout.outputs, width, row_setup, column_setup}, strips,
+      workers);
   run_tasks(context, workers, grid.tasks(), [&](size_t task, size_t worker) {
     const Range down = share_of(pairs, grid.row_parts, task / grid.column_parts);
     const Range across = share_of(strips, grid.column_parts, task % grid.column_parts);

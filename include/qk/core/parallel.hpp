@@ -66,8 +66,9 @@ struct GridCosts {
   size_t rows;
   size_t most_rows;  // That fit one task's scratch.
   size_t columns;
-  size_t row_setup;     // Preparing a row costs as much as this many columns of it.
-  size_t column_setup;  // Fetching a column costs as much as this many rows of it.
+  size_t panel_columns;  // The last panel may have fewer.
+  size_t row_setup;      // Preparing a row costs as much as this many columns of it.
+  size_t column_setup;   // Fetching a column costs as much as this many rows of it.
 };
 
 struct Grid {
@@ -85,13 +86,12 @@ struct TimedGrid {
 // The split that `workers` equally fast workers would finish first.
 inline TimedGrid fastest_grid(const GridCosts& costs, size_t fewest_row_parts, size_t panels,
                               size_t workers) {
-  const size_t panel_columns = divide_up(costs.columns, greater<size_t>(panels, 1));
   TimedGrid best{{fewest_row_parts, 1}, ~size_t{0}};
   // Only the fewest parts of each width are tried, since all workers wait for this search.
   for (size_t columns = 1, width = panels; width > 0 && columns <= workers;) {
     const size_t rows = lesser(costs.rows, round_up(fewest_row_parts * columns, workers) / columns);
     const size_t task_rows = divide_up(costs.rows, rows);
-    const size_t task_columns = width * panel_columns;
+    const size_t task_columns = lesser(costs.columns, width * costs.panel_columns);
     const size_t time =
         divide_up(rows * columns, workers) *
         (task_rows * (task_columns + costs.row_setup) + task_columns * costs.column_setup);

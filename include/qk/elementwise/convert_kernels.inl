@@ -152,6 +152,7 @@ inline void convert_to_floats(const Conversion& given, const Byte* x, Byte* y, s
   constexpr size_t size = size_of(type);
   size_t i = 0;
   for (; !c.bounded && i + 2 * lanes <= count; i += 2 * lanes) {
+    if constexpr (lanes == 8) prefetch(address_of(y) + 4 * i + 1024);  // Each turn fills one line.
     store(y + 4 * i, scaled_vector<type, varies>(c, x + i * size, i));
     store(y + 4 * (i + lanes), scaled_vector<type, varies>(c, x + (i + lanes) * size, i + lanes));
   }

@@ -175,7 +175,7 @@ Fault split_float_products(const FloatKernels& kernels, const FloatBatch& batch,
   const size_t row_units = divide_up(batch.rows, row_unit);
   const size_t strips = divide_up(batch.width, kernels.strip_width);
   const Grid grid =
-      split_grid({row_units, row_units, batch.width, 8, 2}, strips,
+      split_grid({row_units, row_units, batch.width, kernels.strip_width, 8, 2}, strips,
                  batch.count >= 8 * workers ? 1 : workers / common_divisor(workers, batch.count));
   run_ranges(context, batch.count * grid.tasks(), cycles, [&](Range tasks, size_t worker) {
     for (size_t task = tasks.begin; task < tasks.end; ++task) {

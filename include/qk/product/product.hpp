@@ -163,7 +163,7 @@ class ProductSplit {
             panels_ * divide_up(rows, 8 * row_unit_) >= workers * strip_panels ? strip_panels : 1) {
     const size_t row_units = divide_up(rows_, row_unit_);
     grid_ =
-        split_grid({row_units, row_units, panels_ * panel_width,
+        split_grid({row_units, row_units, panels_ * panel_width, panel_unit_ * panel_width,
                     shape.groups == 1 ? pace.row_cost : 0, divide_up(pace.column_cost, row_unit_)},
                    divide_up(panels_, panel_unit_), workers);
     // With one task each, the call lasts as long as its longest, which whole units would lengthen.

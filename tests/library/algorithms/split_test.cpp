@@ -1,6 +1,7 @@
 // Into how many tasks typical layers are cut, so that none leaves most workers idle.
 #include <algorithm>
 
+#include "qk/core/parallel.hpp"
 #include "support/each_isa.hpp"
 #include "support/random_layer.hpp"
 
@@ -36,6 +37,18 @@ TEST_P(Split, ResNetLayersHaveTasksForMostOf64Workers) {
       EXPECT_GE(loops[0], 56U) << name_of(algorithm) << " at " << side;
     }
   }
+}
+
+// A strip and a half would give one worker twice the other's columns.
+TEST(SplitGrid, CutsRowsWhereColumnsShareOutUnevenly) {
+  const auto grid_for = [](std::size_t columns) {
+    return detail::split_grid({/*rows=*/25, /*most_rows=*/25, columns, /*panel_columns=*/64,
+                               /*row_setup=*/4, /*column_setup=*/1},
+                              /*panels=*/2, /*workers=*/2);
+  };
+  EXPECT_EQ(grid_for(128).column_parts, 2U);
+  EXPECT_EQ(grid_for(96).column_parts, 1U);
+  EXPECT_EQ(grid_for(96).row_parts, 2U);
 }
 
 TEST_P(Split, ManySmallPhasesAreTheTasks) {

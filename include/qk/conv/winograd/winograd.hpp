@@ -129,7 +129,7 @@ class WinogradRun {
     // takes as long as their transform.
     const size_t twos = divide_up(patches, 2);
     const Grid grid =
-        split_grid({twos, twos, units * unit,
+        split_grid({twos, twos, round_up(shape_.outputs, panel_width), unit,
                     /*row_setup=*/2 * input_transform_cost * shape_.inputs / bands_.inputs,
                     /*column_setup=*/1},
                    units, workers);
