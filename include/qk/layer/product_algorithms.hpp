@@ -221,6 +221,7 @@ inline LayerPlan plan_chains(const LayerRequest& request) {
   LayerPlan plan{};
   plan.most_rows = slice_rows;
   plan.data_bytes = most_chain_bytes(product_shape(request.shape));
+  // Stored layers hold this number, so a change to it needs a new packed_revision.
   plan.sure_data_bytes = most_chain_bytes(product_shape(request.shape), /*spare=*/0) / 3 * 2;
   plan.scratch_bytes = waiting_bytes + chain_scratch(request.shape.depth).total;
   return plan;

@@ -37,7 +37,7 @@ struct TransposedOptionWriters {
 namespace qk::detail {
 inline namespace QK_BUILD {
 
-// Null on sets that have no chains.
+// Null on sets that do not build on AVX2.
 template <bool has_options>
 CodeWriter transposed_writer_for(Isa isa, const Stage& stage) {
   const TransposedWriters* writers = transposed_writers_for(isa);

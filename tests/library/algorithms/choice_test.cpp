@@ -55,6 +55,7 @@ TEST_P(Choice, PointwiseAndStridedConvolutionsAreProducts) {
   EXPECT_EQ(chosen_for(conv({56, 56}, 64, 256, square(1))), by_set("dots", "chains", "words"));
   EXPECT_EQ(chosen_for(conv({28, 28}, 40, 240, square(1))), by_set("dots", "chains", "words"));
   EXPECT_EQ(chosen_for(conv({56, 56}, 24, 144, square(1))), by_set("dots", "chains", "words"));
+  EXPECT_EQ(chosen_for(conv({112, 112}, 16, 96, square(1))), by_set("dots", "chains", "words"));
   EXPECT_EQ(chosen_for(conv({112, 112}, 32, 8, square(1))), by_set("dots", "words", "words"));
   EXPECT_EQ(chosen_for(conv({112, 112}, 12, 96, square(1))), by_set("dots", "words", "words"));
   EXPECT_EQ(chosen_for(conv({224, 224}, 3, 64, square(7, 2))), by_set("dots", "chains", "words"));
